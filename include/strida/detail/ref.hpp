@@ -1,0 +1,58 @@
+#pragma once
+
+namespace strida::detail {
+
+struct Node;
+struct Storage;
+struct View;
+
+// Counting is out of line, so that the public headers need neither the types nor <atomic>.
+void retain(const Node* node) noexcept;
+void release(const Node* node) noexcept;
+void retain(const Storage* storage) noexcept;
+void release(const Storage* storage) noexcept;
+void retain(const View* view) noexcept;
+void release(const View* view) noexcept;
+
+/// Shared ownership of an object that counts its own references.
+template <class T>
+class Ref {
+ public:
+  Ref() = default;
+  /// Takes over the reference that a new object starts with.
+  explicit Ref(T* object) noexcept : object_(object) {}
+  Ref(const Ref& other) noexcept : object_(other.object_) {
+    if (object_ != nullptr) retain(object_);
+  }
+  Ref(Ref&& other) noexcept : object_(other.detach()) {}
+  Ref& operator=(Ref other) noexcept {
+    T* previous = object_;
+    object_ = other.object_;
+    other.object_ = previous;
+    return *this;
+  }
+  ~Ref() {
+    if (object_ != nullptr) release(object_);
+  }
+
+  /// A new reference to an object that has an owner already.
+  static Ref share(T* object) noexcept {
+    retain(object);
+    return Ref(object);
+  }
+  /// Gives up the reference without releasing it.
+  T* detach() noexcept {
+    T* object = object_;
+    object_ = nullptr;
+    return object;
+  }
+  T* get() const { return object_; }
+  T* operator->() const { return object_; }
+  T& operator*() const { return *object_; }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  T* object_ = nullptr;
+};
+
+}  // namespace strida::detail

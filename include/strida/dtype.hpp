@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <type_traits>
+
+#include <strida/half.hpp>
+
+namespace strida {
+
+/// The type of a tensor's elements.
+enum class DType : std::uint64_t {
+  Bool,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  UInt8,
+  UInt16,
+  UInt32,
+  UInt64,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
+  Complex64,
+  Complex128,
+};
+
+namespace detail {
+
+/// `std::complex`, recognised without the cost of including <complex>.
+template <class T>
+concept ComplexNumber = std::is_floating_point_v<typename T::value_type> &&
+    sizeof(T) == 2 * sizeof(typename T::value_type) && requires(const T& value) {
+  value.real();
+  value.imag();
+};
+
+template <class T>
+concept Integer = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> || std::is_same_v<T, half> ||
+    std::is_same_v<T, bfloat16> || ComplexNumber<T>;
+
+template <class T>
+constexpr DType find_dtype() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return DType::Bool;
+  } else if constexpr (std::is_integral_v<T>) {
+    static_assert(sizeof(T) <= 8, "Strida has no dtype for integers wider than 64 bits");
+    const auto first = static_cast<int>(std::is_signed_v<T> ? DType::Int8 : DType::UInt8);
+    return static_cast<DType>(first + std::countr_zero(sizeof(T)));
+  } else if constexpr (std::is_same_v<T, half>) {
+    return DType::Float16;
+  } else if constexpr (std::is_same_v<T, bfloat16>) {
+    return DType::BFloat16;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    static_assert(sizeof(T) <= 8, "Strida has no dtype for long double");
+    return sizeof(T) == 4 ? DType::Float32 : DType::Float64;
+  } else {
+    static_assert(ComplexNumber<T> && sizeof(T) <= 16, "Strida has no dtype for this type");
+    return sizeof(T) == 8 ? DType::Complex64 : DType::Complex128;
+  }
+}
+
+}  // namespace detail
+
+/// The dtype whose elements are the C++ type `T`.
+template <class T>
+inline constexpr DType dtype_of = detail::find_dtype<std::remove_cv_t<T>>();
+
+/// The bytes in one element.
+constexpr std::size_t element_size(DType dtype) {
+  constexpr unsigned char sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  const auto position = static_cast<std::size_t>(dtype);
+  return position < sizeof(sizes) ? sizes[position] : 0;
+}
+
+/// NumPy's name for a dtype, such as "float32".
+std::string to_string(DType dtype);
+std::ostream& operator<<(std::ostream& out, DType dtype);
+
+/// The dtype of `a + b` for tensors of these dtypes.
+DType result_type(DType a, DType b);
+
+}  // namespace strida

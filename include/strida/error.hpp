@@ -1,0 +1,49 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace strida {
+
+/// The base of every error. A message names the operation, the rule and the values.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Shapes, axes or layouts that do not fit the operation.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A dtype that the operation does not take, or a number that a dtype cannot hold.
+class DTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An index outside its axis, or a view outside its storage.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device that is missing, that failed, or that differs between operands.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An allocation that failed even after the pool gave back its cache.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that cannot be read or written.
+class IoError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace strida

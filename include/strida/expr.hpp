@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <span>
+
+#include <strida/detail/readable.hpp>
+#include <strida/detail/ref.hpp>
+#include <strida/device.hpp>
+#include <strida/index.hpp>
+#include <strida/scalar.hpp>
+
+namespace strida {
+
+class Tensor;
+
+/// A value not yet computed. Its shape, dtype and device are known and checked at once; kernels
+/// run when it is assigned, converted to a `Tensor` or read. It owns the tensors that it reads.
+class Expr : public operators::Readable<Expr> {
+ public:
+  /// No value. Any use but assignment throws `Error`.
+  Expr() = default;
+  /// The tensor's present values. Evaluation throws if Strida has overwritten them since.
+  Expr(const Tensor& tensor);
+  /// A number, which takes the dtype and the device of whatever it meets.
+  Expr(Scalar number);
+  template <detail::Number T>
+  Expr(T number) : Expr(Scalar(number)) {}
+  explicit Expr(detail::Ref<const detail::Node> node)
+      : node_(static_cast<decltype(node)&&>(node)) {}
+
+  Expr(const Expr&) = default;
+  Expr(Expr&&) = default;
+  // Only a named Expr can be assigned to: `flip(t) = a` would write nothing.
+  Expr& operator=(const Expr&) & = default;
+  Expr& operator=(Expr&&) & = default;
+  ~Expr() = default;
+
+  const Shape& shape() const;
+  int rank() const { return static_cast<int>(shape().size()); }
+  std::int64_t size() const;
+  DType dtype() const;
+  /// Where it will be computed: the CPU if it is made of numbers and generators alone.
+  Device device() const;
+
+  /// Indexes as `Tensor::operator()` does. Only the selected elements are computed.
+  Expr operator()(std::span<const Index> indices) const;
+  template <class... I>
+  requires detail::Indices<I...> Expr operator()(const I&... indices) const {
+    const Index list[] = {Index(indices)..., ellipsis};
+    return (*this)(std::span<const Index>(list, sizeof...(I)));
+  }
+
+  /// The graph's root, for the library's own use.
+  const detail::Node& node() const;
+  detail::Ref<const detail::Node> take_node() &&;
+
+ private:
+  detail::Ref<const detail::Node> node_;
+};
+
+/// Evaluates the expression and prints it as NumPy does.
+std::ostream& operator<<(std::ostream& out, const Expr& expr);
+
+}  // namespace strida

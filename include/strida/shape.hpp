@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <string>
+
+#include <strida/detail/small_vector.hpp>
+#include <strida/dtype.hpp>
+
+namespace strida {
+namespace detail {
+
+/// Any integer as an `int64_t`, so that a braced list may mix `int` and `size_t`. Unsigned values
+/// that do not fit saturate: they must fail a range check, not count from the end.
+struct AnyInteger {
+  template <Integer T>
+  constexpr AnyInteger(T integer) : value(static_cast<std::int64_t>(integer)) {
+    if (std::is_unsigned_v<T> && value < 0) value = INT64_MAX;
+  }
+  std::int64_t value;
+};
+
+template <class C>
+concept IntegerContainer = requires(const C& container) {
+  requires Integer<std::remove_cvref_t<decltype(*std::begin(container))>>;
+  requires !std::is_same_v<std::remove_cvref_t<decltype(*std::begin(container))>, char>;
+};
+
+}  // namespace detail
+
+/// A short list of 64-bit integers, from braces or from a container of any integers.
+class IntList : public detail::SmallVector<std::int64_t, 6> {
+ public:
+  IntList() = default;
+  IntList(std::initializer_list<detail::AnyInteger> values) {
+    for (const auto item : values) push_back(item.value);
+  }
+  template <detail::IntegerContainer C>
+  IntList(const C& values) {
+    for (const auto item : values) push_back(detail::AnyInteger(item).value);
+  }
+
+  friend bool operator==(const IntList& a, const IntList& b) {
+    if (a.size() != b.size()) return false;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+      if (a[i] != b[i]) return false;
+    }
+    return true;
+  }
+};
+
+/// The length of each axis.
+using Shape = IntList;
+/// The distance between neighbours along each axis, in elements. It may be negative or zero.
+using Strides = IntList;
+/// Axis numbers. Negative ones count from the last axis.
+using Axes = IntList;
+
+/// The list as Python writes a tuple: "(2, 3)", "(4,)" or "()".
+std::string to_string(const IntList& list);
+std::ostream& operator<<(std::ostream& out, const IntList& list);
+
+/// The most axes that a tensor or an expression can have.
+inline constexpr int max_rank = 32;
+
+/// The shape that `a` and `b` broadcast to. Throws `ShapeError` where they do not.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+namespace detail {
+
+/// An argument that names axes: a braced list, a container, one integer, or by default all.
+class AxisSet {
+ public:
+  AxisSet() = default;
+  AxisSet(std::initializer_list<AnyInteger> axes) : axes_(axes) {}
+  template <IntegerContainer C>
+  AxisSet(const C& axes) : axes_(axes) {}
+  template <Integer T>
+  AxisSet(T axis) : axes_({axis}) {}
+
+  static AxisSet all() {
+    AxisSet set;
+    set.all_ = true;
+    return set;
+  }
+  bool is_all() const { return all_; }
+  const Axes& axes() const { return axes_; }
+
+ private:
+  Axes axes_;
+  bool all_ = false;
+};
+
+}  // namespace detail
+}  // namespace strida

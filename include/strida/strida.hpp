@@ -1,0 +1,19 @@
+// Strida: strided N-dimensional tensors with fused expressions, on a device chosen at run time.
+#pragma once
+
+#include <strida/creation.hpp>
+#include <strida/device.hpp>
+#include <strida/dtype.hpp>
+#include <strida/elementwise.hpp>
+#include <strida/error.hpp>
+#include <strida/expr.hpp>
+#include <strida/half.hpp>
+#include <strida/index.hpp>
+#include <strida/inspect.hpp>
+#include <strida/io.hpp>
+#include <strida/layout.hpp>
+#include <strida/manipulation.hpp>
+#include <strida/reduction.hpp>
+#include <strida/scalar.hpp>
+#include <strida/shape.hpp>
+#include <strida/tensor.hpp>

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <span>
+#include <type_traits>
+
+#include <strida/detail/readable.hpp>
+#include <strida/detail/ref.hpp>
+#include <strida/device.hpp>
+#include <strida/expr.hpp>
+#include <strida/index.hpp>
+#include <strida/layout.hpp>
+
+namespace strida {
+namespace detail {
+template <class T>
+concept ExactlyExpr = std::is_same_v<T, Expr>;
+template <class T>
+concept BareNumber = Number<T> || std::is_same_v<T, Scalar>;
+}  // namespace detail
+
+/// A handle on memory: shared storage, a dtype, a layout and a device. Copying it copies no data.
+/// As on `std::span`, `const` applies to the handle and not to the elements.
+class Tensor : public operators::Readable<Tensor> {
+ public:
+  /// No tensor. Any use but assignment throws `Error`.
+  Tensor() = default;
+  /// Computes the expression into new row-major memory.
+  Tensor(const Expr& expr);
+  template <detail::BareNumber T>
+  Tensor(T number) = delete;  // A shape or a value? Say `zeros({5})` or `full({}, 5)`.
+  explicit Tensor(detail::Ref<const detail::View> view)
+      : view_(static_cast<decltype(view)&&>(view)) {}
+
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  ~Tensor() = default;
+
+  /// Assigning to a named handle rebinds it, and leaves its old elements as they were.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  template <detail::ExactlyExpr E>
+  Tensor& operator=(const E& expr) & {
+    *this = Tensor(expr);
+    return *this;
+  }
+  template <detail::BareNumber T>
+  Tensor& operator=(T number) & = delete;  // To fill, say `t.assign(0)`.
+
+  /// Assigning to a temporary view writes through it: `t(0) = 1`.
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  void operator=(const Tensor& value) const&& { assign(value); }
+  void operator=(const Expr& value) const&& { assign(value); }
+  template <detail::BareNumber T>
+  void operator=(T value) const&& {
+    assign(value);
+  }
+  // NOLINTEND(misc-unconventional-assign-operator)
+
+  // Facts.
+  const Layout& layout() const;
+  const Shape& shape() const { return layout().shape(); }
+  const Strides& strides() const { return layout().strides(); }
+  int rank() const { return layout().rank(); }
+  std::int64_t size() const { return layout().size(); }
+  DType dtype() const;
+  std::size_t element_size() const { return strida::element_size(dtype()); }
+  Device device() const;
+  Memory memory() const;
+  /// False for a view of `const` memory, and for one whose elements overlap, such as a broadcast.
+  bool is_writable() const;
+
+  /// The address of element (0, 0, ...) on the tensor's device. `T` is the exact element type or
+  /// `void`, else this throws `DTypeError`; for read-only memory it must be `const`. Memory that
+  /// the host can address is ready to use: the call waits for the device.
+  template <class T>
+  T* data() const {
+    if constexpr (!std::is_void_v<T>) require_dtype(dtype_of<T>);
+    return static_cast<T*>(address(!std::is_const_v<T>));
+  }
+
+  // Views. None copies; each throws `ShapeError` or `IndexError` for arguments that do not fit.
+
+  /// NumPy's basic indexing: `t(0, range(1, -1), ellipsis, newaxis)`.
+  Tensor operator()(std::span<const Index> indices) const;
+  template <class... I>
+  requires detail::Indices<I...> Tensor operator()(const I&... indices) const {
+    const Index list[] = {Index(indices)..., ellipsis};
+    return (*this)(std::span<const Index>(list, sizeof...(I)));
+  }
+  /// Indexes one axis and keeps the rest.
+  Tensor slice(std::int64_t axis, const Index& index) const;
+  /// Axis `i` of the result is axis `axes[i]` of this tensor.
+  Tensor permute(const Axes& axes) const;
+  /// Reverses the order of the axes.
+  Tensor transpose() const;
+  /// Reverses the elements along the axes.
+  Tensor flip(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  /// The same elements in row-major order; one length may be -1. Throws where strides cannot
+  /// express the result: the free function `reshape` takes any layout.
+  Tensor reshape(const Shape& shape) const;
+  /// Repeats axes of length 1, and adds leading ones.
+  Tensor broadcast_to(const Shape& shape) const;
+  /// Drops axes of length 1: those named, or all.
+  Tensor squeeze(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  /// Adds axes of length 1 at these positions of the result.
+  Tensor expand_dims(const detail::AxisSet& axes) const;
+  /// Replaces two axes with their diagonal, as the last axis. A positive offset lies above it.
+  Tensor diagonal(std::int64_t offset = 0, std::int64_t axis1 = 0, std::int64_t axis2 = 1) const;
+  /// Slides a window over the last `sizes.size()` axes, which become its positions; the window's
+  /// own axes are appended. Steps default to 1.
+  Tensor windows(const Shape& sizes, const IntList& steps = {}) const;
+  /// The real parts of a complex tensor; any other tensor itself.
+  Tensor real() const;
+  /// The imaginary parts. Throws `DTypeError` unless the tensor is complex.
+  Tensor imag() const;
+  /// Any layout over the same storage. Its offset counts from where `layout().offset()` does.
+  /// Throws `IndexError` if it reaches outside the storage.
+  Tensor as_strided(const Layout& layout) const;
+
+  // Data.
+
+  /// Writes the value, broadcast to this shape, as if all of it were computed first. It converts
+  /// within a kind or to a higher one (bool, integer, floating, complex), else throws `DTypeError`.
+  const Tensor& assign(const Expr& value) const;
+  const Tensor& operator+=(const Expr& value) const;
+  const Tensor& operator-=(const Expr& value) const;
+  const Tensor& operator*=(const Expr& value) const;
+  const Tensor& operator/=(const Expr& value) const;
+  /// As `assign`, from a tensor on any device.
+  const Tensor& copy_from(const Tensor& source) const;
+  /// This handle if nothing differs, else a copy that keeps row- or column-major order. A dtype
+  /// converts as `astype` does.
+  Tensor to(const Options& options) const;
+  Tensor to(Device device) const { return to({.device = device}); }
+  /// A dense copy in the same kind of memory, column-major if this is, else row-major.
+  Tensor copy() const;
+
+  /// The storage and layout, for the library's own use.
+  const detail::View& view() const;
+
+ private:
+  void require_dtype(DType dtype) const;
+  void* address(bool for_writing) const;
+
+  detail::Ref<const detail::View> view_;
+};
+
+/// Prints as NumPy does, with `...` in place of the middle of a large tensor.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+/// One output of `assign`.
+struct Assignment {
+  Assignment(Tensor to, Expr from)
+      : target(static_cast<Tensor&&>(to)), value(static_cast<Expr&&>(from)) {}
+  template <detail::ExactlyExpr E>
+  Assignment(E to, Expr from) = delete;  // The write would go to a temporary.
+
+  Tensor target;
+  Expr value;
+};
+
+namespace functions {
+
+/// Several assignments at once: all reads see the old values, and shared work is done once.
+/// Throws `Error` if two targets overlap.
+void assign(std::span<const Assignment> assignments);
+inline void assign(std::initializer_list<Assignment> assignments) {
+  assign(std::span<const Assignment>(assignments.begin(), assignments.size()));
+}
+
+}  // namespace functions
+
+// Argument-dependent look-up ignores a using-directive, so a user's own `softmax(Expr)` does not
+// clash with Strida's.
+using namespace functions;
+
+}  // namespace strida
