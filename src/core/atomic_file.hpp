@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace strida::detail {
+
+/// Writes a file beside its destination and renames it into place, so that readers see the old
+/// contents or the new and never a part. Every method throws `IoError`.
+class AtomicFile {
+ public:
+  AtomicFile(const char* operation, std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  /// Removes what was written, unless it was committed.
+  ~AtomicFile();
+
+  void write(const void* data, std::size_t size);
+  /// Renames the file into place. If `durable`, its bytes reach the disk first.
+  void commit(bool durable);
+
+ private:
+  [[noreturn]] void fail_with_errno() const;
+
+  const char* operation_;
+  std::string path_;
+  std::string destination_;  ///< The path with links followed, so that a link stays a link.
+  std::string temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace strida::detail

@@ -1,0 +1,145 @@
+#include "ir/analysis.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace strida::detail {
+
+Analysis::Analysis(const Kernel& kernel) : kernel_(kernel), reduced_(kernel.reduced_axes()) {
+  const size_t rank = kernel.rank();
+  for (const Formula& formula : kernel.formulas) {
+    AxisMask axes = formula_axes(formula.guard);
+    for (const Sum::Term& term : formula.sum.terms) axes |= formula_axes_[term.formula];
+    for (size_t axis = 0; axis < rank; ++axis) {
+      auto slope = static_cast<double>(formula.sum.axes[axis]);
+      if (slope != 0) axes |= axis_bit(axis);
+      // A quotient or a ramp that a sum subtracts from its own operand makes a remainder or a
+      // clamp, which mostly moves with that operand. So only a term that stands alone counts.
+      for (const Sum::Term& term : formula.sum.terms) {
+        if (slope != 0) break;
+        slope = static_cast<double>(term.coefficient) * slopes_[term.formula * rank + axis];
+      }
+      slopes_.push_back(slope);
+    }
+    formula_axes_.push_back(axes);
+  }
+
+  for (const Instruction& instruction : kernel.instructions) {
+    AxisMask axes = access_axes(instruction.access);
+    for (const int operand : instruction.operands) {
+      if (operand != absent) axes |= value_axes_[operand];
+    }
+    if (instruction.type == Instruction::Type::Position) axes = formula_axes_[instruction.item];
+    if (instruction.is_fold()) axes = axis_bit(rank) - 1;
+    if (instruction.type == Instruction::Type::Reduce) axes &= ~reduced_;
+    if (instruction.type == Instruction::Type::Load) accesses_.push_back(instruction.access);
+    value_axes_.push_back(axes);
+  }
+  for (const Store& store : kernel.stores) accesses_.push_back(store.access);
+}
+
+AxisMask Analysis::irregular_axes(const Access& access) const {
+  AxisMask axes = formula_axes(access.mask);
+  for (const Sum::Term& term : kernel_.offset_of(access).terms) axes |= formula_axes_[term.formula];
+  return axes;
+}
+
+double Analysis::stride(const Access& access, size_t axis) const {
+  return slopes_[access.offset * kernel_.rank() + axis];
+}
+
+int Analysis::fastest_axis(const Access& access, AxisMask candidates) const {
+  int fastest = absent;
+  double shortest = INFINITY;
+  for (size_t axis = 0; axis < kernel_.rank(); ++axis) {
+    const double length = std::abs(stride(access, axis));
+    if (contains(candidates, axis) && length != 0 && length <= shortest) {
+      shortest = length;
+      fastest = static_cast<int>(axis);
+    }
+  }
+  return fastest;
+}
+
+double Analysis::bytes(const Access& access) const {
+  double points = 1;
+  for (size_t axis = 0; axis < kernel_.rank(); ++axis) {
+    if (contains(formula_axes_[access.offset], axis)) {
+      points *= static_cast<double>(kernel_.extents[axis]);
+    }
+  }
+  const Interval range = kernel_.formulas[access.offset].range;
+  return std::min(points, static_cast<double>(range.high - range.low) + 1) *
+         size_of(kernel_.dtype_of(access));
+}
+
+bool Analysis::fits_32_bits() const {
+  constexpr int64_t limit = (int64_t{1} << 31) - (1 << 20);
+  return product(kernel_.extents) < limit &&
+         std::all_of(kernel_.formulas.begin(), kernel_.formulas.end(), [](const Formula& formula) {
+           return formula.range.low > -limit && formula.range.high < limit && formula.bound < limit;
+         });
+}
+
+bool Analysis::rows_are_dense() const {
+  if (kernel_.outer_rank == 0) return true;
+  double balance = 0;
+  for (const Access& access : accesses_) {
+    const int axis = fastest_axis(access);
+    if (axis != absent) balance += contains(reduced_, axis) ? bytes(access) : -bytes(access);
+  }
+  return balance >= 0;
+}
+
+bool stores_each_element(const Kernel& kernel, const Analysis& analysis) {
+  return !kernel.has_reduced_axes() ||
+         (analysis.access_axes(kernel.stores.front().access) & kernel.reduced_axes()) != 0;
+}
+
+int scan_of(const Kernel& kernel) {
+  for (size_t i = 0; i < kernel.instructions.size(); ++i) {
+    if (kernel.instructions[i].type == Instruction::Type::Scan) return static_cast<int>(i);
+  }
+  return absent;
+}
+
+std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis) {
+  const int count = static_cast<int>(kernel.instructions.size());
+  std::vector<size_t> sweeps_before(count, 0);
+  std::vector<Stage> stages(1);
+  for (int i = 0; i < count; ++i) {
+    const Instruction& instruction = kernel.instructions[i];
+    size_t& sweeps = sweeps_before[i];
+    for (const int operand : instruction.operands) {
+      if (operand != absent) sweeps = std::max(sweeps, sweeps_before[operand]);
+    }
+    if (instruction.type == Instruction::Type::Reduce) {
+      stages[sweeps++].reductions.push_back(i);
+      stages.resize(std::max(stages.size(), sweeps + 1));
+    } else if (kernel.has_reduced_axes() && analysis.is_per_row(i)) {
+      stages[sweeps].row_values.push_back(i);
+    }
+  }
+
+  for (Stage& stage : stages) {
+    std::vector<bool> needed(count, false);
+    const auto need_operands = [&](int instruction) {
+      for (const int operand : kernel.instructions[instruction].operands) {
+        if (operand != absent) needed[operand] = true;
+      }
+    };
+    for (const int reduction : stage.reductions) need_operands(reduction);
+    if (&stage == &stages.back()) {
+      for (const Store& store : kernel.stores) needed[store.value] = true;
+    }
+    for (int i = count; i-- > 0;) {
+      if (!needed[i] || (kernel.has_reduced_axes() && analysis.is_per_row(i))) continue;
+      need_operands(i);
+      stage.element_values.push_back(i);
+    }
+    std::reverse(stage.element_values.begin(), stage.element_values.end());
+  }
+  return stages;
+}
+
+}  // namespace strida::detail

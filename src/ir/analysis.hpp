@@ -1,0 +1,72 @@
+// What back ends and the planner need to know about a kernel.
+#pragma once
+
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace strida::detail {
+
+/// Which axes each formula and instruction varies along, and how fast.
+class Analysis {
+ public:
+  explicit Analysis(const Kernel& kernel);
+
+  /// The axes that a formula depends on; none for `absent`.
+  AxisMask formula_axes(int formula) const {
+    return formula == absent ? 0 : formula_axes_[formula];
+  }
+  AxisMask access_axes(const Access& access) const {
+    return formula_axes(access.offset) | formula_axes(access.mask);
+  }
+  AxisMask value_axes(int instruction) const { return value_axes_[instruction]; }
+  /// Whether a value is the same all along a row.
+  bool is_per_row(int instruction) const { return (value_axes_[instruction] & reduced_) == 0; }
+
+  /// The axes along which an access is not evenly strided, or its mask changes.
+  AxisMask irregular_axes(const Access& access) const;
+  /// The typical distance between neighbours along an axis, in elements. It is exact for a regular
+  /// axis, and guides the choice of a schedule for the others.
+  double stride(const Access& access, size_t axis) const;
+  /// The axis among `candidates` with the shortest stride other than 0, or `absent`.
+  int fastest_axis(const Access& access, AxisMask candidates = ~AxisMask{0}) const;
+  /// About how many different bytes an access touches.
+  double bytes(const Access& access) const;
+
+  /// Every load, then every store.
+  const std::vector<Access>& accesses() const { return accesses_; }
+  /// Whether every formula fits in a signed 32-bit integer, with room for a block's overhang.
+  bool fits_32_bits() const;
+  /// Whether neighbouring elements lie along a reduced axis rather than along an outer one.
+  bool rows_are_dense() const;
+
+ private:
+  const Kernel& kernel_;
+  AxisMask reduced_;
+  std::vector<AxisMask> formula_axes_;
+  std::vector<AxisMask> value_axes_;
+  std::vector<double> slopes_;  ///< For each formula, one for each axis.
+  std::vector<Access> accesses_;
+};
+
+/// One sweep along each row, after the per-row work that has become possible.
+struct Stage {
+  /// Per-row instructions to evaluate first.
+  std::vector<int> row_values;
+  /// The sweep's per-element instructions. One that an earlier sweep also needs is listed again.
+  std::vector<int> element_values;
+  /// The `Reduce` instructions that the sweep accumulates.
+  std::vector<int> reductions;
+};
+
+/// Orders a kernel's instructions into sweeps. The last stage has no reductions and does the
+/// stores: in its sweep, or with no sweep if they are per row.
+std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis);
+
+/// Whether each point has its own stores, rather than each row.
+bool stores_each_element(const Kernel& kernel, const Analysis& analysis);
+
+/// The kernel's `Scan` instruction, of which there is at most one, or `absent`.
+int scan_of(const Kernel& kernel);
+
+}  // namespace strida::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/dtypes.hpp"
+
+namespace strida::detail {
+
+enum class Op : std::uint8_t {
+#define STRIDA_UNARY(enumerator, ...) enumerator,
+#define STRIDA_BINARY STRIDA_UNARY
+#define STRIDA_INNER STRIDA_UNARY
+#include "ir/ops.def"
+};
+
+/// How an op's operands are promoted, and what it gives.
+enum class Rule : std::uint8_t {
+  Same,      ///< The promoted dtype.
+  Numeric,   ///< As `Same`, with bool becoming int8.
+  Inexact,   ///< Bools and integers become floating.
+  Compare,   ///< Bool, from promoted operands.
+  Classify,  ///< Bool, from the operand as it is.
+  Logical,   ///< Bool, from truth values.
+};
+
+/// One row of ops.def.
+struct OpInfo {
+  const char* name;
+  Rule rule;
+  /// The kinds that it takes after promotion, by initial: bool, integer, floating, complex.
+  std::string_view kinds;
+  /// Rough work for one element, in additions. The planner weighs it against a trip to memory.
+  int cost;
+  /// The bound on the error of a real result, in units in the last place; 0 is exactly rounded.
+  int ulps;
+  std::string_view floating_source;
+  std::string_view integer_source;
+
+  constexpr bool takes(DType dtype) const {
+    return kinds.find("bifc"[static_cast<int>(kind_of(dtype))]) != std::string_view::npos;
+  }
+  /// The device source for operands of a dtype; empty where the op is composed from others.
+  constexpr std::string_view source(DType dtype) const {
+    return is_inexact(dtype) ? floating_source : integer_source;
+  }
+};
+
+inline constexpr OpInfo op_table[] = {
+#define STRIDA_UNARY(enumerator, name, rule, ...) {#name, Rule::rule, __VA_ARGS__},
+#define STRIDA_BINARY STRIDA_UNARY
+#define STRIDA_INNER STRIDA_UNARY
+#include "ir/ops.def"
+};
+
+constexpr const OpInfo& info(Op op) { return op_table[static_cast<int>(op)]; }
+
+/// How a reduction or a scan combines elements.
+enum class Fold : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
+
+/// Whether the result is a position rather than a value.
+constexpr bool is_positional(Fold fold) { return fold == Fold::ArgMax || fold == Fold::ArgMin; }
+
+/// The op that joins two partial values.
+constexpr Op combiner(Fold fold) {
+  constexpr Op ops[] = {Op::Add, Op::Multiply, Op::Maximum, Op::Minimum, Op::Maximum, Op::Minimum};
+  return ops[static_cast<int>(fold)];
+}
+
+constexpr const char* name_of(Fold fold) {
+  constexpr const char* names[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
+  return names[static_cast<int>(fold)];
+}
+
+}  // namespace strida::detail

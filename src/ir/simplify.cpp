@@ -1,0 +1,158 @@
+#include "ir/simplify.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ir/analysis.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// Keeps the items that are marked live, and gives each one's new position.
+template <class T>
+std::vector<int> compact(std::vector<T>& items, const std::vector<bool>& live) {
+  std::vector<int> positions(items.size(), absent);
+  std::vector<T> kept;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (!live[i]) continue;
+    positions[i] = static_cast<int>(kept.size());
+    kept.push_back(std::move(items[i]));
+  }
+  items = std::move(kept);
+  return positions;
+}
+
+template <class Visit>
+void visit_formulas_of(Instruction& instruction, const Visit& visit) {
+  visit(instruction.access.offset);
+  visit(instruction.access.mask);
+  if (instruction.type == Instruction::Type::Position) visit(instruction.item);
+}
+
+template <class Visit>
+void visit_formulas_of(Formula& formula, const Visit& visit) {
+  visit(formula.guard);
+  for (Sum::Term& term : formula.sum.terms) visit(term.formula);
+}
+
+auto marker(std::vector<bool>& live) {
+  return [&live](int item) {
+    if (item != absent) live[item] = true;
+  };
+}
+
+auto renumberer(std::vector<int> positions) {
+  return [positions = std::move(positions)](int& item) {
+    if (item != absent) item = positions[item];
+  };
+}
+
+void reverse_axis(Kernel& kernel, size_t axis) {
+  for (Formula& formula : kernel.formulas) {
+    int64_t& coefficient = formula.sum.axes[axis];
+    formula.sum.constant =
+        wrapping_add_product(formula.sum.constant, coefficient, kernel.extents[axis] - 1);
+    coefficient = wrapping_product(coefficient, -1);
+  }
+}
+
+/// Makes axis `i` what was axis `order[i]`. Axes that are left out vanish.
+void select_axes(Kernel& kernel, const std::vector<size_t>& order) {
+  const auto select = [&](IntList& list) {
+    const IntList old = list;
+    list.clear();
+    for (const size_t axis : order) list.push_back(old[axis]);
+  };
+  select(kernel.extents);
+  for (Formula& formula : kernel.formulas) select(formula.sum.axes);
+}
+
+void sort_axes(Kernel& kernel) {
+  const Analysis analysis(kernel);
+  // The access that moves the most bytes decides; a store wins a tie.
+  std::vector<Access> ranked(analysis.accesses().rbegin(), analysis.accesses().rend());
+  if (kernel.has_reduced_axes()) {
+    std::stable_sort(ranked.begin(), ranked.end(), [&](const Access& a, const Access& b) {
+      return analysis.bytes(a) > analysis.bytes(b);
+    });
+  }
+  std::vector<double> strides(kernel.rank(), 0);
+  for (size_t axis = 0; axis < kernel.rank(); ++axis) {
+    for (const Access& access : ranked) {
+      if (strides[axis] == 0) strides[axis] = analysis.stride(access, axis);
+    }
+  }
+
+  const bool order_matters =
+      std::any_of(kernel.instructions.begin(), kernel.instructions.end(), [](const auto& step) {
+        return step.type == Instruction::Type::Scan || (step.is_fold() && is_positional(step.fold));
+      });
+  const size_t free_axes = order_matters ? kernel.outer_rank : kernel.rank();
+  for (size_t axis = 0; axis < free_axes; ++axis) {
+    if (strides[axis] < 0) reverse_axis(kernel, axis);
+  }
+  std::vector<size_t> order(kernel.rank());
+  std::iota(order.begin(), order.end(), 0);
+  const auto is_slower = [&](size_t a, size_t b) {
+    return std::abs(strides[a]) > std::abs(strides[b]);
+  };
+  std::stable_sort(order.data(), order.data() + kernel.outer_rank, is_slower);
+  std::stable_sort(order.data() + kernel.outer_rank, order.data() + free_axes, is_slower);
+  select_axes(kernel, order);
+}
+
+void merge_axes(Kernel& kernel) {
+  std::vector<size_t> kept;
+  const size_t outer_rank = kernel.outer_rank;
+  const Shape extents = kernel.extents;
+  for (size_t axis = 0; axis < kernel.rank(); ++axis) {
+    const auto continues_previous = [&](const Formula& formula) {
+      return formula.sum.axes[axis - 1] == wrapping_product(formula.sum.axes[axis], extents[axis]);
+    };
+    if (axis != 0 && axis != outer_rank &&
+        std::all_of(kernel.formulas.begin(), kernel.formulas.end(), continues_previous)) {
+      kernel.extents[axis] *= kernel.extents[axis - 1];
+      kept.pop_back();
+      if (axis < outer_rank) --kernel.outer_rank;
+    }
+    kept.push_back(axis);
+  }
+  select_axes(kernel, kept);
+}
+
+}  // namespace
+
+void remove_dead_code(Kernel& kernel) {
+  std::vector<bool> live(kernel.instructions.size(), false);
+  for (const Store& store : kernel.stores) live[store.value] = true;
+  for (size_t i = live.size(); i-- > 0;) {
+    if (live[i]) std::ranges::for_each(kernel.instructions[i].operands, marker(live));
+  }
+  const auto renumber_value = renumberer(compact(kernel.instructions, live));
+
+  live.assign(kernel.formulas.size(), false);
+  for (const Store& store : kernel.stores) live[store.access.offset] = true;
+  for (Instruction& step : kernel.instructions) visit_formulas_of(step, marker(live));
+  for (size_t i = live.size(); i-- > 0;) {
+    if (live[i]) visit_formulas_of(kernel.formulas[i], marker(live));
+  }
+  const auto renumber_formula = renumberer(compact(kernel.formulas, live));
+
+  for (Formula& formula : kernel.formulas) visit_formulas_of(formula, renumber_formula);
+  for (Instruction& step : kernel.instructions) {
+    for (int& operand : step.operands) renumber_value(operand);
+    visit_formulas_of(step, renumber_formula);
+  }
+  for (Store& store : kernel.stores) {
+    renumber_value(store.value);
+    renumber_formula(store.access.offset);
+  }
+}
+
+void arrange_axes(Kernel& kernel) {
+  sort_axes(kernel);
+  merge_axes(kernel);
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace strida::detail {
+
+/// Drops the instructions and formulas that no store needs. Buffers and arguments keep their
+/// numbers.
+void remove_dead_code(Kernel& kernel);
+
+/// Walks memory in its own order: turns axes to run forward, sorts them by stride, and merges those
+/// that every formula treats as one. Reduced axes whose order gives a position or a scan keep it.
+void arrange_axes(Kernel& kernel);
+
+}  // namespace strida::detail

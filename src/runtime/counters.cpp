@@ -1,0 +1,15 @@
+#include "runtime/counters.hpp"
+
+#include <strida/inspect.hpp>
+
+namespace strida {
+
+constinit detail::Counters detail::counters;
+
+Stats stats() {
+  return {.kernels_launched = detail::counters.kernels_launched.load(),
+          .kernels_compiled = detail::counters.kernels_compiled.load(),
+          .bytes_allocated = detail::counters.bytes_allocated.load()};
+}
+
+}  // namespace strida

@@ -1,0 +1,73 @@
+#include <strida/device.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <ostream>
+
+#include "core/text.hpp"
+#include "runtime/registry.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+Backend& find_backend(const char* operation, std::string_view id) {
+  const std::string_view kind = id.substr(0, id.find(':'));
+  size_t number = 0;
+  bool well_formed = true;
+  if (kind.size() < id.size()) {
+    const char* end = id.data() + id.size();
+    const auto parsed = std::from_chars(id.data() + kind.size() + 1, end, number);
+    well_formed = parsed.ec == std::errc{} && parsed.ptr == end;
+  }
+  if (well_formed && kind == "cpu" && number == 0) return cpu_backend();
+  const auto* known = std::find(plugin_kinds.begin(), plugin_kinds.end(), kind);
+  if (!well_formed || known == plugin_kinds.end()) {
+    fail<DeviceError>(operation, "'", id, "' is not a device: say cpu, cuda:N or sycl:N");
+  }
+  const PluginResult& found = plugin(known - plugin_kinds.begin());
+  if (found.devices.empty()) fail<DeviceError>(operation, id, " is not available: ", found.problem);
+  if (number >= found.devices.size()) {
+    fail<DeviceError>(operation, id, " is not available: the last ", kind, " device is ",
+                      found.devices.back()->info().id);
+  }
+  return *found.devices[number];
+}
+
+}  // namespace
+
+Device::Device() : backend_(&cpu_backend()) {}
+
+Device::Device(std::string_view id) : backend_(&find_backend("Device", id)) {}
+
+Device Device::best() {
+  const char* chosen = std::getenv("STRIDA_DEVICE");
+  if (chosen != nullptr && *chosen != '\0') return Device(find_backend("STRIDA_DEVICE", chosen));
+  for (size_t which = 0; which < plugin_kinds.size(); ++which) {
+    for (Backend* backend : plugin(which).devices) {
+      if (backend->info().is_gpu) return Device(*backend);
+    }
+  }
+  return {};
+}
+
+const std::string& Device::kind() const { return backend_->info().kind; }
+const std::string& Device::id() const { return backend_->info().id; }
+const std::string& Device::name() const { return backend_->info().name; }
+size_t Device::memory_bytes() const { return backend_->info().memory_bytes; }
+void Device::synchronize() const { backend_->synchronize(); }
+
+std::ostream& operator<<(std::ostream& out, Device device) { return out << device.id(); }
+
+std::vector<Device> devices() {
+  std::vector<Device> all(1);
+  for (size_t which = 0; which < plugin_kinds.size(); ++which) {
+    for (Backend* backend : plugin(which).devices) all.emplace_back(*backend);
+  }
+  return all;
+}
+
+}  // namespace strida

@@ -1,0 +1,20 @@
+// Finding the back ends.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "runtime/backend.hpp"
+
+namespace strida::detail {
+
+/// The CPU, which is built in. Defined in src/backends/cpu.
+Backend& cpu_backend();
+
+/// The kinds of device that plug-ins provide, in the order that `Device::best` prefers.
+inline constexpr std::array<std::string_view, 2> plugin_kinds = {"cuda", "sycl"};
+
+/// Loads the plug-in for `plugin_kinds[which]` on first need. It is never unloaded.
+const PluginResult& plugin(size_t which);
+
+}  // namespace strida::detail
