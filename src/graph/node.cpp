@@ -1,0 +1,208 @@
+#include "graph/node.hpp"
+
+#include "core/per_thread.hpp"
+#include "core/text.hpp"
+
+namespace strida::detail {
+namespace {
+
+#if defined(__SANITIZE_ADDRESS__)
+constexpr size_t most_spare_nodes = 0;  // Let the sanitizer see every node's whole life.
+#else
+constexpr size_t most_spare_nodes = 64;
+#endif
+
+struct SpareNodes {
+  SpareNodes() = default;
+  SpareNodes(const SpareNodes&) = delete;
+  SpareNodes& operator=(const SpareNodes&) = delete;
+  ~SpareNodes() {
+    for (void* memory : blocks) ::operator delete(memory);
+  }
+  SmallVector<void*, most_spare_nodes + 1> blocks;
+};
+
+Node* derive(Node::Type type, const Node& source, const Shape& shape) {
+  auto* node = new Node(type, source.dtype);
+  node->backend = source.backend;
+  node->shape = shape;
+  node->inputs.push_back(NodeRef::share(&source).detach());
+  return node;
+}
+
+NodeRef leaf_of(Ref<const View> view, uint64_t version) {
+  auto* node = new Node(Node::Type::Leaf, view->dtype);
+  node->backend = &view->backend();
+  node->shape = view->shape();
+  node->bits = version;
+  node->view = std::move(view);
+  return NodeRef(node);
+}
+
+}  // namespace
+
+void* Node::operator new(size_t size) {
+  auto& spare = per_thread<SpareNodes>().blocks;
+  if (spare.empty()) return ::operator new(size);
+  void* memory = spare.back();
+  spare.pop_back();
+  return memory;
+}
+
+void Node::operator delete(void* memory) noexcept {
+  auto& spare = per_thread<SpareNodes>().blocks;
+  if (spare.size() + 1 > most_spare_nodes) {
+    ::operator delete(memory);
+  } else {
+    spare.push_back(memory);
+  }
+}
+
+void retain(const Node* node) noexcept { node->add_reference(); }
+
+void release(const Node* node) noexcept {
+  if (!node->drop_reference()) return;
+  SmallVector<const Node*, 16> dead;  // A graph may be far deeper than the stack.
+  dead.push_back(node);
+  while (!dead.empty()) {
+    node = dead.back();
+    dead.pop_back();
+    for (const Node* input : node->inputs) {
+      if (input->drop_reference()) dead.push_back(input);
+    }
+    delete node;
+  }
+}
+
+Backend* common_backend(const char* operation, Backend* a, Backend* b) {
+  if (a != nullptr && b != nullptr && a != b) {
+    fail<DeviceError>(operation, "operands are on ", a->info().id, " and ", b->info().id,
+                      ": move one with to(device)");
+  }
+  return a != nullptr ? a : b;
+}
+
+void check_unchanged(const Node& leaf) {
+  const WriteLog& writes = leaf.view->storage->writes;
+  if (writes.version() == leaf.bits || !writes.overwrote(leaf.view->footprint(), leaf.bits)) return;
+  fail<Error>("evaluate", "a ", leaf.dtype, " tensor of shape ", leaf.shape,
+              " was overwritten after an expression that reads it was built. Hold the result in a "
+              "Tensor instead of auto or an Expr, or make the writes together with st::assign");
+}
+
+NodeRef make_leaf(const View& view) {
+  return leaf_of(Ref<const View>::share(&view), view.storage->writes.version());
+}
+
+NodeRef make_number(const Scalar& number) {
+  constexpr DType defaults[] = {DType::Bool, DType::Int64, DType::Float32, DType::Complex64};
+  const bool beyond_int64 = number.dtype() == DType::UInt64 && number.bits() > INT64_MAX;
+  const DType dtype =
+      beyond_int64 ? DType::UInt64 : defaults[static_cast<int>(kind_of(number.dtype()))];
+  auto* node = new Node(Node::Type::Number, dtype);
+  node->number = number;
+  return NodeRef(node);
+}
+
+NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits) {
+  auto* node = new Node(type, dtype);
+  node->bits = bits;
+  return NodeRef(node);
+}
+
+NodeRef make_iota(int64_t length, DType dtype, Backend* backend) {
+  auto* node = new Node(Node::Type::Iota, dtype);
+  node->backend = backend;
+  node->shape.push_back(length);
+  return NodeRef(node);
+}
+
+NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef> operands) {
+  const Node& first = *operands[0];
+  if ((op == Op::Real || op == Op::Imag) && first.type == Node::Type::Apply &&
+      first.op == Op::Complex) {
+    const Node& part = first.input(op == Op::Real ? 0 : 1);
+    if (part.shape == first.shape && part.backend == first.backend) return NodeRef::share(&part);
+  }
+  auto* node = new Node(Node::Type::Apply, dtype);
+  NodeRef owner(node);
+  node->op = op;
+  node->shape = first.shape;
+  for (NodeRef& operand : operands) {
+    if (!operand->shape.empty() && operand->shape != node->shape) {
+      node->shape = broadcast(operation, node->shape, operand->shape);
+    }
+    node->backend = common_backend(operation, node->backend, operand->backend);
+    node->inputs.push_back(operand.detach());
+  }
+  return owner;
+}
+
+NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend) {
+  if (source.type == Node::Type::Leaf) {
+    return leaf_of(with_layout(*source.view, apply(map, source.view->layout)), source.bits);
+  }
+  Node* node = derive(Node::Type::Affine, source, map.shape);
+  if (node->backend == nullptr) node->backend = backend;
+  node->parameters = map.starts;
+  for (const AffineMap::Link& link : map.links) {
+    node->parameters.push_back(static_cast<int64_t>(link.result_axis));
+    node->parameters.push_back(static_cast<int64_t>(link.source_axis));
+    node->parameters.push_back(link.step);
+  }
+  return NodeRef(node);
+}
+
+NodeRef make_reshape(const Node& source, const Shape& shape) {
+  if (source.shape == shape) return NodeRef::share(&source);
+  if (source.type == Node::Type::Leaf) {
+    if (auto layout = reshaped(source.view->layout, shape)) {
+      return leaf_of(with_layout(*source.view, std::move(*layout)), source.bits);
+    }
+  }
+  return NodeRef(derive(Node::Type::Reshape, source, shape));
+}
+
+NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, PadMode mode,
+                 const Node* fill) {
+  Node* node = derive(Node::Type::Pad, source, shape);
+  node->parameters.push_back(static_cast<int64_t>(mode));
+  for (const int64_t shift : shifts) node->parameters.push_back(shift);
+  if (fill != nullptr) node->inputs.push_back(NodeRef::share(fill).detach());
+  return NodeRef(node);
+}
+
+NodeRef make_inflate(const Node& source, const Shape& shape, const IntList& steps) {
+  Node* node = derive(Node::Type::Inflate, source, shape);
+  node->parameters = steps;
+  return NodeRef(node);
+}
+
+NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t axis,
+                    Backend* backend) {
+  Node* node = derive(Node::Type::Concat, *sources[0], shape);
+  node->backend = backend;
+  node->parameters.push_back(static_cast<int64_t>(axis));
+  for (NodeRef source : sources.subspan(1)) node->inputs.push_back(source.detach());
+  return NodeRef(node);
+}
+
+NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes) {
+  Node* node = derive(Node::Type::Reduce, source, source.shape);
+  for (size_t axis = 0; axis < node->shape.size(); ++axis) {
+    if (contains(axes, axis)) node->shape[axis] = 1;
+  }
+  if (is_positional(fold)) node->dtype = DType::Int64;
+  node->fold = fold;
+  node->parameters.push_back(static_cast<int64_t>(axes));
+  return NodeRef(node);
+}
+
+NodeRef make_scan(const Node& source, Fold fold, size_t axis) {
+  Node* node = derive(Node::Type::Scan, source, source.shape);
+  node->fold = fold;
+  node->parameters.push_back(static_cast<int64_t>(axis));
+  return NodeRef(node);
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,88 @@
+// The immutable nodes of an expression. They check nothing: src/api does that first.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include <strida/detail/ref.hpp>
+#include <strida/manipulation.hpp>
+#include <strida/scalar.hpp>
+
+#include "core/affine_map.hpp"
+#include "core/counted.hpp"
+#include "ir/ops.hpp"
+#include "runtime/view.hpp"
+
+namespace strida::detail {
+
+using NodeRef = Ref<const Node>;
+
+struct Node : Counted {
+  /// What a node computes, and what its `parameters` hold.
+  enum class Type : std::uint8_t {
+    Leaf,      ///< The elements of `view`.
+    Number,    ///< A C++ number that has not met a dtype yet. The planner never sees one.
+    Constant,  ///< The value with these `bits`, passed at launch.
+    Literal,   ///< The same, but compiled in: for the fixed numbers of Strida's own formulas.
+    Iota,      ///< 0, 1, 2, ... along the only axis.
+    Apply,     ///< `op` of the inputs, which broadcast.
+    Affine,    ///< The input's starts, then (result axis, source axis, step) for each link.
+    Reshape,
+    Pad,      ///< A `PadMode`, then each axis's shift. Input 1 is the fill of `PadMode::Constant`.
+    Inflate,  ///< Each axis's step.
+    Concat,   ///< The axis.
+    Reduce,   ///< A mask of the axes, which the node keeps with length 1.
+    Scan,     ///< The axis.
+  };
+
+  Node(Type what, DType result) : type(what), dtype(result) {}
+
+  // Nodes come and go by the dozen on every call, so each thread keeps some spare.
+  static void* operator new(size_t size);
+  static void operator delete(void* memory) noexcept;
+
+  const Node& input(size_t i) const { return *inputs[i]; }
+  bool is_number() const { return type == Type::Number; }
+
+  Type type;
+  Op op = Op::Add;
+  Fold fold = Fold::Sum;
+  DType dtype;
+  Backend* backend = nullptr;  ///< Null until it meets a tensor or is given a device.
+  /// A constant's value in its compute type, or the version of a leaf's storage when it was read.
+  uint64_t bits = 0;
+  Scalar number = false;
+  Ref<const View> view;
+  SmallVector<const Node*, 3> inputs;  ///< Each holds a reference.
+  Shape shape;
+  IntList parameters;
+};
+
+NodeRef make_leaf(const View& view);
+NodeRef make_number(const Scalar& number);
+/// A `Constant` or a `Literal`, of a dtype that is not complex.
+NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits);
+NodeRef make_iota(int64_t length, DType dtype, Backend* backend);
+
+/// Takes over the operands. Throws where their shapes or devices do not agree.
+NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef> operands);
+
+/// A map of a leaf is another leaf. A device, if given, is that of a node which had none.
+NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend = nullptr);
+NodeRef make_reshape(const Node& source, const Shape& shape);
+/// Result index `i` reads source index `i - shift`, continued past the ends as the mode says.
+NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, PadMode mode,
+                 const Node* fill = nullptr);
+NodeRef make_inflate(const Node& source, const Shape& shape, const IntList& steps);
+NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t axis,
+                    Backend* backend);
+NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes);
+NodeRef make_scan(const Node& source, Fold fold, size_t axis);
+
+/// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
+void check_unchanged(const Node& leaf);
+
+/// The device that two operands share; either may have none. Throws `DeviceError`.
+Backend* common_backend(const char* operation, Backend* a, Backend* b);
+
+}  // namespace strida::detail

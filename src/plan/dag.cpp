@@ -1,0 +1,59 @@
+#include "plan/dag.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace strida::detail {
+namespace {
+
+constexpr int highest_cost = 1 << 16;
+
+int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
+  const Node& node = *vertex.node;
+  if (node.type == Node::Type::Leaf || node.type == Node::Type::Reduce ||
+      node.type == Node::Type::Scan || is_wide_concat(node)) {
+    return load_cost;
+  }
+  int cost = node.type == Node::Type::Apply ? info(node.op).cost : 0;
+  for (const int* input = vertex.inputs.begin(); input != vertex.inputs.end(); ++input) {
+    if (std::find(vertex.inputs.begin(), input, *input) == input) cost += vertices[*input].cost;
+  }
+  return std::min(cost, highest_cost);
+}
+
+}  // namespace
+
+Dag::Dag(const Trace& trace, size_t output_count) : vertices(trace.size()) {
+  std::unordered_map<std::vector<int64_t>, int, WordsHash> known;
+  known.reserve(trace.size());
+  std::vector<int> merged(trace.size());
+  for (int i = 0; i < static_cast<int>(trace.size()); ++i) {
+    Vertex& vertex = vertices[i];
+    const Node& node = trace.node(i);
+    vertex.node = &node;
+    for (const int input : trace.inputs(i)) vertex.inputs.push_back(merged[input]);
+    merged[i] = i;
+    // Equal constants stay apart, or the kernel's structure would depend on their values.
+    if (node.type != Node::Type::Leaf && node.type != Node::Type::Constant) {
+      std::vector<int64_t> key = {signature(node), static_cast<int64_t>(node.bits),
+                                  static_cast<int64_t>(node.shape.size())};
+      key.insert(key.end(), vertex.inputs.begin(), vertex.inputs.end());
+      key.insert(key.end(), node.shape.begin(), node.shape.end());
+      key.insert(key.end(), node.parameters.begin(), node.parameters.end());
+      merged[i] = known.emplace(std::move(key), i).first->second;
+    }
+    if (merged[i] != i) continue;
+    vertex.cost = cost_of(vertex, vertices);
+    vertex.reads_reduction = node.type == Node::Type::Reduce;
+    for (const int input : vertex.inputs) {
+      ++vertices[input].uses;
+      vertex.reads_reduction |= vertices[input].reads_reduction;
+    }
+  }
+  for (size_t i = 0; i < output_count; ++i) {
+    roots.push_back(merged[trace.root(i)]);
+    ++vertices[roots.back()].uses;
+  }
+}
+
+}  // namespace strida::detail

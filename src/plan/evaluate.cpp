@@ -1,0 +1,109 @@
+#include "plan/evaluate.hpp"
+
+#include <memory>
+#include <unordered_map>
+
+#include "core/per_thread.hpp"
+#include "runtime/counters.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// A plan whose kernels are ready to launch.
+class Executable {
+ public:
+  Executable(Plan plan, Backend& backend)
+      : backend_(backend), temporaries_(std::move(plan.temporaries)) {
+    for (Step& step : plan.steps) {
+      launches_.push_back(
+          {backend.prepare(step.kernel), std::move(step.buffers), std::move(step.arguments), {}});
+    }
+    for (size_t i = 0; i < temporaries_.size(); ++i) {
+      launches_[temporaries_[i].last_step].last_uses.push_back(i);
+    }
+  }
+
+  size_t size() const { return launches_.size(); }
+
+  void run(const Trace& trace, std::span<const Output> outputs) const {
+    std::vector<PooledBlock> blocks(temporaries_.size());
+    size_t allocated = 0;
+    for (size_t step = 0; step < launches_.size(); ++step) {
+      const Launch& launch = launches_[step];
+      for (; allocated < blocks.size() && temporaries_[allocated].first_step == step; ++allocated) {
+        blocks[allocated] = {backend_.pool(Memory::Device), temporaries_[allocated].bytes};
+      }
+      SmallVector<std::byte*, 16> buffers;
+      for (const Slot slot : launch.buffers) {
+        buffers.push_back(slot.type == Slot::Type::Leaf     ? trace.node(slot.index).view->address
+                          : slot.type == Slot::Type::Target ? outputs[slot.index].target->address
+                                                            : blocks[slot.index].data());
+      }
+      SmallVector<uint64_t, 16> arguments;
+      for (const int entry : launch.arguments) arguments.push_back(trace.node(entry).bits);
+      launch.program->run(buffers.data(), arguments.data());
+      count(counters.kernels_launched);
+      for (const size_t done : launch.last_uses) blocks[done] = {};
+    }
+  }
+
+ private:
+  struct Launch {
+    std::unique_ptr<Program> program;
+    std::vector<Slot> buffers;
+    std::vector<int> arguments;
+    std::vector<size_t> last_uses;
+  };
+
+  Backend& backend_;
+  std::vector<Temporary> temporaries_;  ///< In order of first use.
+  std::vector<Launch> launches_;
+};
+
+/// One thread's plans. Having its own spares a small call the cost of a lock.
+class Evaluator {
+ public:
+  void evaluate(Backend& backend, std::span<const Output> outputs) {
+    trace_.record(backend, outputs);
+    if (const auto found = plans_.find(trace_.key()); found != plans_.end()) {
+      found->second.run(trace_, outputs);
+    } else {
+      Executable executable(make_plan(trace_, outputs, backend.info()), backend);
+      executable.run(trace_, outputs);
+      keep(std::move(executable));
+      trace_.shrink();
+    }
+    for (const Output& output : outputs) {
+      output.target->storage->writes.record(output.target->footprint());
+    }
+  }
+
+ private:
+  /// About 8 MB of plans. Planning again costs microseconds, so a full cache simply starts over.
+  static constexpr size_t capacity = size_t{1} << 20;
+  static constexpr size_t weight_of_a_launch = 512;
+
+  void keep(Executable executable) {
+    const std::span<const int64_t> key = trace_.key();
+    const size_t weight = 8 * key.size() + weight_of_a_launch * executable.size();
+    if (weight > capacity) return;
+    if (weight_ + weight > capacity) {
+      plans_.clear();
+      weight_ = 0;
+    }
+    weight_ += weight;
+    plans_.emplace(std::vector(key.begin(), key.end()), std::move(executable));
+  }
+
+  Trace trace_;
+  std::unordered_map<std::vector<int64_t>, Executable, WordsHash, WordsEqual> plans_;
+  size_t weight_ = 0;
+};
+
+}  // namespace
+
+void evaluate(Backend& backend, std::span<const Output> outputs) {
+  per_thread<Evaluator>().evaluate(backend, outputs);
+}
+
+}  // namespace strida::detail

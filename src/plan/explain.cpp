@@ -1,0 +1,71 @@
+#include "plan/explain.hpp"
+
+#include "core/text.hpp"
+#include "ir/analysis.hpp"
+#include "runtime/registry.hpp"
+
+namespace strida::detail {
+namespace {
+
+std::string count_of(size_t count, const char* one, const char* many) {
+  return text(count, " ", count == 1 ? one : many);
+}
+
+std::string domain_of(const Kernel& kernel) {
+  Shape outer;
+  Shape reduced;
+  for (size_t axis = 0; axis < kernel.rank(); ++axis) {
+    (axis < kernel.outer_rank ? outer : reduced).push_back(kernel.extents[axis]);
+  }
+  return reduced.empty() ? to_string(outer) : text(outer, " along ", reduced);
+}
+
+std::string work_of(const Kernel& kernel) {
+  std::string names;
+  for (const Instruction& instruction : kernel.instructions) {
+    if (instruction.type == Instruction::Type::Apply) names += text(" ", info(instruction.op).name);
+    if (instruction.type == Instruction::Type::Reduce) names += text(" ", name_of(instruction.fold));
+    if (instruction.type == Instruction::Type::Scan) {
+      names += text(" cumulative_", name_of(instruction.fold));
+    }
+  }
+  return names.empty() ? " copy" : names;
+}
+
+}  // namespace
+
+Plan plan_for(const Node& value, const DeviceInfo& device) {
+  // A target that has no memory. The address is aligned as a new tensor's is, and overlaps nothing.
+  alignas(vector_bytes) static std::byte nowhere;
+  auto* storage = new Storage(cpu_backend(), Memory::Device);
+  storage->origin = &nowhere;
+  View target(Ref<const Storage>(storage), value.dtype, Layout(value.shape));
+  target.bytes = View::no_bytes;
+  const Output output = {&target, &value};
+  Trace trace;
+  trace.record(cpu_backend(), {&output, 1});
+  return make_plan(trace, {&output, 1}, device);
+}
+
+std::string describe(const Plan& plan, Backend& backend) {
+  std::string out = text(count_of(plan.steps.size(), "kernel", "kernels"), " on ", backend.info().id,
+                         ", ", count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Kernel& kernel = plan.steps[i].kernel;
+    const Analysis analysis(kernel);
+    const size_t loads = analysis.accesses().size() - kernel.stores.size();
+    double read = 0;
+    double written = 0;
+    for (size_t j = 0; j < analysis.accesses().size(); ++j) {
+      (j < loads ? read : written) += analysis.bytes(analysis.accesses()[j]);
+    }
+    out += text("kernel ", i + 1, " over ", domain_of(kernel), "\n");
+    out += text("  schedule: ", backend.describe(kernel), "\n");
+    out += text("  work:", work_of(kernel), "\n");
+    out += text("  reads ", format_bytes(read), " in ", count_of(loads, "load", "loads"), ", writes ",
+                format_bytes(written), "\n");
+  }
+  return out;
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "plan/plan.hpp"
+
+namespace strida::detail {
+
+/// The plan for computing a node, which is not empty, into new row-major memory.
+Plan plan_for(const Node& value, const DeviceInfo& device);
+
+/// A plan in words: each kernel, its schedule and the bytes that it moves.
+std::string describe(const Plan& plan, Backend& backend);
+
+}  // namespace strida::detail

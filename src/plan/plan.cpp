@@ -1,0 +1,236 @@
+#include "plan/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+#include "ir/simplify.hpp"
+#include "plan/fusion.hpp"
+
+namespace strida::detail {
+namespace {
+
+constexpr size_t most_outputs_in_a_kernel = 16;
+
+void check_targets(std::span<const Output> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const View& target = *outputs[i].target;
+    if (may_overlap_itself(target.layout)) {
+      fail<Error>("assign", "the target's elements overlap each other, as in a broadcast: shape ",
+                  target.shape(), ", strides ", target.layout.strides());
+    }
+    for (size_t j = 0; j < i; ++j) {
+      if (may_overlap(target.footprint(), outputs[j].target->footprint())) {
+        fail<Error>("assign", "targets ", j, " and ", i, " overlap");
+      }
+    }
+  }
+}
+
+/// A kernel that copies dense row-major memory into a view.
+Kernel copy_kernel(const View& target) {
+  Kernel kernel;
+  kernel.formulas.resize(2);
+  const Layout dense(target.shape());
+  for (size_t axis = 0; axis < target.shape().size(); ++axis) {
+    if (target.shape()[axis] == 1) continue;
+    kernel.extents.push_back(target.shape()[axis]);
+    kernel.formulas[0].sum.axes.push_back(dense.strides()[axis]);
+    kernel.formulas[1].sum.axes.push_back(target.layout.strides()[axis]);
+  }
+  kernel.formulas[0].range = reach(dense);
+  kernel.formulas[1].range = reach(target.layout);
+  kernel.outer_rank = kernel.rank();
+  kernel.buffers = {{target.dtype},
+                    {target.dtype, static_cast<int>(target.footprint().address % vector_bytes)}};
+  kernel.instructions = {{.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
+  kernel.stores = {{{1, 1}, 0}};
+  arrange_axes(kernel);
+  return kernel;
+}
+
+/// Plans the kernels that write the targets, then those that fill the temporaries which they load,
+/// and so on down. Until the end, a temporary slot has the number of its vertex; that of an output
+/// which goes through a copy comes after all vertices.
+class Planner {
+ public:
+  Planner(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device)
+      : dag_(trace, outputs.size()),
+        outputs_(outputs),
+        device_(device),
+        deferred_(outputs.size(), false) {}
+
+  Plan run() {
+    std::vector<Step> last;
+    do {
+      last = plan_outputs();
+    } while (defer_hazards(last));
+
+    std::vector<Step> steps;
+    while (!wanted_.empty()) {
+      const int vertex = wanted_.extract(std::prev(wanted_.end())).value();
+      const Node& node = dag_.node(vertex);
+      add_job({{vertex, {Slot::Type::Temporary, vertex}, compute_type(node.dtype), node.shape}},
+              steps);
+    }
+    std::reverse(steps.begin(), steps.end());
+    std::move(last.begin(), last.end(), std::back_inserter(steps));
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!deferred_[i]) continue;
+      steps.push_back({copy_kernel(*outputs_[i].target), {staging_slot(i), target_slot(i)}, {}});
+    }
+    return number_temporaries(std::move(steps));
+  }
+
+ private:
+  static Slot target_slot(size_t output) { return {Slot::Type::Target, static_cast<int>(output)}; }
+  Slot staging_slot(size_t output) const {
+    return {Slot::Type::Temporary, static_cast<int>(dag_.vertices.size() + output)};
+  }
+
+  Destination destination_of(size_t output) const {
+    const View& target = *outputs_[output].target;
+    const int vertex = dag_.roots[output];
+    if (deferred_[output]) return {vertex, staging_slot(output), target.dtype, target.shape()};
+    return {vertex, target_slot(output), target.dtype,
+            Layout(target.shape(), target.layout.strides()),
+            static_cast<int>(target.footprint().address % vector_bytes)};
+  }
+
+  std::vector<Step> plan_outputs() {
+    stored_.assign(dag_.vertices.size(), false);
+    wanted_.clear();
+    std::vector<std::vector<Destination>> jobs;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      Destination to = destination_of(i);
+      auto job = std::ranges::find_if(jobs, [&](const std::vector<Destination>& others) {
+        return others[0].layout.shape() == to.layout.shape() &&
+               others.size() < most_outputs_in_a_kernel;
+      });
+      (job == jobs.end() ? jobs.emplace_back() : *job).push_back(std::move(to));
+    }
+    // Kernels that allocate go first, so that running out of memory leaves the targets untouched.
+    std::ranges::stable_partition(jobs, [](const std::vector<Destination>& job) {
+      return std::ranges::any_of(job, [](auto& to) { return to.slot.type != Slot::Type::Target; });
+    });
+    std::vector<Step> steps;
+    for (std::vector<Destination>& job : jobs) add_job(std::move(job), steps);
+    return steps;
+  }
+
+  void add_job(std::vector<Destination> first, std::vector<Step>& steps) {
+    std::vector<std::vector<Destination>> jobs = {std::move(first)};
+    while (!jobs.empty()) {
+      const std::vector<Destination> job = std::move(jobs.back());
+      jobs.pop_back();
+      const Node& node = dag_.node(job[0].vertex);
+      if (job.size() == 1 && is_wide_concat(node) && node.shape == job[0].layout.shape()) {
+        add_slices(job[0], jobs);
+        continue;
+      }
+      steps.push_back(fuse(dag_, stored_, job, device_));
+      for (const Instruction& instruction : steps.back().kernel.instructions) {
+        if (instruction.type != Instruction::Type::Load) continue;
+        const Slot slot = steps.back().buffers[instruction.access.buffer];
+        if (slot.type != Slot::Type::Temporary || stored_[slot.index]) continue;
+        stored_[slot.index] = true;
+        wanted_.insert(slot.index);
+      }
+    }
+  }
+
+  void add_slices(const Destination& whole, std::vector<std::vector<Destination>>& jobs) const {
+    const Vertex& concat = dag_.vertices[whole.vertex];
+    const Strides& strides = whole.layout.strides();
+    const auto axis = static_cast<size_t>(concat.node->parameters[0]);
+    int64_t offset = whole.layout.offset();
+    for (const int input : concat.inputs) {
+      const Shape& shape = dag_.node(input).shape;
+      jobs.push_back(
+          {{input, whole.slot, whole.dtype, Layout(shape, strides, offset), whole.misalignment}});
+      offset += shape[axis] * strides[axis];
+    }
+  }
+
+  /// Sends an output through a copy if writing it could change what is still to be read. Gives
+  /// whether it found one.
+  bool defer_hazards(std::vector<Step>& steps) {
+    bool found = false;
+    std::vector<bool> written(outputs_.size(), false);
+    for (Step& step : steps) {
+      for (size_t i = 0; i < outputs_.size(); ++i) {
+        if (deferred_[i] || is_safe(step, i, written[i])) continue;
+        deferred_[i] = true;
+        found = true;
+      }
+      for (const Slot slot : step.buffers) {
+        if (slot.type == Slot::Type::Target) written[slot.index] = true;
+      }
+    }
+    return found;
+  }
+
+  /// Whether a step's loads see the old values of an output, which earlier steps may have written.
+  bool is_safe(Step& step, size_t output, bool written) const {
+    const View& target = *outputs_[output].target;
+    const auto store = std::ranges::find_if(step.kernel.stores, [&](const Store& candidate) {
+      return step.buffers[candidate.access.buffer] == target_slot(output);
+    });
+    if (!written && store == step.kernel.stores.end()) return true;
+    for (const Instruction& load : step.kernel.instructions) {
+      if (load.type != Instruction::Type::Load) continue;
+      const Slot slot = step.buffers[load.access.buffer];
+      if (slot.type != Slot::Type::Leaf) continue;
+      const View& source = *dag_.node(slot.index).view;
+      if (!intersect(source.bytes, target.bytes)) continue;
+      if (!may_overlap(source.footprint(), target.footprint())) continue;
+      if (written || source.address != target.address || load.access.offset != store->access.offset ||
+          size_of(source.dtype) != size_of(target.dtype)) {
+        return false;
+      }
+      step.kernel.in_place = true;
+    }
+    return true;
+  }
+
+  size_t bytes_of(size_t slot) const {
+    if (slot >= dag_.vertices.size()) {
+      const View& target = *outputs_[slot - dag_.vertices.size()].target;
+      return target.layout.size() * size_of(target.dtype);
+    }
+    const Node& node = *dag_.vertices[slot].node;
+    return product(node.shape) * size_of(compute_type(node.dtype));
+  }
+
+  Plan number_temporaries(std::vector<Step> steps) const {
+    Plan plan{std::move(steps), {}};
+    std::map<int, int> numbers;
+    for (size_t i = 0; i < plan.steps.size(); ++i) {
+      for (Slot& slot : plan.steps[i].buffers) {
+        if (slot.type != Slot::Type::Temporary) continue;
+        const auto [place, is_new] = numbers.emplace(slot.index, static_cast<int>(numbers.size()));
+        if (is_new) plan.temporaries.push_back({bytes_of(slot.index), i, i});
+        slot.index = place->second;
+        plan.temporaries[slot.index].last_step = i;
+      }
+    }
+    return plan;
+  }
+
+  Dag dag_;
+  std::span<const Output> outputs_;
+  const DeviceInfo& device_;
+  std::vector<bool> deferred_;
+  std::vector<bool> stored_;
+  std::set<int> wanted_;  ///< Stored vertices whose kernels are not planned yet.
+};
+
+}  // namespace
+
+Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device) {
+  check_targets(outputs);
+  return Planner(trace, outputs, device).run();
+}
+
+}  // namespace strida::detail

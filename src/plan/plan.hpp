@@ -1,0 +1,42 @@
+// A plan: the kernels that compute some outputs, and where each finds its memory and numbers.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/kernel.hpp"
+#include "plan/trace.hpp"
+
+namespace strida::detail {
+
+/// Names memory without its address, so that a plan serves every trace with the same key.
+struct Slot {
+  enum class Type : std::uint8_t { Leaf, Target, Temporary };
+
+  Type type;
+  int index;  ///< A trace's entry, an output's number or a temporary's number.
+  friend auto operator<=>(const Slot&, const Slot&) = default;
+};
+
+struct Step {
+  Kernel kernel;
+  std::vector<Slot> buffers;
+  std::vector<int> arguments;  ///< The trace's entry for each.
+};
+
+struct Temporary {
+  size_t bytes;
+  size_t first_step;
+  size_t last_step;
+};
+
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<Temporary> temporaries;
+};
+
+/// Cuts a traced graph into kernels, for outputs that are not empty. Throws `Error` where the
+/// elements of the targets overlap.
+Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device);
+
+}  // namespace strida::detail

@@ -1,0 +1,102 @@
+// The one walk over the graph that every evaluation pays for.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/node.hpp"
+
+namespace strida::detail {
+
+/// A value to write. It broadcasts to the target's shape, and a plain cast gives its dtype.
+struct Output {
+  const View* target;
+  const Node* value;
+};
+
+/// A graph flattened into dependency order, with a key that holds everything a plan depends on:
+/// structure, shapes, strides, alignment and overlap, but no address and no number's value.
+/// A thread reuses one, so a walk allocates nothing.
+class Trace {
+ public:
+  struct Entry {
+    const Node* node;
+    size_t first_edge;
+  };
+
+  /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
+  void record(Backend& backend, std::span<const Output> outputs);
+  /// Frees the buffers if a huge graph has grown them.
+  void shrink();
+
+  std::span<const int64_t> key() const { return {key_.data(), key_size_}; }
+  size_t size() const { return entries_.size(); }
+  const Node& node(int entry) const { return *entries_[entry].node; }
+  std::span<const int> inputs(int entry) const {
+    return {edges_.data() + entries_[entry].first_edge, node(entry).inputs.size()};
+  }
+  /// The entry of each output's value.
+  int root(size_t output) const { return finished_[output]; }
+
+ private:
+  struct Frame {
+    const Node* node;
+    size_t next_input;
+  };
+  /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present one.
+  struct Seen {
+    const void* identity = nullptr;
+    uint64_t walk = 0;
+    int entry = 0;
+  };
+
+  void enter(const Node& node, std::span<const Output> outputs);
+  void finish(const Node& node, std::span<const Output> outputs);
+  Seen& find(const Node& node);
+  void remember(const Node& node, int entry);
+  int64_t* extend_key(size_t words);
+  void add_view(const View& view, std::span<const Output> outputs);
+
+  std::vector<Entry> entries_;
+  std::vector<int> edges_;
+  std::vector<Frame> stack_;
+  std::vector<int> finished_;  ///< Entries that wait for their consumer; at the end, the roots.
+  std::vector<int64_t> key_;
+  size_t key_size_ = 0;
+  std::vector<Seen> seen_ = std::vector<Seen>(64);
+  size_t seen_count_ = 0;
+  uint64_t walk_ = 0;
+};
+
+/// A node's type, op, fold, dtype and number of inputs in one word.
+inline int64_t signature(const Node& node) {
+  return static_cast<int64_t>(node.type) | static_cast<int64_t>(node.op) << 8 |
+         static_cast<int64_t>(node.fold) << 16 | static_cast<int64_t>(node.dtype) << 24 |
+         static_cast<int64_t>(node.inputs.size()) << 32;
+}
+
+/// Hashes a key.
+inline size_t hash_words(std::span<const int64_t> words) {
+  uint64_t sum = 0;
+  uint64_t factor = 0x9e3779b97f4a7c15U;
+  for (const int64_t word : words) {  // The products are independent, so they overlap in the CPU.
+    sum += static_cast<uint64_t>(word) * factor;
+    factor = std::rotl(factor, 7) + 0xd1b54a32d192ed03U;
+  }
+  return sum ^ (sum >> 29);
+}
+
+/// For hash tables whose keys are vectors of words and whose look-ups are spans.
+struct WordsHash {
+  using is_transparent = void;
+  size_t operator()(std::span<const int64_t> words) const { return hash_words(words); }
+};
+
+struct WordsEqual {
+  using is_transparent = void;
+  bool operator()(std::span<const int64_t> a, std::span<const int64_t> b) const {
+    return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size_bytes()) == 0;
+  }
+};
+
+}  // namespace strida::detail
