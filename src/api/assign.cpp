@@ -1,0 +1,95 @@
+#include "api/assign.hpp"
+
+#include <vector>
+
+#include <strida/creation.hpp>
+
+#include "api/convert.hpp"
+#include "core/text.hpp"
+#include "plan/evaluate.hpp"
+
+namespace strida {
+namespace detail {
+namespace {
+
+/// As in NumPy, the value may also have extra leading axes of length 1.
+bool broadcasts_to(const Shape& value, const Shape& target) {
+  for (size_t i = 1; i <= value.size(); ++i) {
+    const int64_t length = value[value.size() - i];
+    if (length != 1 && (i > target.size() || length != target[target.size() - i])) return false;
+  }
+  return true;
+}
+
+/// The node to write, if the value needs more than the store's own broadcast and cast.
+NodeRef prepare(const char* operation, const View& target, const Expr& value) {
+  const Node& node = value.node();
+  check_assignment(operation, target, node);
+  if (node.backend != nullptr && node.backend != &target.backend()) {
+    fail<DeviceError>(operation, "the value is on ", node.backend->info().id, " and the target on ",
+                      target.backend().info().id, ": use copy_from or to(device)");
+  }
+  NodeRef prepared;
+  if (node.is_number() || (is_complex(target.dtype) && node.dtype != target.dtype)) {
+    prepared = cast(operation, value, target.dtype).take_node();
+  }
+  if (node.shape.size() > target.shape().size()) {
+    const Shape shape = std::span(node.shape.data(), node.shape.size()).last(target.shape().size());
+    prepared = make_reshape(prepared ? *prepared : node, shape);
+  }
+  return prepared;
+}
+
+}  // namespace
+
+void check_assignment(const char* operation, const View& target, const Node& value) {
+  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
+  if (!broadcasts_to(value.shape, target.shape())) {
+    fail<ShapeError>(operation, "a value of shape ", value.shape,
+                     " does not broadcast to the target's shape ", target.shape());
+  }
+  if (kind_of(value.dtype) <= kind_of(target.dtype)) return;
+  if (value.is_number() && is_integer(value.dtype) && value.number.bits() <= 1) return;
+  fail<DTypeError>(operation, "converting ", value.dtype, " to ", target.dtype,
+                   " would lose information: say so with ",
+                   is_complex(value.dtype) ? "real or abs" : "astype");
+}
+
+void assign_as(const char* operation, const Tensor& target, const Expr& value) {
+  const View& view = target.view();
+  const NodeRef prepared = prepare(operation, view, value);
+  const Output output = {&view, prepared ? prepared.get() : &value.node()};
+  if (view.layout.size() > 0) evaluate(view.backend(), {&output, 1});
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor::Tensor(const Expr& expr) : Tensor(eval(expr)) {}
+
+const Tensor& Tensor::assign(const Expr& value) const {
+  assign_as("assign", *this, value);
+  return *this;
+}
+
+const Tensor& Tensor::operator+=(const Expr& value) const { return assign(*this + value); }
+const Tensor& Tensor::operator-=(const Expr& value) const { return assign(*this - value); }
+const Tensor& Tensor::operator*=(const Expr& value) const { return assign(*this * value); }
+const Tensor& Tensor::operator/=(const Expr& value) const { return assign(*this / value); }
+
+void functions::assign(std::span<const Assignment> assignments) {
+  std::vector<NodeRef> prepared;
+  std::vector<Output> outputs;
+  Backend* backend = nullptr;
+  for (const Assignment& assignment : assignments) {
+    const View& target = assignment.target.view();
+    backend = common_backend("assign", backend, &target.backend());
+    const NodeRef& node = prepared.emplace_back(prepare("assign", target, assignment.value));
+    if (target.layout.size() == 0) continue;
+    outputs.push_back({&target, node ? node.get() : &assignment.value.node()});
+  }
+  if (!outputs.empty()) evaluate(*backend, outputs);
+}
+
+}  // namespace strida

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <strida/tensor.hpp>
+
+namespace strida::detail {
+
+/// Throws unless the value may be written to the target, wherever the two are.
+void check_assignment(const char* operation, const View& target, const Node& value);
+
+/// `Tensor::assign`, with errors in the name of another operation.
+void assign_as(const char* operation, const Tensor& target, const Expr& value);
+
+}  // namespace strida::detail

@@ -1,0 +1,128 @@
+#include <strida/creation.hpp>
+
+#include <cstring>
+
+#include "api/assign.hpp"
+#include "api/convert.hpp"
+#include "core/text.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+Layout dense_layout(const char* operation, const Shape& shape, const Options& options) {
+  checked_size(operation, shape);
+  return {shape, options.order.value_or(Order::RowMajor)};
+}
+
+Tensor allocate(const char* operation, const Layout& layout, const Options& options) {
+  const DType dtype = options.dtype.value_or(DType::Float32);
+  check_dtype(operation, dtype);
+  return Tensor(allocate_view(options.device.value_or(Device()).backend(),
+                              options.memory.value_or(Memory::Device), dtype, layout));
+}
+
+Tensor allocate_filled(const char* operation, const Layout& layout, const Scalar& value,
+                       const Options& options) {
+  const Expr filling = cast(operation, value, options.dtype.value_or(DType::Float32));
+  Tensor tensor = allocate(operation, layout, options);
+  if (layout.size() == 0) return tensor;
+  // Filling the whole storage also serves a layout with gaps, or one that overlaps itself.
+  const int64_t count = (tensor.view().storage->bytes.high + 1) / size_of(tensor.dtype());
+  assign_as(operation, tensor.as_strided(Shape{count}), filling);
+  return tensor;
+}
+
+Options like_options(const Expr& like, Options options) {
+  if (!options.dtype) options.dtype = like.dtype();
+  if (!options.device) options.device = like.device();
+  return options;
+}
+
+}  // namespace
+
+Tensor detail::wrap(void* data, DType dtype, const Layout& layout, Device device, bool writable,
+                    Cleanup cleanup) {
+  check_dtype("wrap", dtype);
+  const int size = size_of(dtype);
+  if (layout.size() > 0 && data == nullptr) fail<Error>("wrap", "the pointer is null");
+  if (reinterpret_cast<std::uintptr_t>(data) % element_size(real_type(dtype)) != 0) {
+    fail<Error>("wrap", "the pointer is not aligned for ", dtype);
+  }
+  auto* storage = new Storage(device.backend(), Memory::Device);
+  Ref<const Storage> owner(storage);
+  storage->writable = writable;
+  storage->side = device == Device() ? Side::Pageable : Side::Device;
+  storage->origin = static_cast<std::byte*>(data);
+  if (layout.size() > 0) storage->bytes = byte_range({layout.offset() * size, size, layout});
+  Tensor tensor(Ref<const View>(new View(std::move(owner), dtype, layout)));
+  storage->cleanup = cleanup;  // Last, when nothing can throw any more.
+  return tensor;
+}
+
+Tensor detail::from_values(const Shape& shape, DType dtype, const void* values, size_t count,
+                           const Options& options) {
+  const int64_t size = checked_size("tensor", shape);
+  if (static_cast<size_t>(size) != count) {
+    fail<ShapeError>("tensor", "shape ", shape, " has ", size, " elements, but ", count,
+                     " values were given");
+  }
+  Options wanted = options;
+  if (!wanted.dtype) wanted.dtype = dtype;
+  const Tensor given = wrap(const_cast<void*>(values), dtype, shape, Device(), false, {});
+  // Converting on the host spares the device a kernel, and a float64 that it may lack.
+  return empty(shape, wanted).copy_from(given.to({.dtype = wanted.dtype, .order = wanted.order}));
+}
+
+namespace functions {
+
+Tensor empty(const Layout& layout, const Options& options) {
+  return allocate("empty", layout, options);
+}
+
+Tensor empty(const Shape& shape, const Options& options) {
+  return empty(dense_layout("empty", shape, options), options);
+}
+
+Tensor zeros(const Layout& layout, const Options& options) {
+  return allocate_filled("zeros", layout, 0, options);
+}
+
+Tensor zeros(const Shape& shape, const Options& options) {
+  return zeros(dense_layout("zeros", shape, options), options);
+}
+
+Tensor ones(const Layout& layout, const Options& options) {
+  return allocate_filled("ones", layout, 1, options);
+}
+
+Tensor ones(const Shape& shape, const Options& options) {
+  return ones(dense_layout("ones", shape, options), options);
+}
+
+Tensor full(const Layout& layout, Scalar value, const Options& options) {
+  Options wanted = options;
+  if (!wanted.dtype) wanted.dtype = value.dtype();
+  return allocate_filled("full", layout, value, wanted);
+}
+
+Tensor full(const Shape& shape, Scalar value, const Options& options) {
+  return full(dense_layout("full", shape, options), value, options);
+}
+
+Tensor empty_like(const Expr& like, const Options& options) {
+  return empty(like.shape(), like_options(like, options));
+}
+
+Tensor zeros_like(const Expr& like, const Options& options) { return full_like(like, 0, options); }
+
+Tensor ones_like(const Expr& like, const Options& options) { return full_like(like, 1, options); }
+
+Tensor full_like(const Expr& like, Scalar value, const Options& options) {
+  return full(like.shape(), value, like_options(like, options));
+}
+
+}  // namespace functions
+}  // namespace strida

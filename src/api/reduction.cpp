@@ -1,0 +1,278 @@
+#include <strida/reduction.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/convert.hpp"
+#include "core/text.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+/// The axes of one reduction. Its folds keep them with length 1 until `finish`.
+class Reduction {
+ public:
+  Reduction(const char* operation, const Expr& x, const AxisSet& axes)
+      : operation_(operation), mask_(normalize_axes(operation, axes, x.shape().size())) {
+    for (size_t axis = 0; axis < x.shape().size(); ++axis) {
+      const bool reduced = contains(mask_, axis);
+      if (reduced) count_ *= x.shape()[axis];
+      kept_shape_.push_back(reduced ? 1 : x.shape()[axis]);
+    }
+  }
+
+  int64_t count() const { return count_; }
+
+  Expr fold(Fold fold, const Expr& x) const {
+    if (is_complex(x.dtype()) && fold == Fold::Sum) {
+      return join_complex(this->fold(fold, real(x)), this->fold(fold, imag(x)));
+    }
+    if (count_ > 1) return Expr(make_reduce(x.node(), fold, mask_));
+    if (count_ == 1) return is_positional(fold) ? filled_with(x, 0, DType::Int64) : typed(x);
+    if (fold != Fold::Sum && fold != Fold::Product) {
+      fail<ShapeError>(operation_, "it has no value over an empty axis of shape ", x.shape());
+    }
+    return filled_with(x, fold == Fold::Sum ? 0 : 1, x.dtype());
+  }
+
+  Expr filled_with(const Expr& like, Scalar value, DType dtype) const {
+    return uniform(like, kept_shape_, cast(operation_, value, dtype));
+  }
+
+  Expr finish(const Expr& result, KeepDims keep) const {
+    if (keep || mask_ == 0) return result;
+    AffineMap drop(kept_shape_);
+    for (size_t axis = 0; axis < kept_shape_.size(); ++axis) {
+      if (!contains(mask_, axis)) drop.add_axis(kept_shape_[axis], axis);
+    }
+    return Expr(make_affine(result.node(), drop));
+  }
+
+ private:
+  const char* operation_;
+  AxisMask mask_;
+  int64_t count_ = 1;
+  Shape kept_shape_;
+};
+
+/// The value in the dtype that sums and products accumulate in.
+Expr widened(const char* operation, const Expr& x) {
+  const DType dtype = x.dtype();
+  return promote(operation, x, is_inexact(dtype) ? dtype : integer_type(8, !is_unsigned(dtype)));
+}
+
+Expr as_inexact(const char* operation, const Expr& x) {
+  return promote(operation, x, inexact_type(x.dtype()));
+}
+
+const Expr& require_real(const char* operation, const Expr& x) {
+  if (is_complex(x.dtype())) fail<DTypeError>(operation, "it is not defined for ", x.dtype());
+  return x;
+}
+
+Expr reduce(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, KeepDims keep) {
+  const Reduction reduction(operation, x, axes);
+  return reduction.finish(reduction.fold(fold, x), keep);
+}
+
+Expr extreme(Fold fold, const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return reduce(name_of(fold), fold, require_real(name_of(fold), x), axes, keep);
+}
+
+Expr kept_mean(const char* operation, const Reduction& reduction, const Expr& x) {
+  if (is_complex(x.dtype())) {
+    return join_complex(kept_mean(operation, reduction, real(x)),
+                        kept_mean(operation, reduction, imag(x)));
+  }
+  // Narrow integers add up exactly; 64-bit ones could wrap.
+  const Expr terms = size_of(x.dtype()) < 8 ? widened(operation, x) : as_inexact(operation, x);
+  const Expr total = reduction.fold(Fold::Sum, terms);
+  return promote(operation, total, inexact_type(x.dtype())) / reduction.count();
+}
+
+Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDims keep,
+              double correction) {
+  const Reduction reduction(operation, x, axes);
+  const Expr deviation = as_inexact(operation, x) - kept_mean(operation, reduction, x);
+  const Expr squares = is_complex(x.dtype()) ? square(real(deviation)) + square(imag(deviation))
+                                             : square(deviation);
+  const double divisor = static_cast<double>(reduction.count()) - correction;
+  return reduction.finish(reduction.fold(Fold::Sum, squares) / (divisor > 0 ? divisor : NAN), keep);
+}
+
+Expr quantify(const char* operation, bool every, const Expr& x, const AxisSet& axes, KeepDims keep) {
+  const Reduction reduction(operation, x, axes);
+  const Expr truth = cast(operation, x, DType::Bool);
+  return reduction.finish(reduction.count() == 0
+                              ? reduction.filled_with(x, every, DType::Bool)
+                              : reduction.fold(every ? Fold::Min : Fold::Max, truth),
+                          keep);
+}
+
+Expr scan(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, bool initial) {
+  const size_t rank = x.shape().size();
+  if (axes.is_all() ? rank != 1 : axes.axes().size() != 1) {
+    fail<ShapeError>(operation, "it needs exactly one axis of shape ", x.shape());
+  }
+  const size_t axis = axes.is_all() ? 0 : normalize_axis(operation, axes.axes()[0], rank);
+  Expr terms = widened(operation, x);
+  if (initial) {
+    std::vector<std::pair<int, int>> widths(rank);
+    widths[axis].first = 1;
+    terms = pad(terms, widths, PadMode::Constant, fold == Fold::Sum ? 0 : 1);
+  }
+  return terms.shape()[axis] > 1 ? Expr(make_scan(terms.node(), fold, axis)) : terms;
+}
+
+}  // namespace
+
+namespace functions {
+
+Expr sum(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return reduce("sum", Fold::Sum, widened("sum", x), axes, keep);
+}
+
+Expr prod(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return reduce("prod", Fold::Product, widened("prod", x), axes, keep);
+}
+
+Expr max(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return extreme(Fold::Max, x, axes, keep);
+}
+
+Expr min(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return extreme(Fold::Min, x, axes, keep);
+}
+
+Expr argmax(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return extreme(Fold::ArgMax, x, axes, keep);
+}
+
+Expr argmin(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return extreme(Fold::ArgMin, x, axes, keep);
+}
+
+Expr mean(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  const Reduction reduction("mean", x, axes);
+  return reduction.finish(kept_mean("mean", reduction, x), keep);
+}
+
+Expr var(const Expr& x, const AxisSet& axes, KeepDims keep, double correction) {
+  return variance("var", x, axes, keep, correction);
+}
+
+Expr std(const Expr& x, const AxisSet& axes, KeepDims keep, double correction) {
+  return sqrt(variance("std", x, axes, keep, correction));
+}
+
+Expr all(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return quantify("all", true, x, axes, keep);
+}
+
+Expr any(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return quantify("any", false, x, axes, keep);
+}
+
+Expr count_nonzero(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return reduce("count_nonzero", Fold::Sum, astype(astype(x, DType::Bool), DType::Int64), axes, keep);
+}
+
+Expr logsumexp(const Expr& x, const AxisSet& axes, KeepDims keep) {
+  const Reduction reduction("logsumexp", x, axes);
+  const Expr values = as_inexact("logsumexp", require_real("logsumexp", x));
+  if (reduction.count() == 0) {
+    return reduction.finish(reduction.filled_with(x, -INFINITY, values.dtype()), keep);
+  }
+  const Expr peak = reduction.fold(Fold::Max, values);
+  const Expr shift = where(isfinite(peak), peak, literal(peak.dtype(), 0));
+  return reduction.finish(log(reduction.fold(Fold::Sum, exp(values - shift))) + shift, keep);
+}
+
+#define STRIDA_OVER_ALL_AXES(name) \
+  Expr name(const Expr& x, KeepDims keep) { return name(x, AxisSet::all(), keep); }
+STRIDA_OVER_ALL_AXES(sum)
+STRIDA_OVER_ALL_AXES(prod)
+STRIDA_OVER_ALL_AXES(max)
+STRIDA_OVER_ALL_AXES(min)
+STRIDA_OVER_ALL_AXES(argmax)
+STRIDA_OVER_ALL_AXES(argmin)
+STRIDA_OVER_ALL_AXES(mean)
+STRIDA_OVER_ALL_AXES(all)
+STRIDA_OVER_ALL_AXES(any)
+STRIDA_OVER_ALL_AXES(count_nonzero)
+STRIDA_OVER_ALL_AXES(logsumexp)
+#undef STRIDA_OVER_ALL_AXES
+
+Expr var(const Expr& x, KeepDims keep, double correction) {
+  return var(x, AxisSet::all(), keep, correction);
+}
+
+Expr std(const Expr& x, KeepDims keep, double correction) {
+  return std(x, AxisSet::all(), keep, correction);
+}
+
+Expr softmax(const Expr& x, const AxisSet& axes) {
+  const Reduction reduction("softmax", x, axes);
+  Expr values = as_inexact("softmax", require_real("softmax", x));
+  if (x.size() == 0) return values;
+  const Expr weights = exp(values - reduction.fold(Fold::Max, values));
+  return weights / reduction.fold(Fold::Sum, weights);
+}
+
+Expr vecdot(const Expr& x, const Expr& y, int64_t axis) {
+  const Shape shape = broadcast("vecdot", x.shape(), y.shape());
+  const size_t from_end = shape.size() - normalize_axis("vecdot", axis, shape.size());
+  for (const Shape& own : {x.shape(), y.shape()}) {
+    if (from_end > own.size() || own[own.size() - from_end] != shape[shape.size() - from_end]) {
+      fail<ShapeError>("vecdot", "shapes ", x.shape(), " and ", y.shape(), " differ on axis ", axis);
+    }
+  }
+  const Expr products = conj(x) * y;
+  if (products.dtype() == DType::Bool) return any(products, axis);
+  return reduce("vecdot", Fold::Sum, products, axis, keepdims(false));
+}
+
+Expr trace(const Expr& x, int64_t offset) {
+  if (x.rank() < 2) fail<ShapeError>("trace", "shape ", x.shape(), " is not a matrix");
+  return sum(diagonal(x, offset, -2, -1), -1);
+}
+
+Expr isclose(const Expr& x, const Expr& y, double rtol, double atol, bool equal_nan) {
+  broadcast("isclose", x.shape(), y.shape());
+  const NodeRef operands[] = {Expr(x).take_node(), Expr(y).take_node()};
+  const DType dtype = common_dtype(operands, true);
+  const Expr a = promote("isclose", x, dtype);
+  const Expr b = promote("isclose", y, dtype);
+  const Expr close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b);
+  return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
+
+bool allclose(const Expr& x, const Expr& y, double rtol, double atol, bool equal_nan) {
+  return all(isclose(x, y, rtol, atol, equal_nan)).item<bool>();
+}
+
+Expr cumulative_sum(const Expr& x, const AxisSet& axis, bool include_initial) {
+  return scan("cumulative_sum", Fold::Sum, x, axis, include_initial);
+}
+
+Expr cumulative_prod(const Expr& x, const AxisSet& axis, bool include_initial) {
+  return scan("cumulative_prod", Fold::Product, x, axis, include_initial);
+}
+
+Expr diff(const Expr& x, int64_t axis, int64_t order) {
+  const size_t along = normalize_axis("diff", axis, x.shape().size());
+  if (order < 0) fail<ShapeError>("diff", "the order ", order, " is negative");
+  Expr result = x;
+  for (int64_t i = std::min(order, x.shape()[along]); i > 0; --i) {
+    const Expr later(make_affine(result.node(), slice_map(result.shape(), axis, range(1, none))));
+    const Expr earlier(make_affine(result.node(), slice_map(result.shape(), axis, range(0, -1))));
+    result = x.dtype() == DType::Bool ? later != earlier : later - earlier;
+  }
+  return result;
+}
+
+}  // namespace functions
+}  // namespace strida
