@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(strida VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Strided tensors with fused expressions, on a device chosen at run time")
+
+set(STRIDA_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO if a toolkit is found")
+option(STRIDA_TESTS "Build the tests" OFF)
+option(STRIDA_EXAMPLES "Build the examples" OFF)
+option(STRIDA_BENCH "Build the benchmark" OFF)
+option(STRIDA_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(STRIDA_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/helpers.cmake)
+
+add_subdirectory(src)
+if(STRIDA_INSTALL)
+  include(cmake/install.cmake)
+endif()
+if(STRIDA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(STRIDA_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(STRIDA_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,182 @@
+#include "backends/cpu/addressing.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace strida::detail::cpu {
+namespace {
+
+/// Runs shorter than this are better taken as that many interleaved long ones.
+constexpr int64_t longest_period = 32;
+
+/// How many steps of `slope` from `value`, itself included, stay within [low, high].
+int64_t steps_within(int64_t value, int64_t slope, int64_t low, int64_t high) {
+  if (slope == 0) return INT64_MAX;
+  // Unsigned, because a point that a mask excludes may have any value.
+  const uint64_t room = slope > 0 ? static_cast<uint64_t>(high) - static_cast<uint64_t>(value)
+                                  : static_cast<uint64_t>(value) - static_cast<uint64_t>(low);
+  const uint64_t pace = slope > 0 ? static_cast<uint64_t>(slope) : 0 - static_cast<uint64_t>(slope);
+  return static_cast<int64_t>(std::min<uint64_t>(pace == 1 ? room : room / pace, INT64_MAX - 1)) + 1;
+}
+
+}  // namespace
+
+Addressing::Addressing(const Kernel& kernel, const Analysis& analysis, int offset, int mask)
+    : strides_(filled(kernel.rank(), 0)),
+      irregular_(analysis.formula_axes(mask)),
+      periods_(filled(kernel.rank(), 1)) {
+  Formula last;
+  last.sum.axes = strides_;
+  if (offset != absent) last = kernel.formulas[offset];
+  constant_ = last.sum.constant;
+  strides_ = last.sum.axes;
+  is_plain_ = mask == absent && last.sum.terms.empty();
+  is_masked_ = mask != absent;
+
+  std::vector<int> numbers(kernel.formulas.size(), absent);
+  const auto add = [&](const auto& self, int number) -> int {
+    if (number == absent || numbers[number] != absent) return number == absent ? absent : numbers[number];
+    Formula formula = kernel.formulas[number];
+    formula.guard = self(self, formula.guard);
+    for (Sum::Term& term : formula.sum.terms) term.formula = self(self, term.formula);
+    const AxisMask axes = analysis.formula_axes(number);
+    for (size_t axis = 0; formula.type == Formula::Type::Quotient && axis < periods_.size(); ++axis) {
+      if (!contains(axes, axis) || formula.bound > longest_period) continue;
+      const int64_t period = std::lcm(periods_[axis], formula.bound);
+      if (period <= longest_period) periods_[axis] = period;
+    }
+    formulas_.push_back(std::move(formula));
+    formula_axes_.push_back(axes);
+    return numbers[number] = static_cast<int>(formulas_.size()) - 1;
+  };
+  add(add, mask);
+  for (Sum::Term& term : last.sum.terms) {
+    irregular_ |= analysis.formula_axes(term.formula);
+    term.formula = add(add, term.formula);
+  }
+  formulas_.push_back(std::move(last));
+}
+
+bool Addressing::locate_slowly(const IntList& point, int64_t& offset) const {
+  const Run run = run_from(point, 0, 0, 1);
+  offset = run.offset;
+  return run.valid;
+}
+
+Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t step,
+                                     int64_t most) const {
+  struct Line {
+    int64_t value;
+    int64_t slope;
+  };
+  SmallVector<Line, 24> lines;
+  for (const Formula& formula : formulas_) {
+    int64_t value = formula.sum.constant;
+    int64_t slope = step == 0 ? 0 : wrapping_product(formula.sum.axes[axis], step);
+    for (size_t i = 0; i < point.size(); ++i) {
+      value = wrapping_add_product(value, formula.sum.axes[i], point[i]);
+    }
+    for (const Sum::Term& term : formula.sum.terms) {
+      value = wrapping_add_product(value, term.coefficient, lines[term.formula].value);
+      slope = wrapping_add_product(slope, term.coefficient, lines[term.formula].slope);
+    }
+    const int64_t bound = formula.bound;
+    if (formula.type == Formula::Type::Quotient) {
+      const bool is_linear = slope == 0 || slope % bound == 0;
+      if (!is_linear) most = std::min(most, steps_within(floor_mod(value, bound), slope, 0, bound - 1));
+      value = floor_div(value, bound);
+      slope = is_linear && slope != 0 ? slope / bound : 0;
+    } else if (formula.type == Formula::Type::Ramp && value < 0) {
+      most = std::min(most, steps_within(value, slope, INT64_MIN, -1));
+      value = slope = 0;
+    } else if (formula.type == Formula::Type::Ramp) {
+      most = std::min(most, steps_within(value, slope, 0, INT64_MAX));
+    } else if (formula.type == Formula::Type::Within && (value < 0 || value >= bound)) {
+      // Every `Within` here is a part of the one mask.
+      most = std::min(most, value < 0 ? steps_within(value, slope, INT64_MIN, -1)
+                                      : steps_within(value, slope, bound, INT64_MAX));
+      return {most, false, 0, 0, !contains(formula_axes_[lines.size()], axis)};
+    } else if (formula.type == Formula::Type::Within) {
+      most = std::min(most, steps_within(value, slope, 0, bound - 1));
+    }
+    lines.push_back({value, slope});
+  }
+  return {most, true, lines.back().value, most > 1 ? lines.back().slope : 0, false};
+}
+
+template <class Visit>
+void Addressing::for_each_run(IntList point, const Box& box, const Box::Axis& along, AxisMask looped,
+                              const Visit& visit) const {
+  const IntList origin = point;
+  const int64_t period = periods_[along.number];
+  for (int64_t start = 0;;) {
+    for (int64_t phase = 0; phase < std::min(period, along.extent); ++phase) {
+      Run run{};
+      for (int64_t i = phase; i < along.extent; i += run.length * period) {
+        point[along.number] = origin[along.number] + i;
+        const int64_t left = along.extent - i;
+        run = run_from(point, along.number, period, period == 1 ? left : ceil_div(left, period));
+        if (run.whole_axis) break;
+        if (run.valid) visit(start + i * along.stride, along.stride * period, run);
+      }
+      if (run.whole_axis) break;
+    }
+    size_t i = box.axes.size();
+    for (; i > 0; --i) {
+      const Box::Axis& axis = box.axes[i - 1];
+      if (!contains(looped, axis.number)) continue;
+      start += axis.stride;
+      if (++point[axis.number] < origin[axis.number] + axis.extent) break;
+      point[axis.number] = origin[axis.number];
+      start -= axis.extent * axis.stride;
+    }
+    if (i == 0) return;
+  }
+}
+
+void Addressing::gather(const Mover& mover, const std::byte* base, const IntList& origin,
+                        const Box& box, std::byte* out) const {
+  const int size = mover.size();
+  if (is_masked_) std::memset(out, 0, box.count * size);
+  // Runs go along the longest irregular axis, and carry the regular axes with them.
+  const Box::Axis* along = nullptr;
+  for (const Box::Axis& axis : box.axes) {
+    if (!contains(irregular_, axis.number)) continue;
+    if (along == nullptr || 2 * axis.extent >= along->extent) along = &axis;
+  }
+  Dimensions piece;
+  size_t run_axis = 0;
+  for (const Box::Axis& axis : box.axes) {
+    if (&axis == along) run_axis = piece.size();
+    if (&axis == along || !contains(irregular_, axis.number)) {
+      piece.push_back({axis.extent, axis.stride, strides_[axis.number]});
+    }
+  }
+  for_each_run(origin, box, *along, irregular_ & ~axis_bit(along->number),
+               [&](int64_t at, int64_t stride, const Run& run) {
+                 const std::byte* from = base + run.offset * size;
+                 if (piece.size() == 1) {
+                   mover.copy(out + at * size, from, Plane{1, run.length, 0, stride, 0, run.slope});
+                 } else {
+                   piece[run_axis] = {run.length, stride, run.slope};
+                   mover.copy(out + at * size, from, piece);
+                 }
+               });
+}
+
+void Addressing::enumerate(const IntList& origin, const Box& box, int64_t* out) const {
+  if (box.axes.empty()) {
+    locate(origin, *out);
+    return;
+  }
+  const Box::Axis& along = *std::ranges::max_element(box.axes, {}, &Box::Axis::extent);
+  for_each_run(origin, box, along, ~axis_bit(along.number),
+                    [&](int64_t at, int64_t stride, const Run& run) {
+                      for (int64_t i = 0; i < run.length; ++i) {
+                        out[at + i * stride] = wrapping_add_product(run.offset, i, run.slope);
+                      }
+                    });
+}
+
+}  // namespace strida::detail::cpu

@@ -1,0 +1,125 @@
+// The CPU as a device.
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "backends/cpu/interpreter.hpp"
+#include "backends/cpu/thread_pool.hpp"
+#include "runtime/registry.hpp"
+
+namespace strida::detail {
+namespace cpu {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "Strida needs a little-endian CPU");
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+class CpuProgram final : public Program {
+ public:
+  explicit CpuProgram(const Kernel& kernel)
+      : code_(kernel), tasks_(ceil_div(code_.blocking.tile_count, code_.blocking.tiles_in_a_task)) {}
+
+  void run(std::byte* const* buffers, const uint64_t* arguments) override {
+    const int64_t tiles = code_.blocking.tile_count;
+    if (code_.blocking.splits > 1) {
+      run_split(buffers, arguments);
+    } else if (tasks_ == 1) {
+      Interpreter(code_, buffers, arguments).run_tiles(0, tiles);
+    } else {
+      // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
+      const int64_t tasks = std::min<int64_t>(tasks_, int64_t{32} * threads());
+      run_tasks(tasks, [&](int64_t task) {
+        Interpreter(code_, buffers, arguments).run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
+      });
+    }
+  }
+
+ private:
+  void run_split(std::byte* const* buffers, const uint64_t* arguments) const {
+    const int64_t tiles = code_.blocking.tile_count;
+    const int64_t splits = code_.blocking.splits;
+    const size_t bytes = Interpreter::split_bytes(code_);
+    const std::unique_ptr<std::byte[]> saved(new std::byte[tiles * splits * bytes]);
+    run_tasks(tiles * splits, [&](int64_t task) {
+      Interpreter(code_, buffers, arguments).run_split(task / splits, task % splits, &saved[task * bytes]);
+    });
+    Interpreter joiner(code_, buffers, arguments);
+    for (int64_t tile = 0; tile < tiles; ++tile) joiner.join_splits(tile, &saved[tile * splits * bytes]);
+  }
+
+  Bytecode code_;
+  int64_t tasks_;
+};
+
+std::string processor_name() {
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend()
+      : Backend({.kind = "cpu",
+                 .id = "cpu",
+                 .name = processor_name(),
+                 .memory_bytes = static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
+                 .argument_bytes = SIZE_MAX}) {
+    ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
+                     [] { cpu_backend().pool(Memory::Device).mutex().unlock(); },
+                     [] {
+                       cpu_backend().pool(Memory::Device).mutex().unlock();
+                       forget_workers();
+                     });
+  }
+
+  void* allocate(size_t bytes, Memory /*memory*/) override {
+    // With small pages, the first touch of a large buffer costs more than the arithmetic on it.
+    const bool is_large = bytes >= huge_page;
+    void* address = nullptr;
+    if (::posix_memalign(&address, is_large ? huge_page : 64, bytes) != 0) return nullptr;
+    if (is_large) ::madvise(address, bytes, MADV_HUGEPAGE);
+    return address;
+  }
+
+  void deallocate(void* address, size_t /*bytes*/, Memory /*memory*/) noexcept override {
+    std::free(address);
+  }
+
+  std::unique_ptr<Program> prepare(const Kernel& kernel) override {
+    return std::make_unique<CpuProgram>(kernel);
+  }
+
+  std::string describe(const Kernel& kernel) override {
+    return Blocking(kernel, Analysis(kernel)).describe(kernel);
+  }
+
+  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/, size_t bytes) override {
+    constexpr size_t piece = 256 << 10;
+    run_tasks(ceil_div(static_cast<int64_t>(bytes), piece), [&](int64_t i) {
+      const size_t start = i * piece;
+      std::memcpy(static_cast<char*>(to) + start, static_cast<const char*>(from) + start,
+                  std::min(piece, bytes - start));
+    });
+  }
+
+  void synchronize() override {}
+};
+
+}  // namespace
+}  // namespace cpu
+
+Backend& cpu_backend() {
+  static auto* const backend = new cpu::CpuBackend;
+  return *backend;
+}
+
+}  // namespace strida::detail

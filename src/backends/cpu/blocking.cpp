@@ -1,0 +1,207 @@
+#include "backends/cpu/blocking.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/text.hpp"
+
+namespace strida::detail::cpu {
+namespace {
+
+int64_t tune(const char* name, int64_t value) { const char* s = std::getenv(name); return s ? std::atoll(s) : value; }
+
+/// A register's size. A few of them and the lines in flight must fit in a 32 KiB cache.
+const int64_t block_bytes = tune("T_BLOCK", 4096);
+/// From this length, a row of its own saves more in copies than it costs in steps.
+const int64_t long_row_bytes = tune("T_LONG", 1024);
+/// A row up to this size stays in registers between sweeps, in the second-level cache.
+constexpr int64_t resident_bytes = 64 << 10;
+/// A tile's sides, across and along the grain of a staged load.
+const int64_t tile_across_bytes = tune("T_X", 1024);
+const int64_t tile_along_bytes = tune("T_Y", 1024);
+const int64_t tile_bytes = tune("T_TILE", 256 << 10);
+const int64_t least_tile_bytes = tune("T_LEAST", 32 << 10);
+/// Streaming stores pay once the output no longer fits in the last cache.
+const int64_t streaming_bytes = tune("T_STREAM", 16 << 20);
+/// About 10 microseconds of work, in bytes moved or their equal in arithmetic.
+constexpr int64_t task_work = 256 << 10;
+/// Enough tasks for a large machine, and few enough that joining their results is free.
+constexpr int64_t wanted_tasks = 128;
+
+using AxisOrder = std::vector<size_t>;
+
+AxisOrder innermost_first(size_t first, size_t last) {
+  AxisOrder order;
+  while (last > first) order.push_back(--last);
+  return order;
+}
+
+/// Widens a box along each axis in turn, until its part on those axes has about `wanted` points.
+void grow(IntList& box, const Shape& extents, const AxisOrder& order, int64_t wanted) {
+  int64_t volume = 1;
+  for (const size_t axis : order) {
+    const int64_t room = std::max(wanted / volume, box[axis]);
+    if (extents[axis] > room + room / 4) {
+      // Equal pieces leave no sliver at the end, and whole vectors leave no tails.
+      const int64_t equal = ceil_div(extents[axis], ceil_div(extents[axis], room + room / 8));
+      box[axis] = std::max(box[axis], equal >= 64 ? round_up(equal, 64) : equal);
+      box[axis] = std::min(box[axis], extents[axis]);
+      return;
+    }
+    box[axis] = extents[axis];
+    volume *= extents[axis];
+  }
+}
+
+int widest_value(const Kernel& kernel) {
+  int size = 1;
+  for (const Instruction& step : kernel.instructions) size = std::max(size, size_of(step.dtype));
+  return size;
+}
+
+/// The axes of an access from the shortest stride up, as far as they are regular.
+AxisOrder grain_of(const Kernel& kernel, const Analysis& analysis, const Access& access) {
+  AxisOrder order;
+  AxisMask left = axis_bit(kernel.rank()) - 1;
+  for (int axis = 0; (axis = analysis.fastest_axis(access, left)) != absent; left ^= axis_bit(axis)) {
+    order.push_back(axis);
+  }
+  return order;
+}
+
+bool crosses_the_grain(const Kernel& kernel, const Analysis& analysis, const Access& load) {
+  if (load.buffer == absent || load.mask != absent || !kernel.offset_of(load).terms.empty()) {
+    return false;
+  }
+  const size_t last = kernel.rank() - 1;
+  const AxisOrder grain = grain_of(kernel, analysis, load);
+  if (grain.size() < 2 || analysis.stride(load, last) == 0) return false;
+  if (grain[0] != last) return true;
+  // A shared innermost axis that is shorter than a cache line does not hide a transpose above it.
+  return kernel.extents[last] * size_of(kernel.dtype_of(load)) < 64 && grain[1] != last - 1 &&
+         analysis.stride(load, last - 1) != 0;
+}
+
+/// Whether the innermost axis and the one above it are laid out as one, in the largest load.
+bool continues(const Kernel& kernel, const Analysis& analysis, size_t outer, size_t inner) {
+  const auto bytes = [&](const Access& access) { return analysis.bytes(access); };
+  const Access& largest = *std::ranges::max_element(analysis.accesses(), {}, bytes);
+  return analysis.stride(largest, outer) ==
+         analysis.stride(largest, inner) * static_cast<double>(kernel.span(inner, kernel.rank()));
+}
+
+void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size) {
+  const AxisOrder all = innermost_first(0, kernel.rank());
+  b.tile = b.block;
+  int staged_size = 0;
+  for (int i = 0; i < std::ssize(kernel.instructions); ++i) {
+    if (!crosses_the_grain(kernel, analysis, kernel.instructions[i].access)) continue;
+    b.staged_loads.push_back(i);
+    staged_size += size_of(kernel.instructions[i].dtype);
+  }
+  Shape room = kernel.extents;
+  if (!b.staged_loads.empty()) {
+    const Access& lead = kernel.instructions[b.staged_loads[0]].access;
+    const int64_t points = tile_bytes / std::max(staged_size, 4);
+    const int64_t across = std::min(tile_across_bytes / size_of(kernel.dtype_of(lead)), points / 64);
+    grow(b.tile, kernel.extents, grain_of(kernel, analysis, lead),
+         std::min(points / across, tile_along_bytes));
+    grow(b.tile, kernel.extents, all, across);
+    for (int64_t wanted = across; wanted < points && product(b.tile) * size < least_tile_bytes;) {
+      grow(b.tile, kernel.extents, all, wanted *= 2);
+    }
+    room = b.tile;
+  }
+  const bool long_rows = kernel.rank() > 0 && room.back() * size >= long_row_bytes;
+  grow(b.block, room, long_rows ? AxisOrder{all[0]} : all, block_bytes / size);
+  if (b.staged_loads.empty()) b.tile = b.block;
+}
+
+void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size, bool revisits) {
+  const size_t last = kernel.rank() - 1;
+  const int64_t length = kernel.row_length();
+  const int64_t points = block_bytes / size;
+  const AxisOrder reduced = innermost_first(kernel.outer_rank, kernel.rank());
+  const AxisOrder outer = innermost_first(0, kernel.outer_rank);
+  constexpr int64_t few = 16;
+  // Scattered short rows, as in pooling, are better read across than along.
+  b.dense_rows = analysis.rows_are_dense() &&
+                 (kernel.extents[last] >= few || kernel.row_count() < few ||
+                  (reduced.size() == 1 && continues(kernel, analysis, last - 1, last)));
+  if (b.dense_rows) {
+    const bool resident = revisits && length * size <= resident_bytes;
+    const bool long_runs = !resident && kernel.extents[last] * size >= long_row_bytes;
+    grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced, resident ? length : points);
+    if (product(b.block) == length) grow(b.block, kernel.extents, outer, points / length);
+    return;
+  }
+  constexpr int64_t least_width = 64;
+  const bool resident = revisits && length * least_width * size <= resident_bytes;
+  const bool long_runs = kernel.extents[outer[0]] * size >= long_row_bytes;
+  grow(b.block, kernel.extents, long_runs ? AxisOrder{outer[0]} : outer,
+       resident ? std::clamp(resident_bytes / 4 / size / length, least_width, points) : points);
+  const int64_t width = product(b.block);
+  if (resident || width * size < long_row_bytes || continues(kernel, analysis, last, outer[0])) {
+    grow(b.block, kernel.extents, reduced, resident ? length : points / width);
+  }
+}
+
+/// The work at one point, in bytes moved or their equal in arithmetic.
+int64_t work_per_point(const Kernel& kernel) {
+  int64_t work = 0;
+  for (const Store& store : kernel.stores) work += size_of(kernel.dtype_of(store.access));
+  for (const Instruction& step : kernel.instructions) {
+    if (step.type == Instruction::Type::Load) work += size_of(step.dtype);
+    if (step.type == Instruction::Type::Apply) work += info(step.op).cost;
+  }
+  return work;
+}
+
+}  // namespace
+
+Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
+    : block(filled(kernel.rank(), 1)) {
+  const int size = widest_value(kernel);
+  const bool each_element = stores_each_element(kernel, analysis);
+  bool revisits = false;
+  if (kernel.has_reduced_axes()) {
+    revisits = stages_of(kernel, analysis).size() > (each_element ? 1 : 2);
+    block_rows(*this, kernel, analysis, size, revisits);
+    tile = block;
+    for (size_t axis = kernel.outer_rank; axis < kernel.rank(); ++axis) {
+      tile[axis] = kernel.extents[axis];
+      blocks_in_a_row *= ceil_div(kernel.extents[axis], block[axis]);
+    }
+  } else {
+    block_elementwise(*this, kernel, analysis, size);
+  }
+  for (size_t i = 0; i < kernel.rank(); ++i) {
+    const size_t axis = dense_rows ? i : (i + kernel.outer_rank) % kernel.rank();
+    if (block[axis] > 1) block_axes.push_back(axis);
+    tile_count *= ceil_div(kernel.extents[axis], tile[axis]);
+  }
+
+  const int64_t points_in_a_task = ceil_div(task_work, work_per_point(kernel));
+  tiles_in_a_task = ceil_div(points_in_a_task, product(tile));
+  if (!each_element && !revisits) {
+    splits = std::min({wanted_tasks / tile_count, blocks_in_a_row / 16, product(tile) / points_in_a_task});
+    splits = ceil_div(blocks_in_a_row, ceil_div(blocks_in_a_row, std::max<int64_t>(splits, 1)));
+  }
+  double written = 0;
+  for (const Store& store : kernel.stores) written += analysis.bytes(store.access);
+  streams = !kernel.in_place && written >= static_cast<double>(streaming_bytes);
+}
+
+std::string Blocking::describe(const Kernel& kernel) const {
+  std::string words = kernel.rank() <= 1 ? "flat" : "rows";
+  if (kernel.has_reduced_axes()) {
+    words = text(dense_rows ? "row " : "column ", scan_of(kernel) == absent ? "reduction" : "scan");
+  }
+  if (!staged_loads.empty()) words = text("tiles of ", tile);
+  words += text(", in blocks of ", block);
+  if (splits > 1) words += text(", split ", splits, " ways");
+  return streams ? words + ", with streaming stores" : words;
+}
+
+}  // namespace strida::detail::cpu

@@ -1,0 +1,36 @@
+// How the CPU cuts a kernel's domain into pieces. It depends on shapes and strides alone, so a sum
+// has the same order at any thread count.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/analysis.hpp"
+
+namespace strida::detail::cpu {
+
+struct Blocking {
+  Blocking(const Kernel& kernel, const Analysis& analysis);
+
+  std::string describe(const Kernel& kernel) const;
+
+  /// The extents of a block: the points that each step handles at once, in the first-level cache.
+  IntList block;
+  /// The extents of a tile: the blocks that one thread takes together. It holds whole rows.
+  IntList tile;
+  /// The axes along which a block has several points, outermost in a register first.
+  std::vector<size_t> block_axes;
+  /// Loads that run across the grain of the stores. Each is transposed a tile at a time.
+  std::vector<int> staged_loads;
+  /// A register holds a block row by row, rather than column by column.
+  bool dense_rows = true;
+  int64_t tile_count = 1;
+  int64_t blocks_in_a_row = 1;
+  /// How many tasks share each tile's rows, when there are too few tiles to keep threads busy.
+  int64_t splits = 1;
+  /// How many tiles make a task.
+  int64_t tiles_in_a_task = 1;
+  bool streams = false;
+};
+
+}  // namespace strida::detail::cpu

@@ -1,0 +1,186 @@
+// Reductions of one block. The order of a sum depends on the length alone, never on the address.
+#include <algorithm>
+
+#include "backends/cpu/loops.hpp"
+#include "backends/cpu/scalar_ops.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/fold_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace strida::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// Rows up to this long are folded one element at a time.
+constexpr int64_t short_row = 8;
+
+template <Op op, class T>
+HWY_INLINE T fold_serially(const T* in, int64_t length) {
+  T total = in[0];
+  for (int64_t i = 1; i < length; ++i) total = compute<op>(total, in[i]);
+  return total;
+}
+
+template <Op op, class V>
+HWY_INLINE V combine(V a, V b) {
+  if constexpr (op == Op::Add) return hn::Add(a, b);
+  if constexpr (op == Op::Multiply) return hn::Mul(a, b);
+  return op == Op::Maximum ? hn::Max(a, b) : hn::Min(a, b);
+}
+
+/// A floating row of at least one vector, in four running vectors.
+template <Op op, class D, class T>
+HWY_INLINE T fold_vectors(D d, const T* in, int64_t length) {
+  constexpr bool is_extreme = op == Op::Maximum || op == Op::Minimum;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto start = hn::Set(d, is_extreme ? in[0] : op == Op::Add ? T{-0.0} : T{1});
+  hn::Vec<D> totals[4] = {start, start, start, start};
+  auto unordered = hn::FirstN(d, 0);  // Max and Min may drop a NaN.
+  int64_t i = 0;
+  for (; i + 4 * lanes <= length; i += 4 * lanes) {
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) {
+      const auto next = hn::LoadU(d, in + i + k * lanes);
+      totals[k] = combine<op>(totals[k], next);
+      if constexpr (is_extreme) unordered = hn::Or(unordered, hn::IsNaN(next));
+    }
+  }
+  for (; i < length; i += lanes) {  // The last vector overlaps; its lanes seen before are masked.
+    const int64_t seen = std::max<int64_t>(i + lanes - length, 0);
+    const auto next = hn::LoadU(d, in + i - seen);
+    totals[0] = combine<op>(totals[0], hn::IfThenElse(hn::FirstN(d, seen), start, next));
+    if constexpr (is_extreme) unordered = hn::Or(unordered, hn::IsNaN(next));
+  }
+  if (!hn::AllFalse(d, unordered)) return std::numeric_limits<T>::quiet_NaN();
+  const auto all = combine<op>(combine<op>(totals[0], totals[1]), combine<op>(totals[2], totals[3]));
+  if constexpr (op == Op::Add) return hn::GetLane(hn::SumOfLanes(d, all));
+  if constexpr (op == Op::Maximum) return hn::GetLane(hn::MaxOfLanes(d, all));
+  if constexpr (op == Op::Minimum) return hn::GetLane(hn::MinOfLanes(d, all));
+  HWY_ALIGN T factors[hn::MaxLanes(d)];
+  hn::Store(all, d, factors);
+  return fold_serially<op>(factors, lanes);
+}
+
+template <Op op, class T>
+T fold_row(const T* in, int64_t length) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const hn::ScalableTag<T> d;
+    const hn::CappedTag<T, 4> narrow;
+    const auto most = static_cast<int64_t>(128 * hn::Lanes(d));  // 32 terms in each running sum.
+    if (op == Op::Add && length > most) {
+      const int64_t half = round_up(length / 2, most);
+      return fold_row<op>(in, half) + fold_row<op>(in + half, length - half);
+    }
+    if (length >= static_cast<int64_t>(hn::Lanes(d))) return fold_vectors<op>(d, in, length);
+    if (length >= 4) return fold_vectors<op>(narrow, in, length);
+  }
+  return fold_serially<op>(in, length);  // For integers, the compiler may reorder and vectorise.
+}
+
+template <Op op, class T, int64_t length = 2>
+void fold_rows(const FoldBlock& block) {
+  const auto* HWY_RESTRICT in = static_cast<const T*>(block.in);
+  auto* HWY_RESTRICT out = static_cast<T*>(block.state);
+  const int64_t rows = block.rows;
+  if constexpr (length > short_row || !std::is_floating_point_v<T>) {
+    for (int64_t row = 0; row < rows; ++row) {
+      out[row] = fold_row<op>(in + row * block.length, block.length);
+    }
+  } else if (block.length == length) {
+    for (int64_t row = 0; row < rows; ++row) out[row] = fold_serially<op>(in + row * length, length);
+  } else {
+    fold_rows<op, T, length + 1>(block);
+  }
+}
+
+/// Whether a later candidate displaces the best so far. The first NaN is never displaced.
+template <Op op, class T>
+HWY_INLINE bool beats(T candidate, T best) {
+  return (best == best) & !(op == Op::Maximum ? candidate <= best : candidate >= best);
+}
+
+template <class T>
+int64_t find_first(const T* in, int64_t length, T wanted) {
+  if (wanted != wanted) return std::find_if(in, in + length, [](T x) { return x != x; }) - in;
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  int64_t i = 0;
+  while (i + lanes <= length && hn::AllFalse(d, hn::Eq(hn::LoadU(d, in + i), hn::Set(d, wanted)))) {
+    i += lanes;
+  }
+  return std::find(in + i, in + length, wanted) - in;
+}
+
+template <Op op, class T>
+void locate_in_rows(const FoldBlock& block) {
+  auto* best = static_cast<T*>(block.state);
+  auto* where = static_cast<int64_t*>(block.extra);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const T* in = static_cast<const T*>(block.in) + row * block.length;
+    const T candidate = fold_row<op>(in, block.length);
+    if (!block.first && !beats<op>(candidate, best[row])) continue;
+    best[row] = candidate;
+    where[row] = block.position + find_first(in, block.length, candidate);
+  }
+}
+
+template <Op op, class T>
+void locate_in_columns(const FoldBlock& block) {
+  auto* HWY_RESTRICT best = static_cast<T*>(block.state);
+  auto* HWY_RESTRICT where = static_cast<int64_t*>(block.extra);
+  const int64_t rows = block.rows;
+  if (block.first) {
+    std::copy_n(static_cast<const T*>(block.in), rows, best);
+    std::fill_n(where, rows, block.position);
+  }
+  for (int64_t i = block.first ? 1 : 0; i < block.length; ++i) {
+    const T* HWY_RESTRICT in = static_cast<const T*>(block.in) + i * rows;
+    const int64_t position = block.position + i;
+    for (int64_t row = 0; row < rows; ++row) {
+      const bool better = beats<op>(in[row], best[row]);
+      best[row] = better ? in[row] : best[row];
+      where[row] = better ? position : where[row];
+    }
+  }
+}
+
+template <class T>
+FoldLoop typed_fold(Fold fold, bool dense_rows) {
+  switch (fold) {
+    case Fold::Sum: return fold_rows<Op::Add, T>;
+    case Fold::Product: return fold_rows<Op::Multiply, T>;
+    case Fold::Max: return fold_rows<Op::Maximum, T>;
+    case Fold::Min: return fold_rows<Op::Minimum, T>;
+    case Fold::ArgMax:
+      return dense_rows ? locate_in_rows<Op::Maximum, T> : locate_in_columns<Op::Maximum, T>;
+    default: return dense_rows ? locate_in_rows<Op::Minimum, T> : locate_in_columns<Op::Minimum, T>;
+  }
+}
+
+}  // namespace
+
+FoldLoop pick_fold(Fold fold, DType dtype, bool dense_rows) {
+  if (dtype == DType::Complex64) return fold_rows<Op::Multiply, ComplexOf<float>>;
+  if (dtype == DType::Complex128) return fold_rows<Op::Multiply, ComplexOf<double>>;
+  return visit_real(dtype, [&]<class T>(T) { return typed_fold<T>(fold, dense_rows); });
+}
+
+}  // namespace strida::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace strida::detail::cpu {
+
+HWY_EXPORT(pick_fold);
+
+FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold)(fold, dtype, dense_rows);
+}
+
+}  // namespace strida::detail::cpu
+#endif

@@ -1,0 +1,77 @@
+// The SIMD loops that the interpreter calls. Each `find_` gives the form for the best instruction
+// set of the running CPU. No loop needs aligned memory.
+#pragma once
+
+#include <cstddef>
+
+#include "core/arithmetic.hpp"
+#include "ir/ops.hpp"
+
+namespace strida::detail::cpu {
+
+/// Applies an op to `count` elements. `out` may be an operand of the same size, or apart from all.
+using ElementLoop = void (*)(void* out, const void* a, const void* b, const void* c, size_t count);
+
+/// The loop for an op from operands of one dtype to a result of another. For `Op::Where`, `from`
+/// is the dtype of the two values.
+ElementLoop find_loop(Op op, DType from, DType to);
+/// The same for a binary op whose second operand is a single value; null if there is none.
+ElementLoop find_uniform_loop(Op op, DType dtype);
+
+/// Parts of `find_loop`.
+ElementLoop find_cast_loop(Op op, DType from, DType to);
+ElementLoop find_math_loop(Op op, DType dtype);
+
+/// One half of a chain: the running value combined with another operand.
+struct Link {
+  Op op;         ///< `Add`, `Subtract` or `Multiply`.
+  bool swapped;  ///< The running value is the right-hand operand.
+  bool uniform;  ///< The other operand is a single value.
+};
+
+/// `(a first b) second c` in one pass, each step rounded, for a floating dtype.
+ElementLoop find_chain_loop(DType dtype, Link first, Link second);
+
+/// A copy of `rows` by `columns` elements. Strides are in elements, and the two sides are apart.
+struct Plane {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t to_row = 0;
+  int64_t to_column = 1;
+  int64_t from_row = 0;
+  int64_t from_column = 1;
+};
+
+using PlaneLoop = void (*)(void* to, const void* from, const Plane& plane);
+
+PlaneLoop find_plane_loop(int element_size);
+
+/// Copies without bringing the destination into the cache. `finish_streaming` must follow before
+/// another thread reads it.
+using StreamLoop = void (*)(void* to, const void* from, size_t bytes);
+
+StreamLoop find_stream_loop();
+void finish_streaming();
+
+/// A block of `rows` rows, each `length` long, and what each row has gathered so far.
+struct FoldBlock {
+  const void* in;
+  int64_t rows;
+  int64_t length;
+  bool first;  ///< The state holds nothing yet.
+  void* state;
+  /// A positional fold's best positions, or the rounding error that a scan still owes.
+  void* extra;
+  int64_t position;  ///< Of the block's first element within a row.
+  void* out;         ///< A scan's result.
+};
+
+using FoldLoop = void (*)(const FoldBlock& block);
+
+/// For a block whose rows are dense (`in[row * length + i]`), or else whose columns are
+/// (`in[i * rows + row]`). A plain fold of dense rows overwrites `state`; one of dense columns
+/// needs no loop of its own.
+FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows);
+FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows);
+
+}  // namespace strida::detail::cpu

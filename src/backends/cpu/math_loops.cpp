@@ -1,0 +1,280 @@
+// Roundings, roots and transcendental functions.
+//
+// A lane's result never depends on its neighbours, and a tail runs the same code as a full vector.
+// float32 exp and tanh are Strida's own. The rest are SLEEF's deterministic ("finz") functions on
+// AVX2 and AVX-512, and the C library's elsewhere and wherever SLEEF's overflow too early.
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/loops.hpp"
+#include "core/text.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/math_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace strida::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Vec = hn::Vec<hn::ScalableTag<T>>;
+
+/// `F::apply` takes two vectors, and a unary one ignores the second.
+template <class F, class T, int arity>
+void vector_loop(void* out, const void* a, const void* b, const void* /*c*/, size_t count) {
+  const hn::ScalableTag<T> d;
+  auto* result = static_cast<T*>(out);
+  const auto* x = static_cast<const T*>(a);
+  const auto* y = static_cast<const T*>(arity == 1 ? a : b);
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+    hn::StoreU(F::apply(hn::LoadU(d, x + i), hn::LoadU(d, y + i)), d, result + i);
+  }
+  if (i == count) return;
+  HWY_ALIGN T tail[2][hn::MaxLanes(d)] = {};
+  std::copy(x + i, x + count, tail[0]);
+  std::copy(y + i, y + count, tail[1]);
+  hn::Store(F::apply(hn::Load(d, tail[0]), hn::Load(d, tail[1])), d, tail[0]);
+  std::copy(tail[0], tail[0] + (count - i), result + i);
+}
+
+template <class F, class T, int arity>
+void scalar_loop(void* out, const void* a, const void* b, const void* /*c*/, size_t count) {
+  const auto* x = static_cast<const T*>(a);
+  const auto* y = static_cast<const T*>(arity == 1 ? a : b);
+  for (size_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = F::exact(x[i], y[i]);
+}
+
+/// `x` as `n * ln 2 + r`.
+struct Reduced {
+  Vec<float> expm1_r;
+  Vec<std::int32_t> n;  ///< In the low bits; the others are of no use.
+};
+
+HWY_INLINE Reduced reduce(Vec<float> x) {
+  const hn::ScalableTag<float> d;
+  const auto shifter = hn::Set(d, 0x1.8p23F);  // Adding it rounds to an integer.
+  const auto shifted = hn::MulAdd(x, hn::Set(d, 1.44269504F), shifter);
+  const auto n = hn::Sub(shifted, shifter);
+  auto r = hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F), x);
+  r = hn::NegMulAdd(n, hn::Set(d, 0x1.7f7d1cp-20F), r);
+  // A minimax fit of expm1 for |r| <= ln(2) / 2, with a relative error of 1.4e-8.
+  auto p = hn::MulAdd(r, hn::Set(d, 0x1.6bebf2p-10F), hn::Set(d, 0x1.1227f6p-7F));
+  p = hn::MulAdd(p, r, hn::Set(d, 0x1.555674p-5F));
+  p = hn::MulAdd(p, r, hn::Set(d, 0x1.5554b0p-3F));
+  p = hn::MulAdd(p, r, hn::Set(d, 0x1.fffffep-2F));
+  return {hn::MulAdd(p, hn::Mul(r, r), r), hn::BitCast(hn::RebindToSigned<decltype(d)>(), shifted)};
+}
+
+/// 2 to the power of the low bits of `n`, which is in [-126, 127].
+HWY_INLINE Vec<float> power_of_two(Vec<std::int32_t> n) {
+  const hn::ScalableTag<std::int32_t> d;
+  return hn::BitCast(hn::ScalableTag<float>(), hn::ShiftLeft<23>(hn::Add(n, hn::Set(d, 127))));
+}
+
+struct FastExp {
+  static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
+    const hn::ScalableTag<float> d;
+    const auto top = hn::Set(d, 89.0F);
+    const auto vanishes = hn::Lt(x, hn::Set(d, -104.0F));
+    const Reduced parts = reduce(hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, top), top, x)));
+    // Scaling in two halves reaches the subnormal results, and infinity.
+    const auto half = hn::ShiftRight<1>(parts.n);
+    const auto scale = power_of_two(half);
+    const auto scaled = hn::MulAdd(parts.expm1_r, scale, scale);
+    return hn::IfThenZeroElse(vanishes, hn::Mul(scaled, power_of_two(hn::Sub(parts.n, half))));
+  }
+};
+
+struct FastTanh {
+  static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
+    const hn::ScalableTag<float> d;
+    const auto top = hn::Set(d, 20.0F);
+    const auto twice = hn::Abs(hn::Add(x, x));
+    const Reduced parts = reduce(hn::IfThenElse(hn::Gt(twice, top), top, twice));
+    const auto scale = power_of_two(parts.n);
+    const auto expm1 = hn::MulAdd(parts.expm1_r, scale, hn::Sub(scale, hn::Set(d, 1.0F)));
+    return hn::CopySignToAbs(hn::Div(expm1, hn::Add(expm1, hn::Set(d, 2.0F))), x);
+  }
+};
+
+#undef STRIDA_ONE_INSTRUCTION
+#define STRIDA_ONE_INSTRUCTION(Name, libm)                    \
+  struct Name {                                               \
+    template <class V>                                        \
+    static HWY_INLINE V apply(V x, V /*unused*/) {            \
+      return hn::Name(x);                                     \
+    }                                                         \
+    template <class T>                                        \
+    static T exact(T x, T /*unused*/) {                       \
+      return std::libm(x);                                    \
+    }                                                         \
+  };
+STRIDA_ONE_INSTRUCTION(Ceil, ceil)
+STRIDA_ONE_INSTRUCTION(Floor, floor)
+STRIDA_ONE_INSTRUCTION(Round, nearbyint)
+STRIDA_ONE_INSTRUCTION(Trunc, trunc)
+STRIDA_ONE_INSTRUCTION(Sqrt, sqrt)
+
+/// Replaces the lanes at which `x` is beyond SLEEF's range with the C library's result.
+template <class F, class V>
+HWY_INLINE V repair(V result, V x, double limit) {
+  const hn::DFromV<V> d;
+  using T = hn::TFromD<decltype(d)>;
+  if (std::isinf(limit) || hn::AllFalse(d, hn::Gt(hn::Abs(x), hn::Set(d, static_cast<T>(limit))))) {
+    return result;
+  }
+  HWY_ALIGN T lanes[2][hn::MaxLanes(d)];
+  hn::Store(x, d, lanes[0]);
+  hn::Store(result, d, lanes[1]);
+  for (size_t i = 0; i < hn::Lanes(d); ++i) {
+    if (std::abs(lanes[0][i]) > static_cast<T>(limit)) lanes[1][i] = F::exact(lanes[0][i], T{});
+  }
+  return hn::Load(d, lanes[1]);
+}
+
+// sleef.h declares an instruction set's functions only when the whole file is compiled for it.
+#undef STRIDA_SLEEF_FLOAT
+#undef STRIDA_SLEEF_DOUBLE
+#undef STRIDA_SLEEF_FORM
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+#define STRIDA_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f16_##ulps##avx512f
+#define STRIDA_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d8_##ulps##avx512f
+#elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+#define STRIDA_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f8_##ulps##avx2
+#define STRIDA_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d4_##ulps##avx2
+#endif
+
+#ifdef STRIDA_SLEEF_FLOAT
+constexpr bool has_vector_math = true;
+#define STRIDA_SLEEF_FORM(T, symbol, arity, limit)                                    \
+  static HWY_INLINE Vec<T> apply(Vec<T> x, [[maybe_unused]] Vec<T> y) {               \
+    return repair<Self>(Vec<T>{symbol(STRIDA_ARGUMENTS_##arity(x.raw, y.raw))}, x, limit); \
+  }
+#define STRIDA_SLEEF_DECLARE(T, symbol, arity) \
+  extern "C" decltype(Vec<T>::raw) symbol(STRIDA_ARGUMENTS_##arity(decltype(Vec<T>::raw), decltype(Vec<T>::raw)));
+#else
+constexpr bool has_vector_math = false;
+#define STRIDA_SLEEF_FORM(...)
+#define STRIDA_SLEEF_DECLARE(...)
+#endif
+
+#define STRIDA_ARGUMENTS_1(x, y) x
+#define STRIDA_ARGUMENTS_2(x, y) x, y
+
+// Each row: the op, its C name, its arity, SLEEF's accuracy class, and the largest float32 and
+// float64 operands for which SLEEF is right.
+#define STRIDA_SLEEF_FUNCTIONS(ROW)               \
+  ROW(Pow, pow, 2, u10, INFINITY, INFINITY)       \
+  ROW(Hypot, hypot, 2, u05, INFINITY, INFINITY)   \
+  ROW(Atan2, atan2, 2, u10, INFINITY, INFINITY)   \
+  ROW(Exp, exp, 1, u10, INFINITY, 709)            \
+  ROW(Expm1, expm1, 1, u10, 88, 709)              \
+  ROW(Log, log, 1, u35, INFINITY, INFINITY)       \
+  ROW(Log1p, log1p, 1, u10, 1e37, 1e306)          \
+  ROW(Log2, log2, 1, u10, INFINITY, INFINITY)     \
+  ROW(Log10, log10, 1, u10, INFINITY, INFINITY)   \
+  ROW(Sin, sin, 1, u35, INFINITY, INFINITY)       \
+  ROW(Cos, cos, 1, u35, INFINITY, INFINITY)       \
+  ROW(Tan, tan, 1, u10, INFINITY, INFINITY)       \
+  ROW(Asin, asin, 1, u35, INFINITY, INFINITY)     \
+  ROW(Acos, acos, 1, u35, INFINITY, INFINITY)     \
+  ROW(Atan, atan, 1, u35, INFINITY, INFINITY)     \
+  ROW(Sinh, sinh, 1, u10, 88, 709)                \
+  ROW(Cosh, cosh, 1, u10, 88, 709)                \
+  ROW(Tanh, tanh, 1, u35, INFINITY, INFINITY)     \
+  ROW(Asinh, asinh, 1, u10, 1e18, 1e153)          \
+  ROW(Acosh, acosh, 1, u10, 1e18, 1e153)          \
+  ROW(Atanh, atanh, 1, u10, INFINITY, INFINITY)   \
+  ROW(Erf, erf, 1, u10, INFINITY, INFINITY)       \
+  ROW(Erfc, erfc, 1, u15, 9, 26)
+
+}  // namespace
+
+#define STRIDA_DECLARE(Name, name, arity, ulps, ...)                 \
+  STRIDA_SLEEF_DECLARE(float, STRIDA_SLEEF_FLOAT(name, ulps), arity) \
+  STRIDA_SLEEF_DECLARE(double, STRIDA_SLEEF_DOUBLE(name, ulps), arity)
+STRIDA_SLEEF_FUNCTIONS(STRIDA_DECLARE)
+#undef STRIDA_SLEEF_DECLARE
+
+namespace {
+
+#define STRIDA_DEFINE(Name, name, arity, ulps, float_limit, double_limit)            \
+  struct Name {                                                                      \
+    using Self = Name;                                                               \
+    template <class T>                                                               \
+    static T exact(T x, [[maybe_unused]] T y) {                                      \
+      return std::name(STRIDA_ARGUMENTS_##arity(x, y));                              \
+    }                                                                                \
+    STRIDA_SLEEF_FORM(float, STRIDA_SLEEF_FLOAT(name, ulps), arity, float_limit)     \
+    STRIDA_SLEEF_FORM(double, STRIDA_SLEEF_DOUBLE(name, ulps), arity, double_limit)  \
+  };
+STRIDA_SLEEF_FUNCTIONS(STRIDA_DEFINE)
+
+struct Fmod {
+  template <class T>
+  static T exact(T x, T y) {
+    return std::fmod(x, y);
+  }
+};
+
+struct Lgamma {
+  template <class T>
+  static T exact(T x, T /*unused*/) {
+    int sign = 0;  // The plain function writes it to a global.
+    return static_cast<T>(::lgamma_r(x, &sign));
+  }
+};
+
+template <class F, class T, int arity = 1>
+ElementLoop best_loop() {
+  if constexpr (has_vector_math) {
+    return vector_loop<F, T, arity>;
+  } else {
+    return scalar_loop<F, T, arity>;
+  }
+}
+
+template <class T>
+ElementLoop typed_loop(Op op) {
+  switch (op) {
+    case Op::Ceil: return best_loop<Ceil, T>();
+    case Op::Floor: return best_loop<Floor, T>();
+    case Op::Round: return best_loop<Round, T>();
+    case Op::Trunc: return best_loop<Trunc, T>();
+    case Op::Sqrt: return best_loop<Sqrt, T>();
+    case Op::Fmod: return scalar_loop<Fmod, T, 2>;
+    case Op::Lgamma: return scalar_loop<Lgamma, T, 1>;
+#define STRIDA_CASE(Name, name, arity, ...) \
+  case Op::Name: return best_loop<Name, T, arity>();
+      STRIDA_SLEEF_FUNCTIONS(STRIDA_CASE)
+    default: internal_error("the CPU has no loop for an op");
+  }
+}
+
+}  // namespace
+
+ElementLoop math_loop(Op op, DType dtype) {
+  if (dtype == DType::Float64) return typed_loop<double>(op);
+  if (op == Op::Exp) return vector_loop<FastExp, float, 1>;
+  if (op == Op::Tanh) return vector_loop<FastTanh, float, 1>;
+  return typed_loop<float>(op);
+}
+
+}  // namespace strida::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace strida::detail::cpu {
+
+HWY_EXPORT(math_loop);
+
+ElementLoop find_math_loop(Op op, DType dtype) { return HWY_DYNAMIC_DISPATCH(math_loop)(op, dtype); }
+
+}  // namespace strida::detail::cpu
+#endif

@@ -1,0 +1,154 @@
+#include "backends/cpu/thread_pool.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <system_error>
+#include <thread>
+
+#include <strida/device.hpp>
+
+#include "core/text.hpp"
+
+namespace strida {
+namespace detail::cpu {
+namespace {
+
+constexpr int most_threads = 1024;
+/// How long a worker watches for the next job before it sleeps. Waking it takes about as long.
+constexpr std::chrono::microseconds watch_time{50};
+
+std::atomic<int> chosen_threads{0};
+
+int default_threads() {
+  const char* setting = std::getenv("STRIDA_THREADS");
+  if (setting != nullptr && *setting != '\0') {
+    const std::string_view digits = setting;
+    int count = 0;
+    const auto parsed = std::from_chars(digits.begin(), digits.end(), count);
+    if (parsed.ec != std::errc{} || parsed.ptr != digits.end() || count < 0 || count > most_threads) {
+      fail<Error>("STRIDA_THREADS", "'", digits, "' is not a number from 0 to ", most_threads);
+    }
+    if (count > 0) return count;
+  }
+  cpu_set_t allowed;
+  if (::sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, most_threads);
+}
+
+struct Job {
+  void work() {
+    try {
+      for (std::int64_t i = next++; i < count; i = next++) task(context, i);
+    } catch (...) {
+      next = count;
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  std::int64_t count;
+  void (*task)(const void*, std::int64_t);
+  const void* context;
+  int helpers;
+  std::atomic<std::int64_t> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error = nullptr;
+};
+
+/// Never destroyed, and its threads never joined, so nothing can go wrong at exit.
+class Workers {
+ public:
+  void run(Job& job) {
+    if (taken_.exchange(true)) {
+      job.work();
+      return;
+    }
+    hire(job.helpers);
+    job_ = &job;
+    ++round_;
+    round_.notify_all();
+    job.work();
+    // From here no worker can enter, so the wait is only for those that hold a task.
+    job_ = nullptr;
+    while (inside_ != 0) std::this_thread::yield();
+    taken_ = false;
+  }
+
+ private:
+  void hire(int wanted) noexcept {
+    if (hired_ >= wanted) return;
+    sigset_t all;
+    sigset_t previous;
+    ::sigfillset(&all);  // A program's signal handlers should run on its own threads.
+    ::pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+      for (; hired_ < wanted; ++hired_) std::thread(&Workers::serve, this, hired_, +round_).detach();
+    } catch (const std::exception&) {
+      // At the system's limit. The threads that there are do the work.
+    }
+    ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  [[noreturn]] void serve(int number, unsigned seen) {
+    ::pthread_setname_np(::pthread_self(), "strida");
+    for (bool helped = false;;) {
+      const auto until = std::chrono::steady_clock::now() + watch_time;
+      while (helped && round_ == seen && std::chrono::steady_clock::now() < until) {
+        std::this_thread::yield();
+      }
+      round_.wait(seen);
+      seen = round_;
+      ++inside_;
+      Job* job = job_;
+      helped = job == nullptr || number < job->helpers;
+      if (job != nullptr && helped) job->work();
+      --inside_;
+    }
+  }
+
+  std::atomic<bool> taken_{false};
+  int hired_ = 0;
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<unsigned> round_{0};
+  std::atomic<int> inside_{0};
+};
+
+constinit Workers workers;
+
+}  // namespace
+
+void run_tasks(std::int64_t count, void (*task)(const void*, std::int64_t), const void* context) {
+  Job job{count, task, context, static_cast<int>(std::min<std::int64_t>(threads(), count)) - 1};
+  if (job.helpers > 0) {
+    workers.run(job);
+  } else {
+    job.work();
+  }
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+void forget_workers() { new (&workers) Workers; }
+
+}  // namespace detail::cpu
+
+void set_threads(int count) {
+  if (count < 0 || count > detail::cpu::most_threads) {
+    detail::fail<Error>("set_threads", count, " is not from 0 to ", detail::cpu::most_threads);
+  }
+  detail::cpu::chosen_threads = count;
+}
+
+int threads() {
+  int count = detail::cpu::chosen_threads;
+  if (count == 0) detail::cpu::chosen_threads.compare_exchange_strong(count, detail::cpu::default_threads());
+  return std::max(+detail::cpu::chosen_threads, 1);
+}
+
+}  // namespace strida

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace strida::detail::cpu {
+
+/// Calls `task(context, i)` for each `i` in [0, count), on the caller and on whichever workers turn
+/// up in time. If the workers are busy with another caller's tasks, this one does its own alone.
+/// The first exception stops the rest and reaches the caller.
+void run_tasks(std::int64_t count, void (*task)(const void* context, std::int64_t i),
+               const void* context);
+
+template <class Task>
+void run_tasks(std::int64_t count, const Task& task) {
+  run_tasks(
+      count, [](const void* context, std::int64_t i) { (*static_cast<const Task*>(context))(i); },
+      &task);
+}
+
+/// In the child of a `fork`, where the workers no longer exist.
+void forget_workers();
+
+}  // namespace strida::detail::cpu
