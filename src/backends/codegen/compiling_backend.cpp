@@ -1,0 +1,93 @@
+#include "backends/codegen/compiling_backend.hpp"
+
+#include "backends/codegen/disk_cache.hpp"
+#include "core/text.hpp"
+#include "runtime/counters.hpp"
+
+namespace strida::detail::codegen {
+namespace {
+
+class GeneratedProgram final : public Program {
+ public:
+  GeneratedProgram(CompilingBackend& backend, size_t buffer_count, std::vector<size_t> workspace_bytes)
+      : backend_(backend), buffer_count_(buffer_count), workspace_bytes_(std::move(workspace_bytes)) {}
+
+  void add(void* function, Launch launch) {
+    launch.source = {};
+    Ready& ready = launches_.emplace_back(Ready{function, std::move(launch), {}, {}});
+    for (const Parameter& parameter : ready.launch.parameters) ready.values.push_back(parameter.value);
+    for (uint64_t& value : ready.values) ready.addresses.push_back(&value);
+  }
+
+  void run(std::byte* const* buffers, const uint64_t* arguments) override {
+    std::vector<PooledBlock> workspaces;
+    for (const size_t bytes : workspace_bytes_) workspaces.emplace_back(backend_.pool(Memory::Device), bytes);
+    for (Ready& ready : launches_) {
+      for (size_t i = 0; i < ready.values.size(); ++i) {
+        const Parameter& parameter = ready.launch.parameters[i];
+        const size_t which = parameter.value;
+        if (parameter.type == Parameter::Type::Argument) {
+          ready.values[i] = arguments[which];
+        } else if (parameter.type == Parameter::Type::Buffer) {
+          ready.values[i] = reinterpret_cast<std::uintptr_t>(
+              which < buffer_count_ ? buffers[which] : workspaces[which - buffer_count_].data());
+        }
+      }
+      backend_.launch(ready.function, ready.launch, ready.addresses.data());
+    }
+    // The caller counts one.
+    if (launches_.size() > 1) count(counters.kernels_launched, std::ssize(launches_) - 1);
+  }
+
+ private:
+  struct Ready {
+    void* function;
+    Launch launch;
+    std::vector<uint64_t> values;  ///< Little-endian, so a narrower parameter reads the low bytes.
+    std::vector<void*> addresses;
+  };
+
+  CompilingBackend& backend_;
+  size_t buffer_count_;
+  std::vector<size_t> workspace_bytes_;
+  std::vector<Ready> launches_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
+  Generated generated = generate(kernel, limits_);
+  auto program = std::make_unique<GeneratedProgram>(*this, kernel.buffers.size(), std::move(generated.workspace_bytes));
+  for (Launch& launch : generated.launches) {
+    if (launch.blocks > INT32_MAX) fail<DeviceError>("launch", "shape ", kernel.extents, " is too large for ", info().id);
+    void* function = find_function(launch.source);
+    program->add(function, std::move(launch));
+  }
+  return program;
+}
+
+void* CompilingBackend::find_function(const std::string& source) {
+  std::unique_lock lock(mutex_);
+  Function& function = functions_[source];
+  lock.unlock();
+  const std::lock_guard compiling(function.mutex);
+  if (function.handle == nullptr) function.handle = build(text(prelude(), shared_prelude(), source));
+  return function.handle;
+}
+
+void* CompilingBackend::build(const std::string& source) {
+  const std::string key = text(toolchain(), "\n", source);
+  if (const std::optional<std::string> binary = read_cached(key)) {
+    try {
+      return load(*binary);
+    } catch (const DeviceError&) {
+      // The driver may have changed. If the device itself has failed, the next load says so.
+    }
+  }
+  const std::string binary = compile(source);
+  count(counters.kernels_compiled);
+  write_cached(key, binary);
+  return load(binary);
+}
+
+}  // namespace strida::detail::codegen

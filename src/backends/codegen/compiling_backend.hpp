@@ -1,0 +1,47 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "backends/codegen/generate.hpp"
+#include "runtime/backend.hpp"
+
+namespace strida::detail::codegen {
+
+/// A device that runs generated source. This class finds each kernel in memory, on disk or through
+/// the compiler, and fills in its parameters; a plug-in gives the compiler and the launch.
+class CompilingBackend : public Backend {
+ public:
+  CompilingBackend(DeviceInfo info, Limits limits) : Backend(std::move(info)), limits_(limits) {}
+
+  std::unique_ptr<Program> prepare(const Kernel& kernel) override;
+  std::string describe(const Kernel& kernel) override { return generate(kernel, limits_).schedule; }
+
+  /// Queues a loaded function. `values` has the address of each parameter's value.
+  virtual void launch(void* function, const Launch& launch, void** values) = 0;
+
+ protected:
+  /// Names the compiler, its options and the architecture.
+  virtual std::string toolchain() = 0;
+  /// The dialect's own prelude.
+  virtual std::string prelude() = 0;
+  virtual std::string compile(const std::string& source) = 0;
+  /// The function in a binary, which then stays loaded. Throws `DeviceError`.
+  virtual void* load(const std::string& binary) = 0;
+
+ private:
+  struct Function {
+    std::mutex mutex;  ///< Held while it compiles, so that threads wait only for kernels they need.
+    void* handle = nullptr;
+  };
+
+  void* find_function(const std::string& source);
+  void* build(const std::string& source);
+
+  Limits limits_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Function> functions_;
+};
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,55 @@
+// Kernel -> device source. Only structure is compiled in: extents, strides and numbers are
+// parameters, so the source is the same for a whole class of shapes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace strida::detail::codegen {
+
+/// What a schedule may assume of a device.
+struct Limits {
+  int compute_units = 1;
+  int most_threads = 256;          ///< In a block. A power of two.
+  int shared_bytes = 32 << 10;     ///< For a block.
+  bool has_warp_shuffles = false;  ///< Among 32 threads.
+};
+
+struct Parameter {
+  enum class Type : std::uint8_t {
+    Buffer,    ///< The address of the kernel's buffer number `value`; workspaces follow those.
+    Argument,  ///< The kernel's number `value`.
+    Fixed,     ///< `value` itself.
+  };
+
+  Type type;
+  int bytes;
+  uint64_t value;
+};
+
+/// The name of the function in every source.
+inline constexpr const char* entry_name = "strida_kernel";
+
+struct Launch {
+  std::string source;  ///< To follow the dialect's prelude and the shared one.
+  std::vector<Parameter> parameters;
+  int64_t blocks = 0;
+  int threads = 0;
+};
+
+/// One launch, or a few where a long reduction or scan is shared among blocks.
+struct Generated {
+  std::vector<Launch> launches;
+  std::vector<size_t> workspace_bytes;
+  std::string schedule;  ///< In words.
+};
+
+Generated generate(const Kernel& kernel, const Limits& limits);
+
+/// The device code that all dialects share.
+std::string_view shared_prelude();
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,154 @@
+// Device code that every generated kernel may use, in the C subset that all dialects share.
+// A dialect's own prelude comes first, and gives the types and the few things that differ.
+
+typedef u16 f16;
+typedef u16 bf16;
+#define as_i16(x) ((i16)(x))
+#define as_f16(x) ((f16)(x))
+#define as_bf16(x) ((bf16)(x))
+
+// A thread keeps a vector of elements as 32-bit words, so that loading it unpacks nothing. `k` is
+// known once loops are unrolled, and `put_` expects words that start as zero.
+#define NARROW_LANES(T, Bits, per_word)                                                     \
+  DEVICE T get_##T(const u32* w, int k) { return (T)(w[k / per_word] >> k % per_word * (32 / per_word)); } \
+  DEVICE void put_##T(u32* w, int k, T x) { w[k / per_word] |= (u32)(Bits)x << k % per_word * (32 / per_word); }
+NARROW_LANES(i8, u8, 4)
+NARROW_LANES(u8, u8, 4)
+NARROW_LANES(i16, u16, 2)
+NARROW_LANES(u16, u16, 2)
+NARROW_LANES(f16, u16, 2)
+NARROW_LANES(bf16, u16, 2)
+NARROW_LANES(i32, u32, 1)
+NARROW_LANES(u32, u32, 1)
+DEVICE u64 get_u64(const u32* w, int k) { return (u64)w[2 * k + 1] << 32 | w[2 * k]; }
+DEVICE void put_u64(u32* w, int k, u64 x) { w[2 * k] = (u32)x; w[2 * k + 1] = (u32)(x >> 32); }
+DEVICE i64 get_i64(const u32* w, int k) { return (i64)get_u64(w, k); }
+DEVICE void put_i64(u32* w, int k, i64 x) { put_u64(w, k, (u64)x); }
+
+DEVICE void load_words1(u32* w, const GLOBAL void* p) { w[0] = *(const GLOBAL u32*)p; }
+DEVICE void store_words1(GLOBAL void* p, const u32* w) { *(GLOBAL u32*)p = w[0]; }
+DEVICE void load_words2(u32* w, const GLOBAL void* p) {
+  const words2 v = *(const GLOBAL words2*)p;
+  w[0] = v.x; w[1] = v.y;
+}
+DEVICE void store_words2(GLOBAL void* p, const u32* w) {
+  words2 v;
+  v.x = w[0]; v.y = w[1];
+  *(GLOBAL words2*)p = v;
+}
+DEVICE void load_words4(u32* w, const GLOBAL void* p) {
+  const words4 v = *(const GLOBAL words4*)p;
+  w[0] = v.x; w[1] = v.y; w[2] = v.z; w[3] = v.w;
+}
+DEVICE void store_words4(GLOBAL void* p, const u32* w) {
+  words4 v;
+  v.x = w[0]; v.y = w[1]; v.z = w[2]; v.w = w[3];
+  *(GLOBAL words4*)p = v;
+}
+
+// Loads from any address by way of the aligned words that hold its bytes, and no others.
+DEVICE void load_shifted(u32* w, const GLOBAL void* p, int count) {
+  const u32 skip = (u32)(u64)p % 4;
+  const GLOBAL u32* aligned = (const GLOBAL u32*)((const GLOBAL u8*)p - skip);
+  u32 low = aligned[0];
+  UNROLL for (int i = 0; i < count; ++i) {
+    const u32 high = i + 1 < count || skip != 0 ? aligned[i + 1] : 0;
+    w[i] = (u32)(((u64)high << 32 | low) >> 8 * skip);
+    low = high;
+  }
+}
+
+// Division of a number below half the range, by a divisor whose magic number the host worked out.
+DEVICE u32 divide_u32(u32 n, u32 magic, u32 shift) { return (high_product_u32(n, magic) + n) >> shift; }
+DEVICE u64 divide_u64(u64 n, u64 magic, u64 shift) { return (high_product_u64(n, magic) + n) >> shift; }
+
+// Integer ops that C leaves undefined somewhere. U is the type in which T's arithmetic wraps.
+#define INTEGER_OPS(T, U, is_signed)                                                  \
+  DEVICE T floor_divide_##T(T a, T b) {                                               \
+    if (b == 0) return 0;                                                             \
+    if (is_signed && b == (T)-1) return (T)(0 - (U)a);                                \
+    return (T)(a / b - (is_signed && a % b != 0 && (a > 0) != (b > 0) ? 1 : 0));      \
+  }                                                                                   \
+  DEVICE T remainder_##T(T a, T b) {                                                  \
+    return b == 0 ? (T)0 : (T)((U)a - (U)floor_divide_##T(a, b) * (U)b);              \
+  }                                                                                   \
+  DEVICE T pow_##T(T a, T b) {                                                        \
+    if (is_signed && (i64)b < 0) return a == (T)-1 && b % 2 != 0 ? a : (T)(a == 1 || a == (T)-1); \
+    U result = 1;                                                                     \
+    for (U square = (U)a; b != 0; b /= 2, square *= square) {                         \
+      if (b % 2 != 0) result *= square;                                               \
+    }                                                                                 \
+    return (T)result;                                                                 \
+  }                                                                                   \
+  DEVICE T shift_left_##T(T a, T b) { return (U)b < 8 * sizeof(T) ? (T)((U)a << b) : (T)0; } \
+  DEVICE T shift_right_##T(T a, T b) {                                                \
+    return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(is_signed && (i64)a < 0 ? -1 : 0); \
+  }
+INTEGER_OPS(i8, u32, 1)
+INTEGER_OPS(i16, u32, 1)
+INTEGER_OPS(i32, u32, 1)
+INTEGER_OPS(i64, u64, 1)
+INTEGER_OPS(u8, u32, 0)
+INTEGER_OPS(u16, u32, 0)
+INTEGER_OPS(u32, u32, 0)
+INTEGER_OPS(u64, u64, 0)
+
+// Floats become integers by truncating and saturating, NaN giving 0.
+#define SATURATE(F, T, least, most)                                                   \
+  DEVICE T F##_to_##T(F x) {                                                          \
+    return x > (F)(least) ? (x < (F)(most) ? (T)x : (T)(most)) : (x == x ? (T)(least) : (T)0); \
+  }
+
+#define FLOATING_OPS(F, C, I)                                                         \
+  typedef struct { F re, im; } C;                                                     \
+  DEVICE C make_##C(F re, F im) { C z; z.re = re; z.im = im; return z; }              \
+  DEVICE C add_##C(C a, C b) { return make_##C(a.re + b.re, a.im + b.im); }           \
+  DEVICE C multiply_##C(C a, C b) {                                                   \
+    return make_##C(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);            \
+  }                                                                                   \
+  DEVICE F get_##F(const u32* w, int k) { return as_##F(get_##I(w, k)); }             \
+  DEVICE void put_##F(u32* w, int k, F x) { put_##I(w, k, as_##I(x)); }               \
+  DEVICE C get_##C(const u32* w, int k) { return make_##C(get_##F(w, 2 * k), get_##F(w, 2 * k + 1)); } \
+  DEVICE void put_##C(u32* w, int k, C z) { put_##F(w, 2 * k, z.re); put_##F(w, 2 * k + 1, z.im); } \
+  /* Kahan's compensated addition. An infinite total has no error to carry. */        \
+  DEVICE void accumulate_##F(F* total, F* error, F term) {                            \
+    const F corrected = term - *error;                                                \
+    const F next = *total + corrected;                                                \
+    const F lost = (next - *total) - corrected;                                       \
+    *error = lost - lost == 0 ? lost : (F)0;                                          \
+    *total = next;                                                                    \
+  }                                                                                   \
+  DEVICE void accumulate_##C(C* total, C* error, C term) {                            \
+    accumulate_##F(&total->re, &error->re, term.re);                                  \
+    accumulate_##F(&total->im, &error->im, term.im);                                  \
+  }                                                                                   \
+  SATURATE(F, i8, -128, 127)                                                          \
+  SATURATE(F, i16, -32768, 32767)                                                     \
+  SATURATE(F, i32, -2147483647 - 1, 2147483647)                                       \
+  SATURATE(F, i64, -9223372036854775807L - 1, 9223372036854775807L)                   \
+  SATURATE(F, u8, 0, 255)                                                             \
+  SATURATE(F, u16, 0, 65535)                                                          \
+  SATURATE(F, u32, 0, 4294967295U)                                                    \
+  SATURATE(F, u64, 0, 18446744073709551615UL)
+
+FLOATING_OPS(f32, c64, i32)
+
+DEVICE f32 bf16_to_f32(bf16 x) { return as_f32((i32)((u32)x << 16)); }
+DEVICE bf16 f32_to_bf16(f32 x) {
+  const u32 bits = (u32)as_i32(x);
+  return (bf16)((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+#if HAS_FLOAT64
+FLOATING_OPS(f64, c128, i64)
+DEVICE f64 f32_to_f64(f32 x) { return (f64)x; }
+DEVICE f32 f64_to_f32(f64 x) { return (f32)x; }
+
+// Narrows toward zero and sets the last bit if anything was lost, so that a second rounding, to 16
+// bits, gives what a single one would have.
+DEVICE f32 narrow_to_odd(f64 x) {
+  const f32 nearest = (f32)x;
+  if (x != x || (f64)nearest == x) return nearest;
+  return as_f32((as_i32(nearest) - (fabs((f64)nearest) > fabs(x) ? 1 : 0)) | 1);
+}
+#endif

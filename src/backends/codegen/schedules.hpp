@@ -1,0 +1,55 @@
+// The schedules among which `generate` chooses. Each picks its own sizes, and writes its source.
+#pragma once
+
+#include <bit>
+#include <cstdlib>
+#include <optional>
+
+#include "backends/codegen/generate.hpp"
+#include "ir/analysis.hpp"
+
+namespace strida::detail::codegen {
+
+inline int tune(const char* name, int value) { const char* s = std::getenv(name); return s ? std::atoi(s) : value; }
+
+/// Element-wise, with each thread taking vectors along the stores' fastest axis.
+Generated generate_map(const Kernel& kernel, const Limits& limits);
+
+/// Element-wise through tiles in shared memory, if some load runs across the grain of the stores.
+std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);
+
+/// Reductions and scans, with a team of threads for each row.
+Generated generate_fold(const Kernel& kernel, const Limits& limits);
+
+/// An axis this short, with the next one's elements right after it, is an image's channels.
+inline constexpr int64_t most_channels = 4;
+
+/// The least power of two that is at least `value`, up to `most`.
+inline int power_of_two_for(int64_t value, int most) {
+  return value >= most ? most : static_cast<int>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
+
+/// How many elements of the widest access that varies along an axis make a vector.
+inline int natural_width(const Kernel& kernel, const Analysis& analysis, size_t axis) {
+  int size = 1;
+  for (const Access& access : analysis.accesses()) {
+    if (contains(analysis.access_axes(access), axis)) size = std::max(size, size_of(kernel.dtype_of(access)));
+  }
+  return vector_bytes / size;
+}
+
+/// The axes in [first, last).
+inline std::vector<size_t> axes_between(size_t first, size_t last) {
+  std::vector<size_t> axes;
+  while (first < last) axes.push_back(first++);
+  return axes;
+}
+
+/// Every instruction of a kernel, in order.
+inline std::vector<int> all_values(const Kernel& kernel) {
+  std::vector<int> values;
+  while (values.size() < kernel.instructions.size()) values.push_back(static_cast<int>(values.size()));
+  return values;
+}
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,134 @@
+// An NVIDIA GPU as a device, and the plug-in's entry point.
+#include <cstring>
+
+#include "backends/codegen/compiling_backend.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/staging.hpp"
+#include "build_id.hpp"
+
+namespace strida::detail::cuda {
+namespace {
+
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check("ask about the GPU", driver().cuDeviceGetAttribute(&value, which, device));
+  return value;
+}
+
+DeviceInfo info_of(CUdevice device, int number) {
+  std::array<char, 256> name{};
+  size_t bytes = 0;
+  check("ask about the GPU", driver().cuDeviceGetName(name.data(), name.size() - 1, device));
+  check("ask about the GPU", driver().cuDeviceTotalMem(&bytes, device));
+  return {.kind = "cuda", .id = text("cuda:", number), .name = name.data(), .memory_bytes = bytes, .is_gpu = true, .argument_bytes = 4096};
+}
+
+codegen::Limits limits_of(CUdevice device) {
+  return {.compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          .most_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+          .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+          .has_warp_shuffles = true};
+}
+
+class CudaBackend final : public codegen::CompilingBackend {
+ public:
+  CudaBackend(CUdevice device, int number)
+      : CompilingBackend(info_of(device, number), limits_of(device)),
+        context_(device),
+        architecture_(10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                      attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+        toolchain_(cuda::toolchain(architecture_)) {}
+
+  void* allocate(size_t bytes, Memory memory) override {
+    const UseContext use(context_);
+    void* address = nullptr;
+    // With unified addressing, mapped host memory has one address on the host and on every GPU.
+    const CUresult result =
+        memory == Memory::Device
+            ? driver().cuMemAlloc(reinterpret_cast<CUdeviceptr*>(&address), bytes)
+            : driver().cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    check("allocate", result);
+    return address;
+  }
+
+  void deallocate(void* address, size_t /*bytes*/, Memory memory) noexcept override {
+    try {
+      const UseContext use(context_);
+      synchronize();
+      check("free", memory == Memory::Device ? driver().cuMemFree(reinterpret_cast<CUdeviceptr>(address))
+                                             : driver().cuMemFreeHost(address));
+    } catch (const DeviceError&) {
+      // The driver has shut down at exit, or the device has failed and its next use will say so.
+    }
+  }
+
+  void transfer(void* to, Side to_side, const void* from, Side from_side, size_t bytes) override {
+    const UseContext use(context_);
+    auto* target = static_cast<std::byte*>(to);
+    const auto* source = static_cast<const std::byte*>(from);
+    if (bytes > Staging::piece_bytes && from_side == Side::Pageable) {
+      staging_.upload(target, source, bytes);
+    } else if (bytes > Staging::piece_bytes && to_side == Side::Pageable) {
+      staging_.download(target, source, bytes);
+    } else {
+      queue_copy(to, from, bytes);
+      synchronize();
+    }
+  }
+
+  void synchronize() override {
+    const UseContext use(context_);
+    check("wait for the GPU", driver().cuStreamSynchronize(queue));
+  }
+
+  void launch(void* function, const codegen::Launch& launch, void** values) override {
+    const UseContext use(context_);
+    check("launch", driver().cuLaunchKernel(static_cast<CUfunction>(function), launch.blocks, 1, 1, launch.threads, 1, 1, 0,
+                                            queue, values, nullptr));
+  }
+
+ private:
+  std::string toolchain() override { return toolchain_; }
+  std::string prelude() override { return std::string(cuda::prelude()); }
+  std::string compile(const std::string& source) override { return cuda::compile(source, architecture_); }
+
+  void* load(const std::string& binary) override {
+    const UseContext use(context_);
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    check("load a kernel", driver().cuModuleLoadData(&module, binary.data()));
+    check("load a kernel", driver().cuModuleGetFunction(&function, module, codegen::entry_name));
+    return function;
+  }
+
+  Context context_;
+  int architecture_;
+  std::string toolchain_;
+  Staging staging_;
+};
+
+void find_devices(PluginResult& result) {
+  check("the NVIDIA driver does not start", driver().cuInit(0));
+  int count = 0;
+  check("count the GPUs", driver().cuDeviceGetCount(&count));
+  if (count == 0) result.problem = "the NVIDIA driver finds no GPU";
+  for (int number = 0; number < count; ++number) {
+    CUdevice device = 0;
+    check("open the GPU", driver().cuDeviceGet(&device, number));
+    result.devices.push_back(new CudaBackend(device, number));
+  }
+}
+
+}  // namespace
+}  // namespace strida::detail::cuda
+
+extern "C" bool strida_plugin_open(const char* build_id, strida::detail::PluginResult* result) {
+  if (std::strcmp(build_id, strida::detail::build_id) != 0) return false;
+  try {
+    strida::detail::cuda::find_devices(*result);
+  } catch (const strida::DeviceError& error) {
+    result->problem = error.what();
+  }
+  return true;
+}

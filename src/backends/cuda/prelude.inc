@@ -1,0 +1,60 @@
+// What generated kernels need that is particular to CUDA. It includes no header.
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+typedef uint2 words2;
+typedef uint4 words4;
+
+#define HAS_FLOAT64 1
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define DEVICE static __device__ __forceinline__
+#define GLOBAL
+#define SHARED
+#define RESTRICT __restrict__
+#define SHARED_ARRAY(type, name, count) __shared__ __align__(16) type name[count]
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define BARRIER() __syncthreads()
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+#define as_f32 __int_as_float
+#define as_i32 __float_as_int
+#define as_f64 __longlong_as_double
+#define as_i64 __double_as_longlong
+#define high_product_u32 __umulhi
+#define high_product_u64 __umul64hi
+
+DEVICE f32 f16_to_f32(u16 x) {
+  f32 result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
+  return result;
+}
+
+DEVICE u16 f32_to_f16(f32 x) {
+  u16 result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(x));
+  return result;
+}
+
+// Shuffles a value of any size, a word at a time.
+#define SHUFFLE(name, intrinsic)                                                          \
+  template <class T>                                                                      \
+  DEVICE T name(T x, int by) {                                                            \
+    u32 words[(sizeof(T) + 3) / 4] = {0};                                                 \
+    memcpy(words, &x, sizeof(T));                                                         \
+    UNROLL for (u32& word : words) word = intrinsic(0xffffffff, word, by);                \
+    memcpy(&x, words, sizeof(T));                                                         \
+    return x;                                                                             \
+  }
+SHUFFLE(shuffle_xor, __shfl_xor_sync)
+SHUFFLE(shuffle_up, __shfl_up_sync)
+SHUFFLE(shuffle_from, __shfl_sync)
+
