@@ -1,0 +1,78 @@
+// The generated CUDA compiles, which NVRTC can show on a machine with no GPU.
+#include "backends/codegen/generate.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "plan/explain.hpp"
+#include "support/every_op.hpp"
+#include "support/harness.hpp"
+#include "support/random_program.hpp"
+
+namespace {
+
+namespace detail = st::detail;
+
+/// Compiles every kernel that an H100 would run for the expression, and gives their schedules.
+std::string compile_for_hopper(const Expr& expr) {
+  const detail::DeviceInfo device = {.kind = "cuda", .id = "cuda:0", .name = "", .argument_bytes = 4096};
+  const detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
+  std::string schedules;
+  for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
+    const detail::codegen::Generated generated = detail::codegen::generate(step.kernel, limits);
+    for (const detail::codegen::Launch& launch : generated.launches) {
+      const std::string source = std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
+      try {
+        EXPECT_TRUE(detail::cuda::compile(source + launch.source, 90).starts_with("\177ELF"));
+      } catch (const st::DeviceError& error) {
+        ADD_FAILURE() << error.what() << "\n" << launch.source;
+      }
+    }
+    schedules += generated.schedule + "\n";
+  }
+  return schedules;
+}
+
+/// A tensor of any size whose memory is never touched.
+Tensor phantom(const Shape& shape, DType dtype = DType::Float32) {
+  alignas(16) static char byte;
+  return st::wrap(static_cast<void*>(&byte), dtype, st::Layout(shape, st::Layout(shape).strides(), 1 << 20));
+}
+
+TEST(CudaSource, CompilesForRandomExpressions) {
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    const reference::RandomProgram program(seed, st::Device());
+    SCOPED_TRACE(program.story());
+    if (program.result().expr.size() > 0) compile_for_hopper(program.result().expr);
+  }
+}
+
+TEST(CudaSource, CompilesForEveryOpOnEveryKindOfDtype) {
+  for (const DType dtype : {DType::Bool, DType::Int8, DType::UInt64, DType::Float16, DType::Float64, DType::Complex64}) {
+    const Tensor x = phantom({1}, dtype);
+    Expr all = st::astype(x, DType::Complex128);
+    for (const OpCase& op : every_op()) {
+      if (op.takes(dtype)) all = all + op.call(x, x);
+    }
+    compile_for_hopper(all);
+  }
+}
+
+TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
+  const Tensor matrix = phantom({4096, 4096});
+  const std::vector<std::pair<Expr, std::string>> cases = {
+      {matrix * 2, "flat"},
+      {matrix + phantom({4096}), "rows"},
+      {matrix + matrix.transpose(), "tiles"},
+      {phantom({600, 800, 3}, DType::UInt8).permute({2, 0, 1}), "interleaved channels"},
+      {st::softmax(matrix), "in registers"},
+      {st::sum(matrix), "split"},
+      {st::argmax(matrix, {0}), "column reduction"},
+      {st::cumulative_sum(matrix, 0), "column scan"},
+      {st::cumulative_sum(phantom({1 << 24})), "3 launches"},
+      {st::sum(phantom({3, int64_t{1} << 32}, DType::UInt8), {1}), "row reduction"},
+  };
+  for (const auto& [expr, words] : cases) {
+    const std::string schedule = compile_for_hopper(expr);
+    EXPECT_NE(schedule.find(words), std::string::npos) << schedule;
+  }
+}
+
+}  // namespace

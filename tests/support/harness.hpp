@@ -1,0 +1,107 @@
+// What every test file needs: a fixture that runs one body on each device, and a few matchers.
+#pragma once
+
+#include <cmath>
+#include <complex>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include <strida/strida.hpp>
+
+namespace st = strida;
+
+using st::DType;
+using st::Expr;
+using st::range;
+using st::Shape;
+using st::Tensor;
+using std::int64_t;
+
+/// The ids of the devices that this build could have.
+std::vector<std::string> device_ids();
+
+/// Skips where the device is missing, or fails if `STRIDA_REQUIRE` lists its kind.
+class OnDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  st::Options on(DType dtype = DType::Float32) const { return {.dtype = dtype, .device = device}; }
+  bool on_cpu() const { return device == st::Device(); }
+
+  template <class T>
+  Tensor make(const Shape& shape, const std::vector<T>& values) const {
+    return st::tensor<T>(shape, values, {.device = device});
+  }
+  template <class T>
+  Tensor list(std::initializer_list<T> values) const {
+    return st::tensor<T>({values.size()}, values, {.device = device});
+  }
+  /// 0, 1, 2, ... in row-major order.
+  Tensor counting(const Shape& shape, DType dtype = DType::Float32) const;
+  /// Seeded values in [-1, 1).
+  Tensor noise(const Shape& shape, unsigned seed = 1, DType dtype = DType::Float32) const;
+
+  st::Device device;
+};
+
+std::string name_of_device(const testing::TestParamInfo<std::string>& info);
+
+/// Declares a suite whose `TEST_P`s run on every device.
+#define DEVICE_SUITE(Suite)          \
+  class Suite : public OnDevice {};  \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(device_ids()), name_of_device)
+
+extern const std::vector<DType> all_dtypes;
+
+/// Whether the elements, in row-major order, are exactly these. NaN equals NaN.
+testing::AssertionResult holds(const Expr& actual, const std::vector<double>& expected);
+/// The same, and with this shape.
+testing::AssertionResult holds(const Expr& actual, const Shape& shape, const std::vector<double>& expected);
+/// Whether two values have the same shape, dtype and elements.
+testing::AssertionResult same(const Expr& actual, const Expr& expected);
+/// Whether each element is within `tolerance * max(1, |expected|)`.
+testing::AssertionResult near(const Expr& actual, const std::vector<double>& expected, double tolerance);
+
+#define EXPECT_HOLDS(...) EXPECT_TRUE(holds(__VA_ARGS__))
+
+/// Expects an error of a type whose message has some words in it.
+#define EXPECT_ERROR(statement, Type, words)                                                    \
+  try {                                                                                         \
+    static_cast<void>(statement);                                                               \
+    ADD_FAILURE() << #statement " did not throw";                                               \
+  } catch (const st::Type& error) {                                                             \
+    EXPECT_TRUE(std::string(error.what()).find(words) != std::string::npos) << error.what();   \
+  }
+
+/// What has happened since it was made.
+class Meter {
+ public:
+  int64_t launches() const { return st::stats().kernels_launched - start_.kernels_launched; }
+  int64_t compilations() const { return st::stats().kernels_compiled - start_.kernels_compiled; }
+  int64_t bytes() const { return st::stats().bytes_allocated - start_.bytes_allocated; }
+
+ private:
+  st::Stats start_ = st::stats();
+};
+
+/// A new folder, removed at the end of the scope.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+  std::vector<std::string> files() const;
+
+ private:
+  std::string path_;
+};
+
+std::string read_file(const std::string& path);
+void write_file(const std::string& path, const std::string& bytes);
