@@ -58,7 +58,8 @@ void gelu(const Device& d, const Operands& x) {
   const auto in = map<T, 2>(x.inputs[0], s);
   const auto w = map<T, 1>(x.inputs[1], {s[1]});
   const auto b = map<T, 1>(x.inputs[2], {s[1]});
-  const auto y = in.template cast<float>() * down(w, s).template cast<float>() + down(b, s).template cast<float>();
+  const auto y = in.template cast<float>() * down(w, s).template cast<float>() +
+                 down(b, s).template cast<float>();
   map<T, 2>(x.output, s).device(d) =
       (0.5F * y * (1.0F + (0.7978845608F * (y + 0.044715F * y.cube())).tanh())).template cast<T>();
 }
@@ -91,7 +92,8 @@ void run_on_matrix(const std::string& name, const Device& d, const Operands& x) 
   } else if (name == "stencil") {
     const Dims<2> inner = {s[0] - 2, s[1] - 2};
     const auto u = [&](Index i, Index j) { return a.slice(Dims<2>{i, j}, inner); };
-    map<float, 2>(x.output, inner).device(d) = 0.25F * (u(0, 1) + u(2, 1) + u(1, 0) + u(1, 2)) - u(1, 1);
+    map<float, 2>(x.output, inner).device(d) =
+        0.25F * (u(0, 1) + u(2, 1) + u(1, 0) + u(1, 2)) - u(1, 1);
   } else if (name == "sum-all") {
     map<float, 0>(x.output, {}).device(d) = a.sum();
   } else if (name == "sum-first") {
@@ -107,7 +109,9 @@ void run_on_matrix(const std::string& name, const Device& d, const Operands& x) 
     const auto scale = map<float, 1>(x.inputs[1], {s[1]});
     const auto bias = map<float, 1>(x.inputs[2], {s[1]});
     out.device(d) = a - across(a.mean(last).eval(), s);
-    out.device(d) = out * across((out.square().mean(last) + 1e-5F).rsqrt().eval(), s) * down(scale, s) + down(bias, s);
+    out.device(d) =
+        out * across((out.square().mean(last) + 1e-5F).rsqrt().eval(), s) * down(scale, s) +
+        down(bias, s);
   } else if (name == "argmax-last") {
     map<Index, 1>(x.output, {s[0]}).device(d) = a.argmax(1);
   } else if (name.starts_with("cumsum")) {
@@ -120,17 +124,20 @@ void run_on_matrix(const std::string& name, const Device& d, const Operands& x) 
 void run(const std::string& name, const Device& d, const Operands& x) {
   const std::vector<std::int64_t>& s = x.shape;
   if (name == "mul") {
-    map<float, 1>(x.output, {s[0]}).device(d) = map<float, 1>(x.inputs[0], {s[0]}) * map<float, 1>(x.inputs[1], {s[0]});
+    map<float, 1>(x.output, {s[0]}).device(d) =
+        map<float, 1>(x.inputs[0], {s[0]}) * map<float, 1>(x.inputs[1], {s[0]});
   } else if (name.starts_with("gelu")) {
     (name == "gelu" ? gelu<float> : gelu<Eigen::half>)(d, x);
   } else if (name == "broadcast-f16") {
     const Dims<3> shape = {s[0], s[1], s[2] * s[3]};
     map<Eigen::half, 3>(x.output, shape).device(d) =
-        map<Eigen::half, 3>(x.inputs[0], shape) + map<Eigen::half, 3>(x.inputs[1], {1, s[1], 1}).broadcast(Dims<3>{s[0], 1, shape[2]});
+        map<Eigen::half, 3>(x.inputs[0], shape) +
+        map<Eigen::half, 3>(x.inputs[1], {1, s[1], 1}).broadcast(Dims<3>{s[0], 1, shape[2]});
   } else if (name == "strided-i32") {
     const Dims<3> shape = {s[0], s[1], s[2] - 8};
-    map<int, 3>(x.output, shape).device(d) = map<int, 3>(x.inputs[0], dims_of<3>(x)).slice(Dims<3>{0, 0, 3}, shape) +
-                                             map<int, 3>(x.inputs[1], {s[0], 1, shape[2]}).broadcast(Dims<3>{1, s[1], 1});
+    map<int, 3>(x.output, shape).device(d) =
+        map<int, 3>(x.inputs[0], dims_of<3>(x)).slice(Dims<3>{0, 0, 3}, shape) +
+        map<int, 3>(x.inputs[1], {s[0], 1, shape[2]}).broadcast(Dims<3>{1, s[1], 1});
   } else if (name == "nchw-nhwc") {
     permute<float, 4>(d, x, {0, 2, 3, 1});
   } else if (name == "hwc-chw-u8") {
@@ -160,7 +167,8 @@ std::function<void()> eigen_peer(const std::string& name, const Operands& operan
 
 std::string bench::eigen_version() { return {}; }
 
-std::function<void()> bench::eigen_peer(const std::string& /*name*/, const Operands& /*operands*/, int /*threads*/) {
+std::function<void()> bench::eigen_peer(const std::string& /*name*/, const Operands& /*operands*/,
+                                        int /*threads*/) {
   return nullptr;
 }
 

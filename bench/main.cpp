@@ -42,7 +42,8 @@ Settings parse(const std::vector<std::string>& words) {
     };
     const auto number = [&] {
       const std::string digits = value();
-      if (digits.empty() || digits.size() > 6 || digits.find_first_not_of("0123456789") != std::string::npos) {
+      if (digits.empty() || digits.size() > 6 ||
+          digits.find_first_not_of("0123456789") != std::string::npos) {
         throw std::invalid_argument(option + " needs a number, not '" + digits + "'");
       }
       return std::stoi(digits);
@@ -56,13 +57,17 @@ Settings parse(const std::vector<std::string>& words) {
     } else if (option == "--grow" || option == "--offset") {
       (option == "--grow" ? settings.grow : settings.offset) = number();
     } else if (option == "--explain" || option == "--alone" || option == "--quick") {
-      (option == "--explain" ? settings.explain : option == "--alone" ? settings.alone : settings.quick) = true;
+      (option == "--explain" ? settings.explain
+       : option == "--alone" ? settings.alone
+                             : settings.quick) = true;
     } else {
       settings.names.push_back(option);
     }
   }
   for (const std::string& name : settings.names) {
-    const auto has = [&](const std::vector<Workload>& group) { return std::ranges::count(group, name, &Workload::name) != 0; };
+    const auto has = [&](const std::vector<Workload>& group) {
+      return std::ranges::count(group, name, &Workload::name) != 0;
+    };
     if (!has(elementwise_workloads()) && !has(reduction_workloads())) {
       throw std::invalid_argument("'" + name + "' is neither an option nor a workload");
     }
@@ -78,12 +83,15 @@ class Table {
         device_(device),
         is_gpu_(device.kind() == "cuda"),
         has_peer_(device.kind() == "cpu" && !settings.alone && !eigen_version().empty()),
-        from_(st::eval(st::arange(1 << (is_gpu_ ? 28 : 26), {.dtype = st::DType::UInt32}) * 0x9e3779b9U, {.device = device})),
+        from_(st::eval(
+            st::arange(1 << (is_gpu_ ? 28 : 26), {.dtype = st::DType::UInt32}) * 0x9e3779b9U,
+            {.device = device})),
         to_(st::empty_like(from_)) {
     std::printf("\n%s: %s", device.id().c_str(), device.name().c_str());
     if (device.kind() == "cpu") std::printf(", %d threads", st::threads());
     std::printf("\n%-14s %9s %9s %10s %6s", "workload", "ms", "GB/s", "copy GB/s", "share");
-    if (has_peer_) std::printf(" %15s %9s", ("Eigen " + eigen_version() + " ms").c_str(), "speed-up");
+    if (has_peer_)
+      std::printf(" %15s %9s", ("Eigen " + eigen_version() + " ms").c_str(), "speed-up");
     std::printf("\n");
   }
 
@@ -91,12 +99,14 @@ class Table {
     log_shares_ = log_speedups_ = 0;
     int count = 0;
     for (const Workload& workload : workloads) {
-      if (!settings_.names.empty() && std::ranges::count(settings_.names, workload.name) == 0) continue;
+      if (!settings_.names.empty() && std::ranges::count(settings_.names, workload.name) == 0)
+        continue;
       add_row(workload);
       ++count;
     }
     if (count < 2) return;
-    std::printf("%-45s %5.0f%%", ("geometric mean of " + std::to_string(count)).c_str(), 100 * std::exp(log_shares_ / count));
+    std::printf("%-45s %5.0f%%", ("geometric mean of " + std::to_string(count)).c_str(),
+                100 * std::exp(log_shares_ / count));
     if (has_peer_) std::printf(" %24.2fx", std::exp(log_speedups_ / count));
     std::printf("\n");
   }
@@ -106,16 +116,20 @@ class Table {
     st::Shape shape = is_gpu_ ? workload.gpu_shape : workload.cpu_shape;
     for (std::int64_t& length : shape) length += length > 8 ? settings_.grow : 0;
     const Trial trial(workload, shape, device_, settings_.offset);
-    std::vector<std::function<void()>> contestants = {[&] { to_.assign(from_); }, [&] { trial.run(); }};
-    if (has_peer_) contestants.push_back(eigen_peer(workload.name, trial.operands(), st::threads()));
-    for (size_t i = 1; i < contestants.size() && !settings_.quick; ++i) trial.check(i == 1 ? "Strida" : "Eigen", contestants[i]);
+    std::vector<std::function<void()>> contestants = {[&] { to_.assign(from_); },
+                                                      [&] { trial.run(); }};
+    if (has_peer_)
+      contestants.push_back(eigen_peer(workload.name, trial.operands(), st::threads()));
+    for (size_t i = 1; i < contestants.size() && !settings_.quick; ++i)
+      trial.check(i == 1 ? "Strida" : "Eigen", contestants[i]);
 
     const std::vector<double> seconds = race(device_, contestants, settings_.rounds);
-    const double copy_rate = 2.0 * static_cast<double>(from_.size() * from_.element_size()) / seconds[0];
+    const double copy_rate =
+        2.0 * static_cast<double>(from_.size() * from_.element_size()) / seconds[0];
     const double rate = trial.least_bytes() / seconds[1];
     log_shares_ += std::log(rate / copy_rate);
-    std::printf("%-14s %9.3f %9.1f %10.1f %5.0f%%", workload.name.c_str(), 1e3 * seconds[1], rate / 1e9, copy_rate / 1e9,
-                100 * rate / copy_rate);
+    std::printf("%-14s %9.3f %9.1f %10.1f %5.0f%%", workload.name.c_str(), 1e3 * seconds[1],
+                rate / 1e9, copy_rate / 1e9, 100 * rate / copy_rate);
     if (has_peer_) {
       log_speedups_ += std::log(seconds[2] / seconds[1]);
       std::printf(" %15.3f %8.2fx", 1e3 * seconds[2], seconds[2] / seconds[1]);

@@ -33,6 +33,7 @@ class Trial {
 };
 
 /// The median seconds of each contestant. They take turns, so that noise falls on all alike.
-std::vector<double> race(st::Device device, const std::vector<std::function<void()>>& contestants, int rounds);
+std::vector<double> race(st::Device device, const std::vector<std::function<void()>>& contestants,
+                         int rounds);
 
 }  // namespace bench

@@ -12,13 +12,15 @@ namespace detail = st::detail;
 
 /// Compiles every kernel that an H100 would run for the expression, and gives their schedules.
 std::string compile_for_hopper(const Expr& expr) {
-  const detail::DeviceInfo device = {.kind = "cuda", .id = "cuda:0", .name = "", .argument_bytes = 4096};
+  const detail::DeviceInfo device = {
+      .kind = "cuda", .id = "cuda:0", .name = "", .argument_bytes = 4096};
   const detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
     const detail::codegen::Generated generated = detail::codegen::generate(step.kernel, limits);
     for (const detail::codegen::Launch& launch : generated.launches) {
-      const std::string source = std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
+      const std::string source =
+          std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
       try {
         EXPECT_TRUE(detail::cuda::compile(source + launch.source, 90).starts_with("\177ELF"));
       } catch (const st::DeviceError& error) {
@@ -33,7 +35,8 @@ std::string compile_for_hopper(const Expr& expr) {
 /// A tensor of any size whose memory is never touched.
 Tensor phantom(const Shape& shape, DType dtype = DType::Float32) {
   alignas(16) static char byte;
-  return st::wrap(static_cast<void*>(&byte), dtype, st::Layout(shape, st::Layout(shape).strides(), 1 << 20));
+  return st::wrap(static_cast<void*>(&byte), dtype,
+                  st::Layout(shape, st::Layout(shape).strides(), 1 << 20));
 }
 
 TEST(CudaSource, CompilesForRandomExpressions) {
@@ -45,7 +48,8 @@ TEST(CudaSource, CompilesForRandomExpressions) {
 }
 
 TEST(CudaSource, CompilesForEveryOpOnEveryKindOfDtype) {
-  for (const DType dtype : {DType::Bool, DType::Int8, DType::UInt64, DType::Float16, DType::Float64, DType::Complex64}) {
+  for (const DType dtype : {DType::Bool, DType::Int8, DType::UInt64, DType::Float16, DType::Float64,
+                            DType::Complex64}) {
     const Tensor x = phantom({1}, dtype);
     Expr all = st::astype(x, DType::Complex128);
     for (const OpCase& op : every_op()) {

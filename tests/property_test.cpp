@@ -1,4 +1,7 @@
 #include <cstdlib>
+#include <thread>
+
+#include <hwy/targets.h>
 
 #include "support/harness.hpp"
 #include "support/random_program.hpp"
@@ -11,7 +14,9 @@ DEVICE_SUITE(RandomExpressions);
 void check_programs(st::Device device, unsigned part) {
   const char* setting = std::getenv("STRIDA_TEST_CASES");
   // Elsewhere, nearly every case costs a compilation.
-  const unsigned count = setting != nullptr ? std::stoul(setting) : device.kind() == "cpu" ? 400 : 60;
+  const unsigned count = setting != nullptr       ? std::stoul(setting)
+                         : device.kind() == "cpu" ? 400
+                                                  : 60;
   for (unsigned seed = part; seed < 8 * count; seed += 8) {
     reference::RandomProgram program(seed, device);
     std::string difference;
@@ -20,7 +25,8 @@ void check_programs(st::Device device, unsigned part) {
     } catch (const st::Error& error) {
       difference = error.what();
     }
-    ASSERT_TRUE(difference.empty()) << "seed " << seed << ": " << difference << "\n" << program.story();
+    ASSERT_TRUE(difference.empty()) << "seed " << seed << ": " << difference << "\n"
+                                    << program.story();
   }
 }
 
@@ -32,5 +38,15 @@ TEST_P(RandomExpressions, MatchPlainLoops4) { check_programs(device, 4); }
 TEST_P(RandomExpressions, MatchPlainLoops5) { check_programs(device, 5); }
 TEST_P(RandomExpressions, MatchPlainLoops6) { check_programs(device, 6); }
 TEST_P(RandomExpressions, MatchPlainLoops7) { check_programs(device, 7); }
+
+TEST(RandomExpressionsOnTheCpu, MatchPlainLoopsOnEveryInstructionSet) {
+  unsigned part = 0;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    std::thread(check_programs, st::Device(), part++ % 8).join();  // It picks its loops afresh.
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
 
 }  // namespace

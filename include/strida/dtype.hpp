@@ -34,7 +34,8 @@ namespace detail {
 /// `std::complex`, recognised without the cost of including <complex>.
 template <class T>
 concept ComplexNumber = std::is_floating_point_v<typename T::value_type> &&
-    sizeof(T) == 2 * sizeof(typename T::value_type) && requires(const T& value) {
+                            sizeof(T) == 2 * sizeof(typename T::value_type) &&
+                        requires(const T& value) {
   value.real();
   value.imag();
 };

@@ -168,6 +168,7 @@ Expr operator+(Expr x);
 Expr operator-(Expr x);
 Expr operator~(Expr x);
 Expr operator!(Expr x);
+Expr operator!(const Tensor& x);  // Or the built-in one would compete, through `operator bool`.
 
 }  // namespace operators
 }  // namespace strida

@@ -32,44 +32,57 @@ inline constexpr KeepDims keepdims = KeepDims::make();
 namespace functions {
 
 /// The sum, with pairwise accuracy, and the product. Bools and integers give 64-bit integers.
-Expr sum(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr sum(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false));
 Expr sum(const Expr& x, KeepDims keep);
-Expr prod(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr prod(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+          KeepDims keep = keepdims(false));
 Expr prod(const Expr& x, KeepDims keep);
 
 /// The extreme value; NaN if there is one. An empty axis throws `ShapeError`.
-Expr max(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr max(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false));
 Expr max(const Expr& x, KeepDims keep);
-Expr min(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr min(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false));
 Expr min(const Expr& x, KeepDims keep);
 
 /// The int64 position of the first extreme value or the first NaN, counted in row-major order over
 /// the reduced axes. An empty axis throws `ShapeError`.
-Expr argmax(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr argmax(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+            KeepDims keep = keepdims(false));
 Expr argmax(const Expr& x, KeepDims keep);
-Expr argmin(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr argmin(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+            KeepDims keep = keepdims(false));
 Expr argmin(const Expr& x, KeepDims keep);
 
 /// The arithmetic mean; NaN over an empty axis.
-Expr mean(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr mean(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+          KeepDims keep = keepdims(false));
 Expr mean(const Expr& x, KeepDims keep);
 
 /// The variance about the mean, and its root. The divisor is the count less `correction`.
-Expr var(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false), double correction = 0);
+Expr var(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false), double correction = 0);
 Expr var(const Expr& x, KeepDims keep, double correction = 0);
-Expr std(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false), double correction = 0);
+Expr std(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false), double correction = 0);
 Expr std(const Expr& x, KeepDims keep, double correction = 0);
 
 /// Whether every element, or any, is not zero; and how many are not, as int64.
-Expr all(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr all(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false));
 Expr all(const Expr& x, KeepDims keep);
-Expr any(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr any(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+         KeepDims keep = keepdims(false));
 Expr any(const Expr& x, KeepDims keep);
-Expr count_nonzero(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr count_nonzero(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+                   KeepDims keep = keepdims(false));
 Expr count_nonzero(const Expr& x, KeepDims keep);
 
 /// `log(sum(exp(x)))`, without overflow.
-Expr logsumexp(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(), KeepDims keep = keepdims(false));
+Expr logsumexp(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+               KeepDims keep = keepdims(false));
 Expr logsumexp(const Expr& x, KeepDims keep);
 
 /// `exp(x) / sum(exp(x))` over the axes, without overflow.

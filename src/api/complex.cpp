@@ -151,7 +151,7 @@ class Formulas {
     const Expr length = hypot(x * n(0.5), y * n(0.5));
     const Z far = {where(isinf(length), n(0), x * n(0.25) / length / length),
                    where(isnan(y), y, n(pi / 2))};
-    result = choose(is_far(z), far, result);
+    result = choose(is_far(z) & !isnan(length), far, result);
     return {copysign(result.re, z.re), copysign(result.im, z.im)};
   }
 

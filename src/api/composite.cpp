@@ -14,7 +14,8 @@ Expr floor_division(const Expr& x, const Expr& y, bool give_remainder) {
   const Expr zero = literal(dtype, 0);
   const Expr left = primitive(Op::Fmod, dtype, x, y);
   const Expr overshot = (left != zero) & ((y < zero) != (left < zero));
-  if (give_remainder) return where(left == zero, copysign(zero, y), where(overshot, left + y, left));
+  if (give_remainder)
+    return where(left == zero, copysign(zero, y), where(overshot, left + y, left));
   const Expr nearly = (x - left) / y - astype(overshot, dtype);
   const Expr below = floor(nearly);
   const Expr whole = below + astype(nearly - below > literal(dtype, 0.5), dtype);

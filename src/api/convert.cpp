@@ -30,8 +30,9 @@ uint64_t encode(const Scalar& number, DType dtype) {
 NodeRef promote_number(const char* operation, const Scalar& number, DType dtype) {
   if (is_complex(dtype)) {
     const DType part = real_type(dtype);
-    return join_complex(Expr(make_constant(Node::Type::Constant, part, encode(number, part))),
-                        Expr(make_constant(Node::Type::Constant, part, encode(number.imag(), part))))
+    return join_complex(
+               Expr(make_constant(Node::Type::Constant, part, encode(number, part))),
+               Expr(make_constant(Node::Type::Constant, part, encode(number.imag(), part))))
         .take_node();
   }
   if (!is_floating(dtype) && compare_to_range(number, dtype) != 0) {
@@ -117,7 +118,8 @@ Expr literal(DType dtype, double value) {
 }
 
 Expr uniform(const Expr& like, const Shape& shape, const Expr& value) {
-  return Expr(make_affine(value.node(), broadcast_map("broadcast", {}, shape), like.node().backend));
+  return Expr(
+      make_affine(value.node(), broadcast_map("broadcast", {}, shape), like.node().backend));
 }
 
 std::string to_string(const Scalar& number) {

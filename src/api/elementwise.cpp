@@ -37,8 +37,8 @@ Expr compare_with_number(Op op, const Expr& x, Scalar number) {
   };
   if (is_floating(number.dtype())) {
     const double value = number.real();
-    const double whole = op == Op::Less || op == Op::GreaterEqual ? std::ceil(value)
-                                                                  : std::floor(value);
+    const double whole =
+        op == Op::Less || op == Op::GreaterEqual ? std::ceil(value) : std::floor(value);
     if (std::isnan(value) || (whole != value && mirrored(op) == op)) {
       return always(op == Op::NotEqual);
     }
@@ -86,7 +86,8 @@ Expr apply(Op op, std::span<NodeRef> operands) {
     for (NodeRef& operand : operands) operand = promote(row.name, std::move(operand), dtype);
   }
   if (!is_complex(dtype) && !is_composed(op, dtype)) {
-    return Expr(make_apply(row.name, op, row.rule == Rule::Compare ? DType::Bool : dtype, operands));
+    return Expr(
+        make_apply(row.name, op, row.rule == Rule::Compare ? DType::Bool : dtype, operands));
   }
   const Expr x(operands.front());
   const Expr y(operands.back());
@@ -122,8 +123,10 @@ using namespace detail;
 
 #define STRIDA_UNARY(enumerator, name, ...) \
   Expr functions::name(Expr x) { return unary(Op::enumerator, std::move(x)); }
-#define STRIDA_BINARY(enumerator, name, ...) \
-  Expr functions::name(Expr x, Expr y) { return binary(Op::enumerator, std::move(x), std::move(y)); }
+#define STRIDA_BINARY(enumerator, name, ...)                   \
+  Expr functions::name(Expr x, Expr y) {                       \
+    return binary(Op::enumerator, std::move(x), std::move(y)); \
+  }
 #define STRIDA_INNER(...)
 #include "ir/ops.def"
 
@@ -157,8 +160,10 @@ Expr functions::astype(Expr x, DType dtype) { return cast("astype", std::move(x)
 
 namespace operators {
 
-#define STRIDA_OPERATOR(symbol, enumerator) \
-  Expr operator symbol(Expr x, Expr y) { return binary(Op::enumerator, std::move(x), std::move(y)); }
+#define STRIDA_OPERATOR(symbol, enumerator)                    \
+  Expr operator symbol(Expr x, Expr y) {                       \
+    return binary(Op::enumerator, std::move(x), std::move(y)); \
+  }
 STRIDA_OPERATOR(+, Add)
 STRIDA_OPERATOR(-, Subtract)
 STRIDA_OPERATOR(*, Multiply)
@@ -181,6 +186,7 @@ Expr operator+(Expr x) { return positive(std::move(x)); }
 Expr operator-(Expr x) { return negative(std::move(x)); }
 Expr operator~(Expr x) { return bitwise_invert(std::move(x)); }
 Expr operator!(Expr x) { return logical_not(std::move(x)); }
+Expr operator!(const Tensor& x) { return logical_not(x); }
 
 }  // namespace operators
 }  // namespace strida

@@ -27,7 +27,9 @@ NodeRef Expr::take_node() && {
 const Shape& Expr::shape() const { return node().shape; }
 int64_t Expr::size() const { return product(shape()); }
 DType Expr::dtype() const { return node().dtype; }
-Device Expr::device() const { return node().backend != nullptr ? Device(*node().backend) : Device(); }
+Device Expr::device() const {
+  return node().backend != nullptr ? Device(*node().backend) : Device();
+}
 
 Expr Expr::operator()(std::span<const Index> indices) const {
   return Expr(make_affine(typed(*this).node(), index_map(shape(), indices)));
@@ -35,7 +37,8 @@ Expr Expr::operator()(std::span<const Index> indices) const {
 
 std::string functions::explain(const Expr& expr) {
   Backend& backend = expr.device().backend();
-  return describe(expr.size() == 0 ? Plan{} : plan_for(typed(expr).node(), backend.info()), backend);
+  return describe(expr.size() == 0 ? Plan{} : plan_for(typed(expr).node(), backend.info()),
+                  backend);
 }
 
 }  // namespace strida

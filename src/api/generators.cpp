@@ -34,7 +34,8 @@ Expr integer_range(const Scalar& start, Int128 count, const Scalar& step, DType 
   const auto wrapped = [&](const Scalar& number) {
     return Expr(make_constant(Node::Type::Constant, dtype, number.bits()));
   };
-  return wrapped(start) + iota("arange", static_cast<int64_t>(count), dtype, options) * wrapped(step);
+  return wrapped(start) +
+         iota("arange", static_cast<int64_t>(count), dtype, options) * wrapped(step);
 }
 
 Expr spaced(double start, double stop, int64_t count, int64_t steps, DType dtype,
@@ -42,8 +43,8 @@ Expr spaced(double start, double stop, int64_t count, int64_t steps, DType dtype
   const Expr position = iota("linspace", count, DType::Int64, options);
   if (steps == 0) return uniform(position, {count}, promote("linspace", start, dtype));
   const auto intervals = static_cast<double>(steps);
-  const double step = std::isinf(stop - start) ? stop / intervals - start / intervals
-                                               : (stop - start) / intervals;
+  const double step =
+      std::isinf(stop - start) ? stop / intervals - start / intervals : (stop - start) / intervals;
   const Expr forward = iota("linspace", count, dtype, options) * step + start;
   // float64 is computed as NumPy does it. float32 counts from the nearer end, to halve its error.
   const int64_t turn = dtype == DType::Float64 ? steps : (steps + 1) / 2;

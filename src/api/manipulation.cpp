@@ -151,7 +151,8 @@ Expr stack(const ExprList& operands, int64_t axis) {
   const Shape& shape = operands.items[0].shape();
   std::vector<NodeRef> nodes;
   for (const Expr& x : operands.items) {
-    if (x.shape() != shape) fail<ShapeError>("stack", "shapes ", shape, " and ", x.shape(), " differ");
+    if (x.shape() != shape)
+      fail<ShapeError>("stack", "shapes ", shape, " and ", x.shape(), " differ");
     nodes.push_back(Expr(x).take_node());
   }
   const DType dtype = common_dtype(nodes);

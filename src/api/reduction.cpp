@@ -97,13 +97,14 @@ Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDim
               double correction) {
   const Reduction reduction(operation, x, axes);
   const Expr deviation = as_inexact(operation, x) - kept_mean(operation, reduction, x);
-  const Expr squares = is_complex(x.dtype()) ? square(real(deviation)) + square(imag(deviation))
-                                             : square(deviation);
+  const Expr squares =
+      is_complex(x.dtype()) ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
   const double divisor = static_cast<double>(reduction.count()) - correction;
   return reduction.finish(reduction.fold(Fold::Sum, squares) / (divisor > 0 ? divisor : NAN), keep);
 }
 
-Expr quantify(const char* operation, bool every, const Expr& x, const AxisSet& axes, KeepDims keep) {
+Expr quantify(const char* operation, bool every, const Expr& x, const AxisSet& axes,
+              KeepDims keep) {
   const Reduction reduction(operation, x, axes);
   const Expr truth = cast(operation, x, DType::Bool);
   return reduction.finish(reduction.count() == 0
@@ -177,7 +178,8 @@ Expr any(const Expr& x, const AxisSet& axes, KeepDims keep) {
 }
 
 Expr count_nonzero(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return reduce("count_nonzero", Fold::Sum, astype(astype(x, DType::Bool), DType::Int64), axes, keep);
+  return reduce("count_nonzero", Fold::Sum, astype(astype(x, DType::Bool), DType::Int64), axes,
+                keep);
 }
 
 Expr logsumexp(const Expr& x, const AxisSet& axes, KeepDims keep) {
@@ -227,7 +229,8 @@ Expr vecdot(const Expr& x, const Expr& y, int64_t axis) {
   const size_t from_end = shape.size() - normalize_axis("vecdot", axis, shape.size());
   for (const Shape& own : {x.shape(), y.shape()}) {
     if (from_end > own.size() || own[own.size() - from_end] != shape[shape.size() - from_end]) {
-      fail<ShapeError>("vecdot", "shapes ", x.shape(), " and ", y.shape(), " differ on axis ", axis);
+      fail<ShapeError>("vecdot", "shapes ", x.shape(), " and ", y.shape(), " differ on axis ",
+                       axis);
     }
   }
   const Expr products = conj(x) * y;

@@ -93,7 +93,9 @@ Tensor Tensor::windows(const Shape& sizes, const IntList& steps) const {
   return mapped(*this, windows_map(shape(), sizes, steps));
 }
 
-Tensor Tensor::real() const { return is_complex(dtype()) ? Tensor(complex_part(view(), 0)) : *this; }
+Tensor Tensor::real() const {
+  return is_complex(dtype()) ? Tensor(complex_part(view(), 0)) : *this;
+}
 
 Tensor Tensor::imag() const {
   if (!is_complex(dtype())) fail<DTypeError>("imag", "a ", dtype(), " tensor has no such view");
@@ -107,9 +109,9 @@ Tensor Tensor::as_strided(const Layout& layout) const {
     const Interval allowed = view().storage->bytes;
     if (wanted.low < allowed.low || wanted.high > allowed.high) {
       fail<IndexError>("as_strided", "shape ", layout.shape(), ", strides ", layout.strides(),
-                       " and offset ", layout.offset(), " reach elements [", wanted.low / size, ", ",
-                       (wanted.high + 1) / size, "), but the storage holds [", allowed.low / size,
-                       ", ", (allowed.high + 1) / size, ")");
+                       " and offset ", layout.offset(), " reach elements [", wanted.low / size,
+                       ", ", (wanted.high + 1) / size, "), but the storage holds [",
+                       allowed.low / size, ", ", (allowed.high + 1) / size, ")");
     }
   }
   return Tensor(with_layout(view(), layout));

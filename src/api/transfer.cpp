@@ -46,9 +46,9 @@ void copy_as(const char* operation, const Tensor& target, const Tensor& source) 
     copy_bytes(target, dense);
     return;
   }
-  const Tensor moved = empty(
-      dense.shape(),
-      {.dtype = dense.dtype(), .device = target.device(), .order = order_of(dense.layout())});
+  const Tensor moved =
+      empty(dense.shape(),
+            {.dtype = dense.dtype(), .device = target.device(), .order = order_of(dense.layout())});
   copy_bytes(moved, dense);
   assign_as(operation, target, moved);
 }
@@ -91,7 +91,8 @@ Tensor Tensor::to(const Options& options) const {
   }
   if (where == device()) return eval(*this, wanted);
   // Whichever of the two dtypes is smaller makes the trip.
-  const DType carried = strida::element_size(*wanted.dtype) < element_size() ? *wanted.dtype : dtype();
+  const DType carried =
+      strida::element_size(*wanted.dtype) < element_size() ? *wanted.dtype : dtype();
   Options arrival = wanted;
   arrival.dtype = carried;
   return empty(shape(), arrival).copy_from(to({.dtype = carried})).to(wanted);

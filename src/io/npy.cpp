@@ -56,8 +56,8 @@ class Input {
 
   void require(int64_t size, const char* what) const {
     if (size <= left_) return;
-    throw IoError(text("it is cut short: its ", what, " needs ", size, " bytes, and ", left_,
-                       " are left"));
+    throw IoError(
+        text("it is cut short: its ", what, " needs ", size, " bytes, and ", left_, " are left"));
   }
 
  private:
@@ -83,7 +83,8 @@ NpyHeader read_header(Input& input) {
   std::array<unsigned char, 2> version{};
   input.read(version.data(), version.size(), "version");
   if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
-    throw IoError(text("it is of version ", +version[0], ".", +version[1], ", not 1.0, 2.0 or 3.0"));
+    throw IoError(
+        text("it is of version ", +version[0], ".", +version[1], ", not 1.0, 2.0 or 3.0"));
   }
   std::array<unsigned char, 4> digits{};
   input.read(digits.data(), version[0] == 1 ? 2 : 4, "header's length");
@@ -111,7 +112,8 @@ Tensor read_tensor(Input& input) {
     for (int64_t i = 0; i < bytes; i += word) std::reverse(data + i, data + i + word);
   }
   if (header.dtype == DType::Bool) {  // NumPy takes any byte but 0 as true.
-    std::replace_if(data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
+    std::replace_if(
+        data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
   }
   return tensor;
 }

@@ -63,7 +63,9 @@ class Parser {
                        rest_.empty() ? "its end" : quoted(rest_)));
   }
 
-  void skip_space() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+  void skip_space() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
 
   bool accept(std::string_view token) {
     skip_space();
@@ -137,10 +139,10 @@ NpyHeader parse_npy_header(std::string_view dictionary) { return Parser(dictiona
 std::string format_npy_header(const NpyHeader& header) {
   constexpr size_t alignment = 64;
   constexpr size_t preamble = npy_magic.size() + 4;  // Version 1.0, and a 16-bit length.
-  std::string dictionary =
-      text("{'descr': '", element_size(header.dtype) == 1 ? '|' : native_order, code_of(header.dtype),
-           "', 'fortran_order': ", header.order == Order::ColMajor ? "True" : "False",
-           ", 'shape': ", header.shape, ", }");
+  std::string dictionary = text(
+      "{'descr': '", element_size(header.dtype) == 1 ? '|' : native_order, code_of(header.dtype),
+      "', 'fortran_order': ", header.order == Order::ColMajor ? "True" : "False",
+      ", 'shape': ", header.shape, ", }");
   dictionary.append(alignment - 1 - (preamble + dictionary.size()) % alignment, ' ');
   dictionary += '\n';
   return text(npy_magic, '\1', '\0', static_cast<char>(dictionary.size() & 0xffU),

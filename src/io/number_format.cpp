@@ -21,7 +21,8 @@ struct Parts {
 
 std::string to_chars(double value, std::chars_format notation, int precision) {
   std::array<char, 400> buffer{};
-  return {buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value, notation, precision).ptr};
+  return {buffer.data(),
+          std::to_chars(buffer.begin(), buffer.end(), value, notation, precision).ptr};
 }
 
 double rounded_to(DType dtype, double value) {
@@ -77,7 +78,8 @@ std::chars_format notation_for(std::span<const double> values, DType dtype) {
 
 }  // namespace
 
-std::vector<std::string> format_column(std::span<const double> values, DType dtype, bool plus_sign) {
+std::vector<std::string> format_column(std::span<const double> values, DType dtype,
+                                       bool plus_sign) {
   const std::chars_format notation = notation_for(values, dtype);
   std::vector<Parts> parts(values.size());
   size_t decimals = 0;
@@ -114,8 +116,9 @@ std::string format_alone(double value, DType dtype, bool point) {
   if (!std::isfinite(value)) return name_of_special(value);
   const double size = std::abs(value);
   const bool positional = size == 0 || (size >= 1e-4 && size < positional_limit(dtype, 1e16));
-  const Parts parts = shortest(
-      value, dtype, positional ? std::chars_format::fixed : std::chars_format::scientific, all_digits);
+  const Parts parts =
+      shortest(value, dtype, positional ? std::chars_format::fixed : std::chars_format::scientific,
+               all_digits);
   std::string word = parts.whole;
   if (!parts.fraction.empty()) word += text(".", parts.fraction);
   if (!positional) return text(word, "e", parts.exponent);

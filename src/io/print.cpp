@@ -38,7 +38,8 @@ std::vector<std::string> format_elements(const Tensor& values) {
     words = format_column(values.real().to_vector<double>(), dtype, false);
   }
   if (is_complex(values.dtype())) {
-    std::vector<std::string> imaginary = format_column(values.imag().to_vector<double>(), dtype, true);
+    std::vector<std::string> imaginary =
+        format_column(values.imag().to_vector<double>(), dtype, true);
     for (size_t i = 0; i < words.size(); ++i) {
       words[i] += imaginary[i].insert(imaginary[i].find_last_not_of(' ') + 1, "j");
     }

@@ -10,5 +10,4 @@ namespace strida::detail {
 /// cached, so a repeated call costs one walk over the graph and a look-up.
 void evaluate(Backend& backend, std::span<const Output> outputs);
 
-
 }  // namespace strida::detail

@@ -24,7 +24,8 @@ std::string work_of(const Kernel& kernel) {
   std::string names;
   for (const Instruction& instruction : kernel.instructions) {
     if (instruction.type == Instruction::Type::Apply) names += text(" ", info(instruction.op).name);
-    if (instruction.type == Instruction::Type::Reduce) names += text(" ", name_of(instruction.fold));
+    if (instruction.type == Instruction::Type::Reduce)
+      names += text(" ", name_of(instruction.fold));
     if (instruction.type == Instruction::Type::Scan) {
       names += text(" cumulative_", name_of(instruction.fold));
     }
@@ -48,8 +49,9 @@ Plan plan_for(const Node& value, const DeviceInfo& device) {
 }
 
 std::string describe(const Plan& plan, Backend& backend) {
-  std::string out = text(count_of(plan.steps.size(), "kernel", "kernels"), " on ", backend.info().id,
-                         ", ", count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
+  std::string out =
+      text(count_of(plan.steps.size(), "kernel", "kernels"), " on ", backend.info().id, ", ",
+           count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Kernel& kernel = plan.steps[i].kernel;
     const Analysis analysis(kernel);
@@ -62,8 +64,8 @@ std::string describe(const Plan& plan, Backend& backend) {
     out += text("kernel ", i + 1, " over ", domain_of(kernel), "\n");
     out += text("  schedule: ", backend.describe(kernel), "\n");
     out += text("  work:", work_of(kernel), "\n");
-    out += text("  reads ", format_bytes(read), " in ", count_of(loads, "load", "loads"), ", writes ",
-                format_bytes(written), "\n");
+    out += text("  reads ", format_bytes(read), " in ", count_of(loads, "load", "loads"),
+                ", writes ", format_bytes(written), "\n");
   }
   return out;
 }

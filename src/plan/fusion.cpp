@@ -111,8 +111,8 @@ class Emitter {
     int value = absent;
     for (size_t i = read.inputs.size(); i-- > 0;) {
       // The parts of a concatenation leave no gap, so its last needs no test.
-      const bool is_rest = read.inputs[i].mask == absent ||
-                           (node.type == Node::Type::Concat && value == absent);
+      const bool is_rest =
+          read.inputs[i].mask == absent || (node.type == Node::Type::Concat && value == absent);
       value = is_rest ? input(read, i) : values_.select(read.inputs[i].mask, input(read, i), value);
     }
     return value != absent ? value : values_.literal(compute_type(node.dtype), 0);
@@ -147,7 +147,8 @@ Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Desti
     Expansion expansion(dag, stored, job, lessons);
     if (!expansion.run()) continue;
     Step step = Emitter(dag, expansion).emit(job);
-    if (argument_bytes(step.kernel) <= device.argument_bytes || lessons.most_reads == 1) return step;
+    if (argument_bytes(step.kernel) <= device.argument_bytes || lessons.most_reads == 1)
+      return step;
     lessons.most_reads /= 2;
     lessons.most_loads = std::max<size_t>(lessons.most_loads * 2 / 3, 1);
   }

@@ -227,7 +227,8 @@ std::vector<Formula> IndexBuilder::formulas(const std::vector<size_t>& order) co
   std::vector<Formula> result = formulas_;
   for (Formula& formula : result) {
     const IntList given = std::exchange(formula.sum.axes, {});
-    for (const size_t from : order) formula.sum.axes.push_back(from < given.size() ? given[from] : 0);
+    for (const size_t from : order)
+      formula.sum.axes.push_back(from < given.size() ? given[from] : 0);
   }
   return result;
 }

@@ -117,8 +117,9 @@ std::vector<Place> input_places(IndexBuilder& builder, const Node& map, const Pl
   switch (map.type) {
     case Node::Type::Affine: return {affine_place(builder, map, place)};
     case Node::Type::Reshape:
-      return {{reshape_coordinates(builder, place.coordinates, map.shape, map.input(0).shape, split),
-               place.mask}};
+      return {
+          {reshape_coordinates(builder, place.coordinates, map.shape, map.input(0).shape, split),
+           place.mask}};
     case Node::Type::Pad:
       if (map.inputs.size() == 1) return {padded_place(builder, map, place)};
       return {padded_place(builder, map, place), Place{{}, place.mask}};

@@ -44,7 +44,8 @@ Kernel copy_kernel(const View& target) {
   kernel.outer_rank = kernel.rank();
   kernel.buffers = {{target.dtype},
                     {target.dtype, static_cast<int>(target.footprint().address % vector_bytes)}};
-  kernel.instructions = {{.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
+  kernel.instructions = {
+      {.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
   kernel.stores = {{{1, 1}, 0}};
   arrange_axes(kernel);
   return kernel;
@@ -185,7 +186,8 @@ class Planner {
       const View& source = *dag_.node(slot.index).view;
       if (!intersect(source.bytes, target.bytes)) continue;
       if (!may_overlap(source.footprint(), target.footprint())) continue;
-      if (written || source.address != target.address || load.access.offset != store->access.offset ||
+      if (written || source.address != target.address ||
+          load.access.offset != store->access.offset ||
           size_of(source.dtype) != size_of(target.dtype)) {
         return false;
       }

@@ -43,7 +43,8 @@ class Trace {
     const Node* node;
     size_t next_input;
   };
-  /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present one.
+  /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present
+  /// one.
   struct Seen {
     const void* identity = nullptr;
     uint64_t walk = 0;

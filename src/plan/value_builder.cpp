@@ -22,7 +22,8 @@ int ValueBuilder::position(DType dtype, int formula) {
 
 int ValueBuilder::fold(Type type, Fold fold, int operand) {
   const DType dtype = is_positional(fold) ? DType::Int64 : dtype_of(operand);
-  return intern({.type = type, .dtype = dtype, .fold = fold, .operands = {operand, absent, absent}});
+  return intern(
+      {.type = type, .dtype = dtype, .fold = fold, .operands = {operand, absent, absent}});
 }
 
 int ValueBuilder::apply(Op op, DType dtype, std::array<int, 3> operands) {

@@ -43,10 +43,7 @@ Storage::~Storage() {
 }
 
 View::View(Ref<const Storage> memory, DType type, Layout where)
-    : storage(std::move(memory)),
-      dtype(type),
-      layout(std::move(where)),
-      address(storage->origin) {
+    : storage(std::move(memory)), dtype(type), layout(std::move(where)), address(storage->origin) {
   if (layout.size() == 0) return;
   address += layout.offset() * size_of(dtype);
   bytes = byte_range(footprint());

@@ -45,7 +45,7 @@ struct View : Counted {
   Ref<const Storage> storage;
   DType dtype;
   Layout layout;
-  std::byte* address;  ///< Of element (0, 0, ...).
+  std::byte* address;         ///< Of element (0, 0, ...).
   Interval bytes = no_bytes;  ///< The addresses of its first and last byte.
 };
 

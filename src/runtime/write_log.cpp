@@ -38,17 +38,35 @@ void WriteLog::record(const Footprint& written) {
     return;
   }
   Entry& oldest = *std::ranges::min_element(entries_, {}, &Entry::version);
-  const Interval bytes = byte_range({oldest.address, oldest.element_size, oldest.layout});
-  forgotten_version_ = oldest.version;
-  forgotten_bytes_ = {std::min(forgotten_bytes_.low, bytes.low),
-                      std::max(forgotten_bytes_.high, bytes.high)};
+  summarize(oldest);
   oldest = std::move(entry);
+}
+
+void WriteLog::summarize(const Entry& entry) {
+  summaries_.push_back(
+      {entry.version, byte_range({entry.address, entry.element_size, entry.layout})});
+  if (summaries_.size() <= most_entries) return;
+  // Join the two neighbours in time for which the fewest bytes then look newer than they are.
+  const auto joined = [&](size_t i) {
+    const Interval a = summaries_[i - 1].bytes;
+    const Interval b = summaries_[i].bytes;
+    return Interval{std::min(a.low, b.low), std::max(a.high, b.high)};
+  };
+  const auto growth = [&](size_t i) {
+    return (joined(i).high - summaries_[i].bytes.high) + (summaries_[i].bytes.low - joined(i).low);
+  };
+  size_t best = 1;
+  for (size_t i = 2; i < summaries_.size(); ++i) best = growth(i) < growth(best) ? i : best;
+  summaries_[best].bytes = joined(best);
+  summaries_.erase(summaries_.begin() + static_cast<std::ptrdiff_t>(best - 1));
 }
 
 bool WriteLog::overwrote(const Footprint& read, uint64_t since) const {
   if (read.layout.size() == 0) return false;
   const Lock lock(busy_);
-  if (forgotten_version_ > since && intersect(forgotten_bytes_, byte_range(read))) return true;
+  for (const Summary& summary : summaries_) {
+    if (summary.version > since && intersect(summary.bytes, byte_range(read))) return true;
+  }
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     return entry.version > since &&
            may_overlap(read, {entry.address, entry.element_size, entry.layout});

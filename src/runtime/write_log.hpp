@@ -25,14 +25,19 @@ class WriteLog {
     int element_size;
     Layout layout;
   };
+  /// Some writes up to a version, remembered only by the range that they fell in.
+  struct Summary {
+    uint64_t version;
+    Interval bytes;
+  };
   class Lock;
+
+  void summarize(const Entry& entry);
 
   std::atomic<uint64_t> version_{0};
   mutable std::atomic_flag busy_;
-  std::vector<Entry> entries_;  ///< The last write through each of a few different views.
-  // Writes that no longer fit in the log are remembered only by the range that they fell in.
-  uint64_t forgotten_version_ = 0;
-  Interval forgotten_bytes_ = {INT64_MAX, INT64_MIN};
+  std::vector<Entry> entries_;      ///< The last write through each of a few different views.
+  std::vector<Summary> summaries_;  ///< Of writes that no longer fit, oldest first.
 };
 
 }  // namespace strida::detail

@@ -23,7 +23,8 @@ inline std::vector<OpCase> every_op() {
 #define STRIDA_UNARY(op, name, ...) \
   {strida::detail::info(Op::op), 1, [](const Expr& x, const Expr&) { return strida::name(x); }},
 #define STRIDA_BINARY(op, name, ...) \
-  {strida::detail::info(Op::op), 2, [](const Expr& x, const Expr& y) { return strida::name(x, y); }},
+  {strida::detail::info(Op::op), 2,  \
+   [](const Expr& x, const Expr& y) { return strida::name(x, y); }},
 #define STRIDA_INNER(...)
 #include "ir/ops.def"
   };

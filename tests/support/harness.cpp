@@ -7,7 +7,13 @@
 #include <numeric>
 #include <random>
 
-std::vector<std::string> device_ids() { return {"cpu", "cuda:0"}; }
+std::vector<std::string> accelerator_ids() { return {"cuda:0"}; }
+
+std::vector<std::string> device_ids() {
+  std::vector<std::string> ids = accelerator_ids();
+  ids.insert(ids.begin(), "cpu");
+  return ids;
+}
 
 std::string name_of_device(const testing::TestParamInfo<std::string>& info) {
   return info.param.substr(0, info.param.find(':'));
@@ -18,7 +24,8 @@ void OnDevice::SetUp() {
     device = st::Device(GetParam());
   } catch (const st::DeviceError& error) {
     const char* required = std::getenv("STRIDA_REQUIRE");
-    if (required != nullptr && std::string(required).find(name_of_device({GetParam(), 0})) != std::string::npos) {
+    if (required != nullptr &&
+        std::string(required).find(name_of_device({GetParam(), 0})) != std::string::npos) {
       FAIL() << error.what();
     }
     GTEST_SKIP() << error.what();
@@ -39,19 +46,25 @@ Tensor OnDevice::noise(const Shape& shape, unsigned seed, DType dtype) const {
 }
 
 const std::vector<DType> all_dtypes = {
-    DType::Bool,    DType::Int8,     DType::Int16,   DType::Int32,   DType::Int64,
-    DType::UInt8,   DType::UInt16,   DType::UInt32,  DType::UInt64,  DType::Float16,
+    DType::Bool,     DType::Int8,    DType::Int16,   DType::Int32,     DType::Int64,
+    DType::UInt8,    DType::UInt16,  DType::UInt32,  DType::UInt64,    DType::Float16,
     DType::BFloat16, DType::Float32, DType::Float64, DType::Complex64, DType::Complex128};
 
-testing::AssertionResult near(const Expr& actual, const std::vector<double>& expected, double tolerance) {
+testing::AssertionResult near(const Expr& actual, const std::vector<double>& expected,
+                              double tolerance) {
   const std::vector<double> values = actual.to_vector<double>();
   if (values.size() != expected.size()) {
-    return testing::AssertionFailure() << "shape " << actual.shape() << " does not have " << expected.size() << " elements";
+    return testing::AssertionFailure()
+           << "shape " << actual.shape() << " does not have " << expected.size() << " elements";
   }
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == expected[i] || (std::isnan(values[i]) && std::isnan(expected[i]))) continue;
-    if (std::isfinite(expected[i]) && std::abs(values[i] - expected[i]) <= tolerance * std::max(1.0, std::abs(expected[i]))) continue;
-    return testing::AssertionFailure() << "element " << i << " is " << values[i] << ", not " << expected[i] << ", in\n" << actual;
+    if (std::isfinite(expected[i]) &&
+        std::abs(values[i] - expected[i]) <= tolerance * std::max(1.0, std::abs(expected[i])))
+      continue;
+    return testing::AssertionFailure()
+           << "element " << i << " is " << values[i] << ", not " << expected[i] << ", in\n"
+           << actual;
   }
   return testing::AssertionSuccess();
 }
@@ -60,16 +73,20 @@ testing::AssertionResult holds(const Expr& actual, const std::vector<double>& ex
   return near(actual, expected, 0);
 }
 
-testing::AssertionResult holds(const Expr& actual, const Shape& shape, const std::vector<double>& expected) {
-  if (actual.shape() != shape) return testing::AssertionFailure() << "shape " << actual.shape() << " is not " << shape;
+testing::AssertionResult holds(const Expr& actual, const Shape& shape,
+                               const std::vector<double>& expected) {
+  if (actual.shape() != shape)
+    return testing::AssertionFailure() << "shape " << actual.shape() << " is not " << shape;
   return holds(actual, expected);
 }
 
 testing::AssertionResult same(const Expr& actual, const Expr& expected) {
-  if (actual.dtype() != expected.dtype()) return testing::AssertionFailure() << actual.dtype() << " is not " << expected.dtype();
+  if (actual.dtype() != expected.dtype())
+    return testing::AssertionFailure() << actual.dtype() << " is not " << expected.dtype();
   const Tensor got = st::eval(actual, {.device = st::Device()});
   const Tensor wanted = st::eval(expected, {.device = st::Device()});
-  testing::AssertionResult result = holds(got.real(), wanted.shape(), wanted.real().to_vector<double>());
+  testing::AssertionResult result =
+      holds(got.real(), wanted.shape(), wanted.real().to_vector<double>());
   if (!result || got.dtype() < DType::Complex64) return result;
   return holds(got.imag(), wanted.imag().to_vector<double>());
 }
@@ -85,7 +102,8 @@ TemporaryFolder::~TemporaryFolder() {
 
 std::vector<std::string> TemporaryFolder::files() const {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(path_)) names.push_back(entry.path().filename());
+  for (const auto& entry : std::filesystem::directory_iterator(path_))
+    names.push_back(entry.path().filename());
   std::ranges::sort(names);
   return names;
 }
@@ -95,4 +113,6 @@ std::string read_file(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-void write_file(const std::string& path, const std::string& bytes) { std::ofstream(path, std::ios::binary) << bytes; }
+void write_file(const std::string& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}

@@ -20,7 +20,8 @@ using st::Shape;
 using st::Tensor;
 using std::int64_t;
 
-/// The ids of the devices that this build could have.
+/// The devices that the tests try: those behind plug-ins, and those with the CPU.
+std::vector<std::string> accelerator_ids();
 std::vector<std::string> device_ids();
 
 /// Skips where the device is missing, or fails if `STRIDA_REQUIRE` lists its kind.
@@ -50,8 +51,8 @@ class OnDevice : public testing::TestWithParam<std::string> {
 std::string name_of_device(const testing::TestParamInfo<std::string>& info);
 
 /// Declares a suite whose `TEST_P`s run on every device.
-#define DEVICE_SUITE(Suite)          \
-  class Suite : public OnDevice {};  \
+#define DEVICE_SUITE(Suite)         \
+  class Suite : public OnDevice {}; \
   INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(device_ids()), name_of_device)
 
 extern const std::vector<DType> all_dtypes;
@@ -59,21 +60,23 @@ extern const std::vector<DType> all_dtypes;
 /// Whether the elements, in row-major order, are exactly these. NaN equals NaN.
 testing::AssertionResult holds(const Expr& actual, const std::vector<double>& expected);
 /// The same, and with this shape.
-testing::AssertionResult holds(const Expr& actual, const Shape& shape, const std::vector<double>& expected);
+testing::AssertionResult holds(const Expr& actual, const Shape& shape,
+                               const std::vector<double>& expected);
 /// Whether two values have the same shape, dtype and elements.
 testing::AssertionResult same(const Expr& actual, const Expr& expected);
 /// Whether each element is within `tolerance * max(1, |expected|)`.
-testing::AssertionResult near(const Expr& actual, const std::vector<double>& expected, double tolerance);
+testing::AssertionResult near(const Expr& actual, const std::vector<double>& expected,
+                              double tolerance);
 
 #define EXPECT_HOLDS(...) EXPECT_TRUE(holds(__VA_ARGS__))
 
 /// Expects an error of a type whose message has some words in it.
-#define EXPECT_ERROR(statement, Type, words)                                                    \
-  try {                                                                                         \
-    static_cast<void>(statement);                                                               \
-    ADD_FAILURE() << #statement " did not throw";                                               \
-  } catch (const st::Type& error) {                                                             \
-    EXPECT_TRUE(std::string(error.what()).find(words) != std::string::npos) << error.what();   \
+#define EXPECT_ERROR(statement, Type, words)                                                 \
+  try {                                                                                      \
+    static_cast<void>(statement);                                                            \
+    ADD_FAILURE() << #statement " did not throw";                                            \
+  } catch (const st::Type& error) {                                                          \
+    EXPECT_TRUE(std::string(error.what()).find(words) != std::string::npos) << error.what(); \
   }
 
 /// What has happened since it was made.

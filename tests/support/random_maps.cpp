@@ -13,7 +13,8 @@ namespace {
 int64_t modulo(int64_t a, int64_t b) { return (a % b + b) % b; }
 
 /// The same dtype in another shape. `source` rewrites an index, or gives false for `fill`.
-Array remap(const Array& x, const Shape& shape, const std::function<bool(IntList&)>& source, Value fill = {}) {
+Array remap(const Array& x, const Shape& shape, const std::function<bool(IntList&)>& source,
+            Value fill = {}) {
   return tabulate(shape, x.dtype, [&](IntList i) { return source(i) ? x[i] : fill; });
 }
 
@@ -43,8 +44,11 @@ Term RandomProgram::index(const Term& x) {
     const int64_t stop = std::max(length - pick(0, 2), std::min(first + 1, length));
     starts.push_back(step < 0 ? length - 1 - first : first);
     steps.push_back(step);
-    if (step != 0) shape.push_back(((step < 0 ? length : stop) - first + std::abs(step) - 1) / std::abs(step));
-    indices.push_back(step == 0 ? st::Index(first - length) : step < 0 ? st::range(-1 - first, st::none, step) : st::range(first, stop, step));
+    if (step != 0)
+      shape.push_back(((step < 0 ? length : stop) - first + std::abs(step) - 1) / std::abs(step));
+    indices.push_back(step == 0  ? st::Index(first - length)
+                      : step < 0 ? st::range(-1 - first, st::none, step)
+                                 : st::range(first, stop, step));
   }
   Term term{x.expr(indices), remap(x.array, shape, [&](IntList& i) {
               IntList source = starts;
@@ -88,7 +92,8 @@ Term RandomProgram::reshape(const Term& x) {
 }
 
 Term RandomProgram::pad(const Term& x) {
-  const auto mode = x.expr.size() == 0 || chance(30) ? st::PadMode::Constant : static_cast<st::PadMode>(pick(0, 4));
+  const auto mode = x.expr.size() == 0 || chance(30) ? st::PadMode::Constant
+                                                     : static_cast<st::PadMode>(pick(0, 4));
   const int fill = static_cast<int>(pick(0, 1));
   std::vector<std::pair<int64_t, int64_t>> widths;
   Shape shape = x.array.shape;
@@ -97,15 +102,19 @@ Term RandomProgram::pad(const Term& x) {
     const int64_t before = pick(0, most);
     length += before + widths.emplace_back(before, pick(0, most)).second;
   }
-  Term term{st::pad(x.expr, widths, mode, fill), remap(x.array, shape, [&](IntList& i) {
-              for (size_t axis = 0; axis < i.size(); ++axis) {
-                const int64_t length = x.array.shape[axis];
-                i[axis] -= widths[axis].first;
-                if (mode == st::PadMode::Constant && (i[axis] < 0 || i[axis] >= length)) return false;
-                i[axis] = continued(i[axis], length, mode);
-              }
-              return true;
-            }, {static_cast<Real>(fill)})};
+  Term term{st::pad(x.expr, widths, mode, fill),
+            remap(x.array, shape,
+                  [&](IntList& i) {
+                    for (size_t axis = 0; axis < i.size(); ++axis) {
+                      const int64_t length = x.array.shape[axis];
+                      i[axis] -= widths[axis].first;
+                      if (mode == st::PadMode::Constant && (i[axis] < 0 || i[axis] >= length))
+                        return false;
+                      i[axis] = continued(i[axis], length, mode);
+                    }
+                    return true;
+                  },
+                  {static_cast<Real>(fill)})};
   tell("pad in mode " + std::to_string(static_cast<int>(mode)), term);
   return term;
 }
@@ -117,16 +126,22 @@ Term RandomProgram::along_axes(const Term& x) {
   IntList amounts;
   IntList axes;
   for (size_t axis = 0; axis < old.size(); ++axis) {
-    amounts.push_back(name == "roll" ? pick(-9, 9) : one_of<int64_t>({1, 1, 2, 3, old.size() == 1 && old[0] < 999 ? 40 : 1}));
+    amounts.push_back(
+        name == "roll" ? pick(-9, 9)
+                       : one_of<int64_t>({1, 1, 2, 3, old.size() == 1 && old[0] < 999 ? 40 : 1}));
     axes.push_back(static_cast<int64_t>(axis));
     if (name == "tile") shape[axis] *= amounts[axis];
     if (name == "inflate" && old[axis] > 0) shape[axis] = (old[axis] - 1) * amounts[axis] + 1;
   }
-  Term term{name == "inflate" ? st::inflate(x.expr, amounts) : name == "tile" ? st::tile(x.expr, amounts) : st::roll(x.expr, amounts, axes),
+  Term term{name == "inflate" ? st::inflate(x.expr, amounts)
+            : name == "tile"  ? st::tile(x.expr, amounts)
+                              : st::roll(x.expr, amounts, axes),
             remap(x.array, shape, [&](IntList& i) {
               for (size_t axis = 0; axis < i.size(); ++axis) {
                 if (name == "inflate" && i[axis] % amounts[axis] != 0) return false;
-                i[axis] = name == "inflate" ? i[axis] / amounts[axis] : modulo(i[axis] - (name == "roll" ? amounts[axis] : 0), old[axis]);
+                i[axis] = name == "inflate"
+                              ? i[axis] / amounts[axis]
+                              : modulo(i[axis] - (name == "roll" ? amounts[axis] : 0), old[axis]);
               }
               return true;
             })};
@@ -180,11 +195,14 @@ Term RandomProgram::summable(const Term& x, bool for_product) {
   if (dtype <= DType::UInt64) return x;
   const Term whole = cast(x, DType::Int8);
   if (!for_product) return cast(binary("remainder", whole, number(whole, 100)), dtype);
-  return cast(select(binary("less", whole, number(whole, 0)), number(whole, -1), cast(number(whole, 1), DType::Int8)), dtype);
+  return cast(select(binary("less", whole, number(whole, 0)), number(whole, -1),
+                     cast(number(whole, 1), DType::Int8)),
+              dtype);
 }
 
 Term RandomProgram::reduce(const Term& given) {
-  const auto name = one_of<std::string>({"add", "add", "add", "multiply", "maximum", "minimum", "argmax", "argmin"});
+  const auto name = one_of<std::string>(
+      {"add", "add", "add", "multiply", "maximum", "minimum", "argmax", "argmin"});
   const bool accumulates = name == "add" || name == "multiply";
   if (!accumulates && (is_complex(given.array.dtype) || given.expr.size() == 0)) return given;
   const Term x = accumulates ? summable(given, name == "multiply") : given;
@@ -209,7 +227,10 @@ Term RandomProgram::reduce(const Term& given) {
     Value total = accumulates ? Value{name == "add" ? Real{0} : Real{1}} : terms.values[0];
     Value where;
     for (size_t k = 0; k < terms.values.size(); ++k) {
-      const Value next = apply(name == "argmax" ? "maximum" : name == "argmin" ? "minimum" : name, dtype, total, terms.values[k]);
+      const Value next = apply(name == "argmax"   ? "maximum"
+                               : name == "argmin" ? "minimum"
+                                                  : name,
+                               dtype, total, terms.values[k]);
       if (next.re != total.re && !std::isnan(total.re)) where.re = static_cast<Real>(k);
       total = next;
     }
@@ -238,9 +259,11 @@ Term RandomProgram::scan(const Term& given) {
   array.dtype = accumulator_for(array.dtype);
   const auto apart = static_cast<size_t>(st::Layout(array.shape).strides()[axis]);
   for (size_t i = 0; i < array.values.size(); ++i) {
-    if (i / apart % array.shape[axis] > 0) array.values[i] = apply(name, array.dtype, array.values[i - apart], array.values[i]);
+    if (i / apart % array.shape[axis] > 0)
+      array.values[i] = apply(name, array.dtype, array.values[i - apart], array.values[i]);
   }
-  Term term{name == "add" ? st::cumulative_sum(x.expr, axis) : st::cumulative_prod(x.expr, axis), array};
+  Term term{name == "add" ? st::cumulative_sum(x.expr, axis) : st::cumulative_prod(x.expr, axis),
+            array};
   tell("scan by " + name + " on " + std::to_string(axis), term);
   return array.dtype > DType::UInt64 ? binary("add", term, number(term, 0)) : term;
 }

@@ -14,10 +14,12 @@ __extension__ using Wide = __int128;
 
 template <class Visit>
 void visit(DType dtype, const Visit& f) {
-  const auto one_of = [&]<class... T>(T... value) { ((strida::dtype_of<T> == dtype ? f(value) : void()), ...); };
-  one_of(bool{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, int64_t{}, std::uint8_t{}, std::uint16_t{},
-         std::uint32_t{}, std::uint64_t{}, strida::half{}, strida::bfloat16{}, float{}, double{},
-         std::complex<float>{}, std::complex<double>{});
+  const auto one_of = [&]<class... T>(T... value) {
+    ((strida::dtype_of<T> == dtype ? f(value) : void()), ...);
+  };
+  one_of(bool{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, int64_t{}, std::uint8_t{},
+         std::uint16_t{}, std::uint32_t{}, std::uint64_t{}, strida::half{}, strida::bfloat16{},
+         float{}, double{}, std::complex<float>{}, std::complex<double>{});
 }
 
 bool is_signed(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
@@ -34,7 +36,9 @@ Real rounded(Real x, int digits, int highest_exponent) {
   if (!std::isfinite(x) || x == 0) return x;
   const int last_place = std::max(std::ilogb(x), 1 - highest_exponent) - digits + 1;
   const Real result = std::ldexp(std::nearbyint(std::ldexp(x, -last_place)), last_place);
-  return std::abs(result) >= std::ldexp(Real{2}, highest_exponent) ? std::copysign(Real{INFINITY}, x) : result;
+  return std::abs(result) >= std::ldexp(Real{2}, highest_exponent)
+             ? std::copysign(Real{INFINITY}, x)
+             : result;
 }
 
 Wide integer_op(const std::string& name, Wide a, Wide b, int bits) {
@@ -46,7 +50,8 @@ Wide integer_op(const std::string& name, Wide a, Wide b, int bits) {
   if (name == "bitwise_and") return a & b;
   if (name == "bitwise_or") return a | b;
   if (name == "bitwise_xor") return a ^ b;
-  if (name == "bitwise_left_shift") return b < 0 || b >= bits ? 0 : static_cast<std::uint64_t>(a) << b;
+  if (name == "bitwise_left_shift")
+    return b < 0 || b >= bits ? 0 : static_cast<std::uint64_t>(a) << b;
   if (name == "bitwise_right_shift") return a >> (b < 0 || b >= bits ? bits : b);
   if (name == "floor") return a;
   if (b == 0) return 0;
@@ -78,19 +83,22 @@ bool is_complex(DType dtype) { return dtype >= DType::Complex64; }
 const Value& Array::operator[](const IntList& index) const {
   int64_t position = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    position = position * shape[axis] + (shape[axis] == 1 ? 0 : index[index.size() - shape.size() + axis]);
+    position =
+        position * shape[axis] + (shape[axis] == 1 ? 0 : index[index.size() - shape.size() + axis]);
   }
   return values.at(position);
 }
 
-Array tabulate(const Shape& shape, DType dtype, const std::function<Value(const IntList&)>& element) {
+Array tabulate(const Shape& shape, DType dtype,
+               const std::function<Value(const IntList&)>& element) {
   Array array{shape, dtype, {}};
   if (std::ranges::count(shape, 0) != 0) return array;
   IntList index;
   index.resize(shape.size());
   for (size_t axis = 1; axis > 0;) {
     array.values.push_back(element(index));
-    for (axis = shape.size(); axis > 0 && ++index[axis - 1] == shape[axis - 1]; --axis) index[axis - 1] = 0;
+    for (axis = shape.size(); axis > 0 && ++index[axis - 1] == shape[axis - 1]; --axis)
+      index[axis - 1] = 0;
   }
   return array;
 }
@@ -102,7 +110,8 @@ Value convert(Value value, DType from, DType to, bool computing) {
     const Real whole = std::isnan(value.re) ? 0 : std::trunc(value.re);
     return {std::clamp(whole, static_cast<Real>(least(to)), static_cast<Real>(most(to))) + 0};
   }
-  if (to == DType::Float64 || to == DType::Complex128) return {static_cast<double>(value.re), static_cast<double>(value.im)};
+  if (to == DType::Float64 || to == DType::Complex128)
+    return {static_cast<double>(value.re), static_cast<double>(value.im)};
   const Value single = {static_cast<float>(value.re), static_cast<float>(value.im)};
   if (computing || (to != DType::Float16 && to != DType::BFloat16)) return single;
   const Real source = is_floating(from) ? value.re : single.re;  // Integers go by way of float32.
@@ -114,9 +123,11 @@ Value apply(const std::string& name, DType dtype, Value a, Value b) {
   if (name == "equal") return {a.re == b.re && a.im == b.im ? Real{1} : Real{0}};
   if (name == "maximum") return a.re > b.re || std::isnan(a.re) ? a : b;
   if (name == "minimum") return a.re < b.re || std::isnan(a.re) ? a : b;
-  if (dtype == DType::Float64 || dtype == DType::Complex128) return floating_op<double>(name, a, b, is_complex(dtype));
+  if (dtype == DType::Float64 || dtype == DType::Complex128)
+    return floating_op<double>(name, a, b, is_complex(dtype));
   if (dtype > DType::UInt64) return floating_op<float>(name, a, b, is_complex(dtype));
-  const Wide result = integer_op(name, static_cast<Wide>(a.re), static_cast<Wide>(b.re), bits_in(dtype));
+  const Wide result =
+      integer_op(name, static_cast<Wide>(a.re), static_cast<Wide>(b.re), bits_in(dtype));
   return {dtype == DType::Bool ? (result != 0 ? 1 : 0) : wrapped(result, dtype)};
 }
 
@@ -162,7 +173,8 @@ std::string difference(const Array& actual, const Array& expected) {
     const Value& a = actual.values[i];
     const Value& b = expected.values[i];
     if (equal(a.re, b.re) && equal(a.im, b.im)) continue;
-    out << "element " << i << " is (" << a.re << ", " << a.im << "), not (" << b.re << ", " << b.im << ")";
+    out << "element " << i << " is (" << a.re << ", " << a.im << "), not (" << b.re << ", " << b.im
+        << ")";
     break;
   }
   return out.str();

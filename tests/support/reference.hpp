@@ -9,10 +9,10 @@
 
 namespace reference {
 
+using std::int64_t;
 using strida::DType;
 using strida::IntList;
 using strida::Shape;
-using std::int64_t;
 
 /// Holds every 64-bit integer and every double exactly.
 using Real = long double;
@@ -35,7 +35,8 @@ bool is_integer(DType dtype);
 bool is_floating(DType dtype);
 bool is_complex(DType dtype);
 
-Array tabulate(const Shape& shape, DType dtype, const std::function<Value(const IntList&)>& element);
+Array tabulate(const Shape& shape, DType dtype,
+               const std::function<Value(const IntList&)>& element);
 
 /// A value as a dtype holds it. While computing, 16-bit floats are held as float32.
 Value convert(Value value, DType from, DType to, bool computing);

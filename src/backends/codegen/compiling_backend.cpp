@@ -9,19 +9,24 @@ namespace {
 
 class GeneratedProgram final : public Program {
  public:
-  GeneratedProgram(CompilingBackend& backend, size_t buffer_count, std::vector<size_t> workspace_bytes)
-      : backend_(backend), buffer_count_(buffer_count), workspace_bytes_(std::move(workspace_bytes)) {}
+  GeneratedProgram(CompilingBackend& backend, size_t buffer_count,
+                   std::vector<size_t> workspace_bytes)
+      : backend_(backend),
+        buffer_count_(buffer_count),
+        workspace_bytes_(std::move(workspace_bytes)) {}
 
   void add(void* function, Launch launch) {
     launch.source = {};
     Ready& ready = launches_.emplace_back(Ready{function, std::move(launch), {}, {}});
-    for (const Parameter& parameter : ready.launch.parameters) ready.values.push_back(parameter.value);
+    for (const Parameter& parameter : ready.launch.parameters)
+      ready.values.push_back(parameter.value);
     for (uint64_t& value : ready.values) ready.addresses.push_back(&value);
   }
 
   void run(std::byte* const* buffers, const uint64_t* arguments) override {
     std::vector<PooledBlock> workspaces;
-    for (const size_t bytes : workspace_bytes_) workspaces.emplace_back(backend_.pool(Memory::Device), bytes);
+    for (const size_t bytes : workspace_bytes_)
+      workspaces.emplace_back(backend_.pool(Memory::Device), bytes);
     for (Ready& ready : launches_) {
       for (size_t i = 0; i < ready.values.size(); ++i) {
         const Parameter& parameter = ready.launch.parameters[i];
@@ -57,9 +62,11 @@ class GeneratedProgram final : public Program {
 
 std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
   Generated generated = generate(kernel, limits_);
-  auto program = std::make_unique<GeneratedProgram>(*this, kernel.buffers.size(), std::move(generated.workspace_bytes));
+  auto program = std::make_unique<GeneratedProgram>(*this, kernel.buffers.size(),
+                                                    std::move(generated.workspace_bytes));
   for (Launch& launch : generated.launches) {
-    if (launch.blocks > INT32_MAX) fail<DeviceError>("launch", "shape ", kernel.extents, " is too large for ", info().id);
+    if (launch.blocks > INT32_MAX)
+      fail<DeviceError>("launch", "shape ", kernel.extents, " is too large for ", info().id);
     void* function = find_function(launch.source);
     program->add(function, std::move(launch));
   }
@@ -71,7 +78,8 @@ void* CompilingBackend::find_function(const std::string& source) {
   Function& function = functions_[source];
   lock.unlock();
   const std::lock_guard compiling(function.mutex);
-  if (function.handle == nullptr) function.handle = build(text(prelude(), shared_prelude(), source));
+  if (function.handle == nullptr)
+    function.handle = build(text(prelude(), shared_prelude(), source));
   return function.handle;
 }
 

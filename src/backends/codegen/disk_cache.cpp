@@ -36,7 +36,9 @@ fs::path cache_folder() {
 
 size_t digest(std::string_view bytes) { return std::hash<std::string_view>{}(bytes); }
 
-fs::path entry_path(const fs::path& folder, std::string_view key) { return folder / text(digest(key), extension); }
+fs::path entry_path(const fs::path& folder, std::string_view key) {
+  return folder / text(digest(key), extension);
+}
 
 /// An entry is this line, then the key, then the binary.
 std::string heading(std::string_view key, std::string_view binary) {
@@ -63,7 +65,8 @@ std::optional<std::string> read_cached(std::string_view key) {
   const fs::path folder = cache_folder();
   if (folder.empty()) return std::nullopt;
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(entry_path(folder, key).c_str(), "rbe"), close);
+  const std::unique_ptr<std::FILE, decltype(close)> file(
+      std::fopen(entry_path(folder, key).c_str(), "rbe"), close);
   struct stat facts {};
   if (!file || ::fstat(::fileno(file.get()), &facts) != 0 || facts.st_uid != ::geteuid() ||
       static_cast<std::uintmax_t>(facts.st_size) > most_bytes) {

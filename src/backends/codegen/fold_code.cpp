@@ -17,10 +17,14 @@ class FoldWriter {
         code_(kernel),
         out_(code_.out),
         scan_(scan_of(kernel)),
-        rows_(code_, row_lanes(), [this] { out_.line("const bool live = seated", only_first_ ? " && member == 0;" : ";"); }),
+        rows_(code_, row_lanes(),
+              [this] {
+                out_.line("const bool live = seated", only_first_ ? " && member == 0;" : ";");
+              }),
         elements_(code_, element_lanes(), [this] { locate_slot(); }) {
     // Ragged rows and idle members reach a little past the true counts.
-    if (teams.row_blocks() * teams.seats_in_a_block > INT32_MAX / 2 || teams.slots > INT32_MAX / 2) out_ = Writer(true);
+    if (teams.row_blocks() * teams.seats_in_a_block > INT32_MAX / 2 || teams.slots > INT32_MAX / 2)
+      out_ = Writer(true);
   }
 
   Launch write(Part part) {
@@ -35,18 +39,27 @@ class FoldWriter {
       }
     }
     if (part == Part::Whole) finish(stages.back());
-    return out_.finish(teams_.describe(scan_ != absent), teams_.row_blocks() * teams_.splits, teams_.threads());
+    return out_.finish(teams_.describe(scan_ != absent), teams_.row_blocks() * teams_.splits,
+                       teams_.threads());
   }
 
  private:
   Lanes row_lanes() const {
-    return teams_.dense_rows ? Lanes{} : Lanes{.axis = static_cast<int>(teams_.axis), .width = teams_.width};
+    return teams_.dense_rows ? Lanes{}
+                             : Lanes{.axis = static_cast<int>(teams_.axis),
+                                     .width = teams_.width,
+                                     .ragged = is_ragged()};
   }
 
   Lanes element_lanes() const {
-    return {.axis = static_cast<int>(teams_.axis), .width = teams_.width, .count = teams_.count,
-            .ragged = kernel_.extents[teams_.axis] % teams_.width != 0};
+    return {.axis = static_cast<int>(teams_.axis),
+            .width = teams_.width,
+            .count = teams_.count,
+            .ragged = is_ragged(),
+            .shuffles = teams_.shifts_stores};
   }
+
+  bool is_ragged() const { return kernel_.extents[teams_.axis] % teams_.width != 0; }
 
   std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
 
@@ -61,21 +74,26 @@ class FoldWriter {
   void take_seat() {
     int pool = 0;
     for (int value = 0; value < std::ssize(kernel_.instructions); ++value) {
-      if (kernel_.instructions[value].is_fold()) pool = std::max(pool, TeamCode(code_, teams_, value).pool_bytes());
+      if (kernel_.instructions[value].is_fold())
+        pool = std::max(pool, TeamCode(code_, teams_, value).pool_bytes());
     }
     if (pool > 0) out_.line("SHARED_ARRAY(u64, pool, ", ceil_div(pool, 8), ");");
     std::string block = "(ix)BLOCK";
     if (teams_.splits > 1) {
-      out_.line("const ix split = ", out_.quotient("BLOCK", "row_blocks", teams_.row_blocks()), ";");
+      out_.line("const ix split = ", out_.quotient("BLOCK", "row_blocks", teams_.row_blocks()),
+                ";");
       out_.line("const ix first = split * ", out_.index("share", teams_.share), ";");
-      out_.line("const ix last = first + share < ", out_.index("slots", teams_.slots), " ? first + share : slots;");
+      out_.line("const ix last = first + share < ", out_.index("slots", teams_.slots),
+                " ? first + share : slots;");
       block = text("(BLOCK - split * ", out_.index("row_blocks", teams_.row_blocks()), ")");
     } else {
       out_.line("const ix first = 0, last = ", out_.index("slots", teams_.slots), ";");
     }
     const int seats = teams_.seats_in_a_block;
-    out_.line("const u32 member = THREAD ", teams_.dense_rows ? text("% ", teams_.members) : text("/ ", seats), ";");
-    out_.line("const ix seat = ", block, " * ", seats, " + THREAD ", teams_.dense_rows ? text("/ ", teams_.members) : text("% ", seats), ";");
+    out_.line("const u32 member = THREAD ",
+              teams_.dense_rows ? text("% ", teams_.members) : text("/ ", seats), ";");
+    out_.line("const ix seat = ", block, " * ", seats, " + THREAD ",
+              teams_.dense_rows ? text("/ ", teams_.members) : text("% ", seats), ";");
     out_.line("const bool seated = seat < ", out_.index("seats", teams_.seats), ";");
     if (kernel_.outer_rank > 0) unflatten("seat", 0, kernel_.outer_rank);
   }
@@ -84,7 +102,9 @@ class FoldWriter {
     // A member scans a column's consecutive slots itself; otherwise neighbours take neighbours.
     const bool consecutive = scan_ != absent && !teams_.dense_rows;
     out_.line("const ix slot = ", teams_.resident ? "" : "start + ",
-              consecutive ? text("member * ", teams_.count, " + u") : text("member + u * ", teams_.members), ";");
+              consecutive ? text("member * ", teams_.count, " + u")
+                          : text("member + u * ", teams_.members),
+              ";");
     out_.line("const bool live = seated && slot < last;");
     unflatten("slot", kernel_.outer_rank, kernel_.rank());
   }
@@ -96,7 +116,9 @@ class FoldWriter {
       return type == Instruction::Type::Argument || type == Instruction::Type::Literal;
     });
     if (kept.empty()) return;
-    for (const int value : kept) out_.line(type_name(kernel_.instructions[value].dtype), " row", value, "[", teams_.rows(), "];");
+    for (const int value : kept)
+      out_.line(type_name(kernel_.instructions[value].dtype), " row", value, "[", teams_.rows(),
+                "];");
     rows_.fetch(kept);
     rows_.for_each_lane([&] {
       code_.declare_values(kept);
@@ -115,16 +137,19 @@ class FoldWriter {
       out_.block("", turn);
       return;
     }
-    out_.block(text("ROLLED for (ix start = first; start < last; start += ", teams_.turn(), ")"), [&] {
-      elements_.fetch(stage.element_values);
-      turn();
-    });
+    out_.block(text("ROLLED for (ix start = first; start < last; start += ", teams_.turn(), ")"),
+               [&] {
+                 elements_.fetch(stage.element_values);
+                 turn();
+               });
   }
 
-  std::string position_in_row() {
-    std::string position = elements_.coordinate(kernel_.outer_rank);
-    for (size_t axis = kernel_.outer_rank + 1; axis < kernel_.rank(); ++axis) {
-      position = text("(", position, " * ", out_.extent(axis, kernel_.extents), " + ", elements_.coordinate(axis), ")");
+  /// The present lane's row-major position over the axes in [first, last).
+  std::string flat_position(const LaneCode& lanes, size_t first, size_t last) {
+    std::string position = first == last ? "0" : lanes.coordinate(first);
+    for (size_t axis = first + 1; axis < last; ++axis) {
+      position = text("(", position, " * ", out_.extent(axis, kernel_.extents), " + ",
+                      lanes.coordinate(axis), ")");
     }
     return position;
   }
@@ -136,30 +161,39 @@ class FoldWriter {
       for (TeamCode& fold : folds) fold.begin_turn();
       elements_.for_each_lane([&] {
         code_.declare_values(stage.element_values);
-        for (TeamCode& fold : folds) fold.add_lane(fold.is_positional() ? position_in_row() : "");
+        for (TeamCode& fold : folds)
+          fold.add_lane(fold.is_positional()
+                            ? flat_position(elements_, kernel_.outer_rank, kernel_.rank())
+                            : "");
       });
       for (TeamCode& fold : folds) fold.end_turn();
     });
     for (size_t i = 0; i < folds.size(); ++i) {
       folds[i].reduce_across_team();
-      code_.rename(stage.reductions[i], folds[i].is_positional() ? "(i64)" + folds[i].where(row_of_lane()) : folds[i].total(row_of_lane()));
+      code_.rename(stage.reductions[i], folds[i].is_positional()
+                                            ? "(i64)" + folds[i].where(row_of_lane())
+                                            : folds[i].total(row_of_lane()));
     }
   }
 
   std::string workspace(int number, DType dtype, bool written, const std::string& split) {
-    return text(out_.buffer(static_cast<int>(kernel_.buffers.size()) + number, dtype, written, false), "[(", split,
-                " * seats + seat) * ", teams_.rows(), " + k]");
+    return text(
+        out_.buffer(static_cast<int>(kernel_.buffers.size()) + number, dtype, written, false), "[",
+        split, " * ", out_.index("rows", kernel_.row_count()), " + ",
+        flat_position(rows_, 0, kernel_.outer_rank), "]");
   }
 
   void save_partials(const Stage& stage) {
-    out_.block("if (seated && member == 0)", [&] {
-      out_.unrolled("k", teams_.rows(), [&] {
+    rows_.for_each_lane([&] {
+      out_.block("if (inside && member == 0)", [&] {
         int number = 0;
         for (const int value : stage.reductions) {
           const TeamCode fold(code_, teams_, value);
           const DType dtype = kernel_.instructions[kernel_.instructions[value].operands[0]].dtype;
           out_.line(workspace(number++, dtype, true, "split"), " = ", fold.total("k"), ";");
-          if (fold.is_positional()) out_.line(workspace(number++, DType::Int64, true, "split"), " = ", fold.where("k"), ";");
+          if (fold.is_positional())
+            out_.line(workspace(number++, DType::Int64, true, "split"), " = ", fold.where("k"),
+                      ";");
         }
       });
     });
@@ -180,8 +214,9 @@ class FoldWriter {
     TeamCode fold(code_, teams_, scan_);
     fold.declare();
     if (teams_.splits > 1) {
-      out_.unrolled("k", teams_.rows(), [&] {
-        out_.line("if (seated && split > 0) ", fold.total("k"), " = ", workspace(0, kernel_.instructions[scan_].dtype, false, "(split - 1)"), ";");
+      rows_.for_each_lane([&] {
+        out_.line("if (inside && split > 0) ", fold.total("k"), " = ",
+                  workspace(0, kernel_.instructions[scan_].dtype, false, "(split - 1)"), ";");
       });
     }
     const auto scan_step = std::ranges::find(stage.element_values, scan_);
@@ -195,10 +230,13 @@ class FoldWriter {
       out_.line(fold.type(), " run[", runs, "][", length, "], own[", runs, "];");
       elements_.for_each_lane([&] {
         code_.declare_values(before_scan);
-        out_.line(lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]), " : ", fold.identity(), ";");
+        out_.line(lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]), " : ",
+                  fold.identity(), ";");
       });
       out_.unrolled("i", runs, [&] {
-        out_.unrolled("j", length - 1, [&] { out_.line("run[i][j + 1] = ", fold.combine("run[i][j]", "run[i][j + 1]"), ";"); });
+        out_.unrolled("j", length - 1, [&] {
+          out_.line("run[i][j + 1] = ", fold.combine("run[i][j]", "run[i][j + 1]"), ";");
+        });
         out_.line("own[i] = run[i][", length - 1, "];");
       });
       fold.scan_across_team(runs);

@@ -8,7 +8,7 @@ namespace strida::detail::codegen {
 /// at buffer `kernel.buffers.size()`, one for each fold and another for each one's positions, and
 /// each holds `[split][row]`.
 enum class Part {
-  Whole,      ///< Everything; a split scan starts from the workspace's entry for the split before.
+  Whole,     ///< Everything; a split scan starts from the workspace's entry for the split before.
   Partials,  ///< Only the folds over each split's share, into the workspaces.
 };
 

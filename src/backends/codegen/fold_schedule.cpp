@@ -1,5 +1,5 @@
-// A reduction or a scan is one launch, unless its rows are split among blocks. Then one launch folds
-// each share, and an ordinary kernel over those partial results joins them.
+// A reduction or a scan is one launch, unless its rows are split among blocks. Then one launch
+// folds each share, and an ordinary kernel over those partial results joins them.
 #include <algorithm>
 
 #include "backends/codegen/fold_code.hpp"
@@ -10,7 +10,8 @@
 namespace strida::detail::codegen {
 namespace {
 
-/// The kernel with its rows replaced by their splits, and one more formula: the offset in a workspace.
+/// The kernel with its rows replaced by their splits, and one more formula: the offset in a
+/// workspace.
 Kernel over_splits(Kernel kernel, int64_t splits) {
   const int64_t rows = kernel.row_count();
   kernel.extents.resize(kernel.outer_rank);
@@ -30,7 +31,8 @@ Instruction load_workspace(Kernel& kernel, DType dtype) {
   kernel.buffers.push_back({dtype});
   return {.type = Instruction::Type::Load,
           .dtype = dtype,
-          .access = {static_cast<int>(kernel.buffers.size()) - 1, static_cast<int>(kernel.formulas.size()) - 1}};
+          .access = {static_cast<int>(kernel.buffers.size()) - 1,
+                     static_cast<int>(kernel.formulas.size()) - 1}};
 }
 
 /// Reduces the partial results, and does whatever the kernel does after its reductions.
@@ -44,10 +46,13 @@ Kernel joining_kernel(const Kernel& original, int64_t splits) {
   };
   for (Instruction instruction : original.instructions) {
     if (instruction.is_fold()) {
-      instruction.operands[0] = add(load_workspace(kernel, original.instructions[instruction.operands[0]].dtype));
-      if (is_positional(instruction.fold)) instruction.operands[1] = add(load_workspace(kernel, DType::Int64));
+      instruction.operands[0] =
+          add(load_workspace(kernel, original.instructions[instruction.operands[0]].dtype));
+      if (is_positional(instruction.fold))
+        instruction.operands[1] = add(load_workspace(kernel, DType::Int64));
     } else {
-      for (int& operand : instruction.operands) operand = operand == absent ? absent : renumbered[operand];
+      for (int& operand : instruction.operands)
+        operand = operand == absent ? absent : renumbered[operand];
     }
     renumbered.push_back(add(instruction));
   }
@@ -73,7 +78,8 @@ Kernel carrying_kernel(const Kernel& original, int64_t splits) {
 Generated generate_fold(const Kernel& kernel, const Limits& limits) {
   const Teams teams(kernel, Analysis(kernel), limits, true);
   const int scan = scan_of(kernel);
-  Generated result{.launches = {}, .workspace_bytes = {}, .schedule = teams.describe(scan != absent)};
+  Generated result{
+      .launches = {}, .workspace_bytes = {}, .schedule = teams.describe(scan != absent)};
   if (teams.splits == 1) {
     result.launches.push_back(write_fold(kernel, teams, Part::Whole));
     return result;
@@ -83,12 +89,15 @@ Generated generate_fold(const Kernel& kernel, const Limits& limits) {
   if (scan != absent) reducing.instructions[scan].type = Instruction::Type::Reduce;
   result.launches.push_back(write_fold(reducing, teams, Part::Partials));
   const Kernel second = (scan == absent ? joining_kernel : carrying_kernel)(kernel, teams.splits);
-  result.launches.push_back(write_fold(second, Teams(second, Analysis(second), limits, false), Part::Whole));
+  result.launches.push_back(
+      write_fold(second, Teams(second, Analysis(second), limits, false), Part::Whole));
   if (scan != absent) result.launches.push_back(write_fold(kernel, teams, Part::Whole));
   for (size_t i = kernel.buffers.size(); i < second.buffers.size(); ++i) {
-    result.workspace_bytes.push_back(kernel.row_count() * teams.splits * size_of(second.buffers[i].dtype));
+    result.workspace_bytes.push_back(kernel.row_count() * teams.splits *
+                                     size_of(second.buffers[i].dtype));
   }
-  result.schedule += text(", split ", teams.splits, " ways, in ", result.launches.size(), " launches");
+  result.schedule +=
+      text(", split ", teams.splits, " ways, in ", result.launches.size(), " launches");
   return result;
 }
 

@@ -8,7 +8,8 @@ namespace {
 constexpr int word_bytes = 4;
 
 bool is_input(const Instruction& instruction) {
-  return instruction.type == Instruction::Type::Load || instruction.type == Instruction::Type::Position;
+  return instruction.type == Instruction::Type::Load ||
+         instruction.type == Instruction::Type::Position;
 }
 
 /// Whether every vector of an access starts at a multiple of its own size.
@@ -22,9 +23,11 @@ bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, 
   };
   for (int axis = 0; axis < std::ssize(offset.axes); ++axis) {
     if (axis == lanes.axis || (interleaved && axis == lanes.channel_axis)) continue;
-    if (!is_whole(offset.axes[axis], lanes.head.axes.empty() ? 0 : lanes.head.axes[axis], 0)) return false;
+    if (!is_whole(offset.axes[axis], lanes.head.axes.empty() ? 0 : lanes.head.axes[axis], 0))
+      return false;
   }
-  return std::ranges::all_of(offset.terms, [&](auto& term) { return is_whole(term.coefficient, 0, 0); }) &&
+  return std::ranges::all_of(offset.terms,
+                             [&](auto& term) { return is_whole(term.coefficient, 0, 0); }) &&
          is_whole(offset.constant - (step < 0 ? lanes.width - 1 : 0), lanes.head.constant,
                   kernel.buffers[access.buffer].misalignment);
 }
@@ -37,22 +40,30 @@ bool is_interleaved(const Kernel& kernel, const Lanes& lanes, const Access& acce
          offset.axes[lanes.channel_axis] == 1 && offset.axes[lanes.axis] == lanes.count;
 }
 
-Form form_of(const Kernel& kernel, const Analysis& analysis, const Lanes& lanes, const Access& access,
-             bool is_store) {
+Form form_of(const Kernel& kernel, const Analysis& analysis, const Lanes& lanes,
+             const Access& access, bool is_store) {
   if (lanes.width == 1 || !contains(analysis.access_axes(access), lanes.axis)) return Form::Single;
   const int size = size_of(kernel.dtype_of(access));
   const int64_t step = kernel.offset_of(access).axes[lanes.axis];
   const bool interleaved = is_interleaved(kernel, lanes, access);
-  if (contains(analysis.irregular_axes(access), lanes.axis) || (step != 1 && step != -1 && !interleaved) ||
-      lanes.width * size < word_bytes || lanes.width * size > vector_bytes) {
+  if (contains(analysis.irregular_axes(access), lanes.axis) ||
+      (step != 1 && step != -1 && !interleaved) || lanes.width * size < word_bytes ||
+      lanes.width * size > vector_bytes) {
     return Form::Scalar;
   }
   if (is_aligned(kernel, lanes, access, interleaved)) return Form::Aligned;
-  return size < word_bytes && !is_store ? Form::Shifted : Form::Scalar;
+  if (!is_store) return size < word_bytes ? Form::Shifted : Form::Scalar;
+  const bool can_shift =
+      lanes.shuffles && step == 1 && size <= word_bytes && lanes.width * size == vector_bytes;
+  return can_shift ? Form::Shifted : Form::Scalar;
 }
 
 LaneCode::LaneCode(ScalarCode& code, Lanes lanes, std::function<void()> locate)
-    : code_(code), out_(code.out), kernel_(code.kernel), lanes_(std::move(lanes)), locate_(std::move(locate)) {}
+    : code_(code),
+      out_(code.out),
+      kernel_(code.kernel),
+      lanes_(std::move(lanes)),
+      locate_(std::move(locate)) {}
 
 std::string LaneCode::coordinate(size_t axis) const {
   return static_cast<int>(axis) == lanes_.axis ? "lane" : text("a", axis);
@@ -62,8 +73,8 @@ void LaneCode::each_vector(const std::function<void()>& body) {
   out_.unrolled("u", lanes_.count, [&] {
     locate_();
     if (lanes_.ragged) {
-      out_.line("const bool whole = live && a", lanes_.axis, " < ", out_.extent(lanes_.axis, kernel_.extents), " - ",
-                lanes_.width - 1, ";");
+      out_.line("const bool whole = live && a", lanes_.axis, " < ",
+                out_.extent(lanes_.axis, kernel_.extents), " - ", lanes_.width - 1, ";");
     }
     body();
   });
@@ -72,7 +83,8 @@ void LaneCode::each_vector(const std::function<void()>& body) {
 void LaneCode::each_lane(const std::function<void()>& body) {
   out_.unrolled("k", lanes_.width, [&] {
     if (lanes_.axis != absent) out_.line("const ix lane = a", lanes_.axis, " + k;");
-    out_.line("const bool inside = live", lanes_.ragged ? " && lane < " + out_.extent(lanes_.axis, kernel_.extents) : "", ";");
+    out_.line("const bool inside = live",
+              lanes_.ragged ? " && lane < " + out_.extent(lanes_.axis, kernel_.extents) : "", ";");
     body();
   });
 }
@@ -83,8 +95,10 @@ void LaneCode::for_each_lane(const std::function<void()>& body) {
 
 Form LaneCode::form(int value) const {
   const Instruction& input = kernel_.instructions[value];
-  if (input.type == Instruction::Type::Load) return form_of(kernel_, code_.analysis, lanes_, input.access, false);
-  return lanes_.width > 1 && contains(code_.analysis.value_axes(value), lanes_.axis) ? Form::Scalar : Form::Single;
+  if (input.type == Instruction::Type::Load)
+    return form_of(kernel_, code_.analysis, lanes_, input.access, false);
+  return lanes_.width > 1 && contains(code_.analysis.value_axes(value), lanes_.axis) ? Form::Scalar
+                                                                                     : Form::Single;
 }
 
 int LaneCode::words_in_all(const Access& access) const {
@@ -119,12 +133,17 @@ void LaneCode::fetch(std::span<const int> values) {
   for (const int value : values) {
     if (!is_input(kernel_.instructions[value])) continue;
     declare_input(value);
-    (form(value) == Form::Single ? singles : form(value) == Form::Scalar ? scalars : words).push_back(value);
+    (form(value) == Form::Single   ? singles
+     : form(value) == Form::Scalar ? scalars
+                                   : words)
+        .push_back(value);
   }
   if (singles.empty() && scalars.empty() && words.empty()) return;
   each_vector([&] {
-    if (!words.empty()) out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] { fetch_words(words); });
-    if (!words.empty() && lanes_.ragged) out_.block("else", [&] { each_lane([&] { fetch_scalars(words, false); }); });
+    if (!words.empty())
+      out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] { fetch_words(words); });
+    if (!words.empty() && lanes_.ragged)
+      out_.block("else if (live)", [&] { each_lane([&] { fetch_scalars(words, false); }); });
     if (!scalars.empty()) each_lane([&] { fetch_scalars(scalars, false); });
     if (!singles.empty()) fetch_scalars(singles, true);
   });
@@ -145,11 +164,13 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
       continue;
     }
     const std::string test =
-        text("if (", single ? "live" : "inside", input.access.mask == absent ? "" : text(" && f", input.access.mask), ") ");
+        text("if (", single ? "live" : "inside",
+             input.access.mask == absent ? "" : text(" && f", input.access.mask), ") ");
     if (form(value) == Form::Single || form(value) == Form::Scalar) {
       out_.line(test, code_.name(value), " = ", code_.element(input.access), ";");
     } else {
-      out_.line(test, "put_", type, "(in", value, ", ", lane_in_words(input.access), ", ", code_.element(input.access), ");");
+      out_.line(test, "put_", type, "(in", value, ", ", lane_in_words(input.access), ", ",
+                code_.element(input.access), ");");
     }
   }
 }
@@ -161,10 +182,12 @@ void LaneCode::fetch_words(std::span<const int> values) {
     formulas.insert(formulas.end(), {access.offset, access.mask});
   }
   code_.declare_formulas(formulas);
-  for (const int value : values) move_words(kernel_.instructions[value].access, text("in", value), false);
+  for (const int value : values)
+    move_words(kernel_.instructions[value].access, text("in", value), false);
 }
 
-/// Moves a whole vector, or all of an interleaved access's vectors at the first or the last of them.
+/// Moves a whole vector, or all of an interleaved access's vectors at the first or the last of
+/// them.
 void LaneCode::move_words(const Access& access, const std::string& words, bool is_store) {
   const bool interleaved = is_interleaved(kernel_, lanes_, access);
   const int each = words_in_all(access) / lanes_.count;
@@ -175,25 +198,31 @@ void LaneCode::move_words(const Access& access, const std::string& words, bool i
   if (kernel_.offset_of(access).axes[lanes_.axis] < 0) address += text(" - ", lanes_.width - 1);
 
   if (form_of(kernel_, code_.analysis, lanes_, access, is_store) == Form::Shifted) {
-    out_.line(test, "load_shifted(", interleaved ? words : text(words, " + u * ", each), ", ", address, ", ",
-              interleaved ? words_in_all(access) : each, ");");
+    out_.line(test, "load_shifted(", interleaved ? words : text(words, " + u * ", each), ", ",
+              address, ", ", interleaved ? words_in_all(access) : each, ");");
     return;
   }
   for (int piece = 0; piece < (interleaved ? lanes_.count : 1); ++piece) {
-    const std::string registers = interleaved ? text(words, " + ", piece * each) : text(words, " + u * ", each);
+    const std::string registers =
+        interleaved ? text(words, " + ", piece * each) : text(words, " + u * ", each);
     const std::string memory = piece == 0 ? address : text(address, " + ", piece * lanes_.width);
-    out_.line(test, is_store ? text("store_words", each, "(", memory, ", ", registers)
-                             : text("load_words", each, "(", registers, ", ", memory), ");");
+    out_.line(test,
+              is_store ? text("store_words", each, "(", memory, ", ", registers)
+                       : text("load_words", each, "(", registers, ", ", memory),
+              ");");
   }
 }
 
 void LaneCode::store(const std::function<void()>& body) {
   std::vector<int> offsets;
   std::vector<const Store*> packed;
+  const auto form_of_store = [&](const Store* store) {
+    return form_of(kernel_, code_.analysis, lanes_, store->access, true);
+  };
   const auto words_of = [](const Store* store) { return text("out", store->access.buffer); };
   for (const Store& store : kernel_.stores) {
     offsets.push_back(store.access.offset);
-    if (form_of(kernel_, code_.analysis, lanes_, store.access, true) != Form::Aligned) continue;
+    if (form_of_store(&store) != Form::Aligned && form_of_store(&store) != Form::Shifted) continue;
     packed.push_back(&store);
     out_.line("u32 ", words_of(&store), "[", words_in_all(store.access), "] = {0};");
   }
@@ -209,22 +238,31 @@ void LaneCode::store(const std::function<void()>& body) {
         if (std::ranges::count(packed, &store) != 0) {
           put(&store);
         } else {
-          out_.line("if (inside) ", code_.element(store.access), " = ", code_.name(store.value), ";");
+          out_.line("if (inside) ", code_.element(store.access), " = ", code_.name(store.value),
+                    ";");
         }
       }
     });
     if (packed.empty()) return;
-    out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] {
-      code_.declare_formulas(offsets);
-      for (const Store* store : packed) move_words(store->access, words_of(store), true);
-    });
+    code_.declare_formulas(offsets);
+    const char* whole = lanes_.ragged ? "whole" : "live";
+    for (const Store* store : packed) {
+      if (form_of_store(store) == Form::Aligned) {
+        out_.block(text("if (", whole, ")"),
+                   [&] { move_words(store->access, words_of(store), true); });
+      } else {
+        out_.line("store_shifted((u", 8 * size_of(kernel_.dtype_of(store->access)), "*)&",
+                  code_.element(store->access), ", ", words_of(store), " + u * 4, ", whole, ");");
+      }
+    }
     if (!lanes_.ragged) return;
-    out_.block("else", [&] {
+    out_.block("if (live && !whole)", [&] {
       each_lane([&] {
         code_.declare_formulas(offsets, lanes_.axis);
         for (const Store* store : packed) {
-          out_.line("if (inside) ", code_.element(store->access), " = get_", type_name(kernel_.dtype_of(store->access)), "(",
-                    words_of(store), ", ", lane_in_words(store->access), ");");
+          out_.line("if (inside) ", code_.element(store->access), " = get_",
+                    type_name(kernel_.dtype_of(store->access)), "(", words_of(store), ", ",
+                    lane_in_words(store->access), ");");
         }
       });
     });

@@ -22,6 +22,8 @@ struct Lanes {
   /// Each line of vectors starts this far before its first element, modulo `width`, which lets the
   /// stores be aligned whatever the view. Only `constant` and `axes` are used.
   Sum head = {};
+  /// Neighbouring threads can trade bytes to store vectors that are not aligned.
+  bool shuffles = false;
 };
 
 /// How a thread reaches the elements of one vector.
@@ -29,21 +31,23 @@ enum class Form {
   Single,   ///< They are all the same element.
   Scalar,   ///< One at a time.
   Aligned,  ///< With vector instructions.
-  Shifted,  ///< As whole words, shifted into place. For loads of elements under a word.
+  Shifted,  ///< As aligned pieces, shifted into place.
 };
 
-Form form_of(const Kernel& kernel, const Analysis& analysis, const Lanes& lanes, const Access& access,
-             bool is_store);
+Form form_of(const Kernel& kernel, const Analysis& analysis, const Lanes& lanes,
+             const Access& access, bool is_store);
 
 /// Whether an access holds each point's channels side by side.
 bool is_interleaved(const Kernel& kernel, const Lanes& lanes, const Access& access);
 
 class LaneCode {
  public:
-  /// `locate` must declare, from `u`, the first lane's coordinates and whether the vector is `live`.
+  /// `locate` must declare, from `u`, the first lane's coordinates and whether the vector is
+  /// `live`.
   LaneCode(ScalarCode& code, Lanes lanes, std::function<void()> locate);
 
-  /// Reads the loads and positions among these instructions, and names them in terms of `u` and `k`.
+  /// Reads the loads and positions among these instructions, and names them in terms of `u` and
+  /// `k`.
   void fetch(std::span<const int> values);
   /// Writes `body` for each lane. It may use `inside`: whether the lane is a point of the kernel.
   void for_each_lane(const std::function<void()>& body);

@@ -43,7 +43,8 @@ std::optional<Lanes> channel_lanes(const Kernel& kernel, const Analysis& analysi
     if (kernel.extents[channels] > most_channels || kernel.extents[axis] < width) continue;
     if (channels == last && (width <= 4 || kernel.extents[axis] < 2 * int64_t{width})) continue;
     const Lanes lanes = vectors_along(kernel, axis, width, static_cast<int>(channels));
-    if (std::ranges::any_of(analysis.accesses(), [&](auto& access) { return is_interleaved(kernel, lanes, access); })) {
+    if (std::ranges::any_of(analysis.accesses(),
+                            [&](auto& access) { return is_interleaved(kernel, lanes, access); })) {
       return lanes;
     }
   }
@@ -57,34 +58,42 @@ int choose_width(const Kernel& kernel, const Analysis& analysis) {
   if (kernel.offset_of(kernel.stores[0].access).axes[last] != 1) return 1;
   // In a short ragged row too many lanes idle. Elements of a word or more coalesce without vectors.
   const bool is_wide = width <= 4;
-  while (width > 1 && vectors_along(kernel, last, width).ragged && length < int64_t{is_wide ? 8 : 2} * width) {
+  while (width > 1 && vectors_along(kernel, last, width).ragged &&
+         length < int64_t{is_wide ? 8 : 2} * width) {
     width = is_wide ? 1 : width / 2;
   }
-  // A vector's worth of scalar loads spreads each over four cache lines, which a few can afford.
+  // A vector's worth of scalar loads spreads each over four cache lines, which a few can afford:
+  // on an H200, one such load was 4% faster with vectors, and a stencil's five were 25% slower.
   const Lanes lanes = vectors_along(kernel, last, width);
   const auto scattered = std::ranges::count_if(analysis.accesses(), [&](const Access& access) {
     return form_of(kernel, analysis, lanes, access, false) == Form::Scalar;
   });
-  return is_wide && scattered > tune("T_SCATTER", 2) ? 1 : width;
+  return is_wide && scattered > 2 ? 1 : width;
 }
 
 Lanes choose_lanes(const Kernel& kernel, const Analysis& analysis) {
   if (kernel.rank() == 0) return {};
   if (auto lanes = channel_lanes(kernel, analysis)) return *lanes;
   Lanes lanes = vectors_along(kernel, kernel.rank() - 1, choose_width(kernel, analysis));
-  // Enough bytes in flight to cover the latency of memory, and no more code than that takes.
+  // Enough bytes in flight to cover the latency of memory, and no more code than that takes. Twice
+  // these counts were no faster on an H200.
   int work = 0;
   for (const Instruction& step : kernel.instructions) {
-    work += step.type == Instruction::Type::Apply ? info(step.op).cost : step.type == Instruction::Type::Load ? 4 : 0;
+    work += step.type == Instruction::Type::Apply  ? info(step.op).cost
+            : step.type == Instruction::Type::Load ? 4
+                                                   : 0;
   }
-  lanes.count = tune("T_COUNT", lanes.width == 1 ? 4 : 2);
+  lanes.count = lanes.width == 1 ? 4 : 2;
   while (lanes.count > 1 && lanes.count * lanes.width * work > 1024) lanes.count /= 2;
   return lanes;
 }
 
 std::string describe(const Kernel& kernel, const Lanes& lanes) {
-  const char* shape = lanes.channel_axis != absent ? "interleaved channels" : kernel.rank() <= 1 ? "flat" : "rows";
-  return text(shape, ", ", lanes.count, lanes.width == 1 ? " elements" : text(" vectors of ", lanes.width), " a thread");
+  const char* shape = lanes.channel_axis != absent ? "interleaved channels"
+                      : kernel.rank() <= 1         ? "flat"
+                                                   : "rows";
+  return text(shape, ", ", lanes.count,
+              lanes.width == 1 ? " elements" : text(" vectors of ", lanes.width), " a thread");
 }
 
 }  // namespace
@@ -92,9 +101,10 @@ std::string describe(const Kernel& kernel, const Lanes& lanes) {
 Generated generate_map(const Kernel& kernel, const Limits& limits) {
   ScalarCode code(kernel);
   Writer& out = code.out;
-  const Lanes lanes = choose_lanes(kernel, code.analysis);
+  Lanes lanes = choose_lanes(kernel, code.analysis);
+  lanes.shuffles = limits.has_warp_shuffles;
   const bool by_channel = lanes.channel_axis != absent;
-  const int threads = std::min(tune("T_THREADS", 256), limits.most_threads);
+  const int threads = std::min(256, limits.most_threads);
   const int per_block = threads * (by_channel ? 1 : lanes.count);
 
   // A slot is one vector. Slots run along the vectors' axis, then along the others in order.
@@ -114,7 +124,8 @@ Generated generate_map(const Kernel& kernel, const Limits& limits) {
   if (slots > INT32_MAX - per_block) out = Writer(true);
 
   LaneCode lane_code(code, lanes, [&] {
-    out.line("const ix slot = (ix)BLOCK * ", per_block, " + THREAD", by_channel ? "" : text(" + u * ", threads), ";");
+    out.line("const ix slot = (ix)BLOCK * ", per_block, " + THREAD",
+             by_channel ? "" : text(" + u * ", threads), ";");
     out.line("const bool live = slot < ", out.index("slots", slots), ";");
     if (by_channel) out.line("const ix a", lanes.channel_axis, " = u;");
     if (axes.empty()) return;

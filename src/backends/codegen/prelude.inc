@@ -110,6 +110,11 @@ INTEGER_OPS(u64, u64, 0)
   DEVICE void put_##F(u32* w, int k, F x) { put_##I(w, k, as_##I(x)); }               \
   DEVICE C get_##C(const u32* w, int k) { return make_##C(get_##F(w, 2 * k), get_##F(w, 2 * k + 1)); } \
   DEVICE void put_##C(u32* w, int k, C z) { put_##F(w, 2 * k, z.re); put_##F(w, 2 * k + 1, z.im); } \
+  /* Where one side is negligible the library may round the largest value up to infinity. */ \
+  DEVICE F hypot_##F(F x, F y) {                                                      \
+    const F sum = fabs(x) + fabs(y);                                                  \
+    return sum == fabs(x) || sum == fabs(y) ? sum : hypot(x, y);                      \
+  }                                                                                   \
   /* Kahan's compensated addition. An infinite total has no error to carry. */        \
   DEVICE void accumulate_##F(F* total, F* error, F term) {                            \
     const F corrected = term - *error;                                                \

@@ -14,7 +14,8 @@ constexpr int64_t largest_fixed_divisor = 4;
 
 std::string hexadecimal(uint64_t bits) {
   std::array<char, 16> digits{};
-  return "0x" + std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), bits, 16).ptr);
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), bits, 16).ptr);
 }
 
 bool has_fixed_divisor(const Formula& formula) {
@@ -24,12 +25,16 @@ bool has_fixed_divisor(const Formula& formula) {
 }  // namespace
 
 std::string literal(DType dtype, uint64_t bits) {
-  if (is_complex(dtype)) return text("make_", type_name(dtype), "(", literal(real_type(dtype), bits), ", 0)");
-  if (!is_floating(dtype)) return text("(", type_name(dtype), ")", hexadecimal(bits), bits >> 32 != 0 ? "UL" : "");
+  if (is_complex(dtype))
+    return text("make_", type_name(dtype), "(", literal(real_type(dtype), bits), ", 0)");
+  if (!is_floating(dtype))
+    return text("(", type_name(dtype), ")", hexadecimal(bits), bits >> 32 != 0 ? "UL" : "");
   const bool is_double = dtype == DType::Float64;
   const double value = is_double ? std::bit_cast<double>(bits)
                                  : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  if (!std::isfinite(value)) return text("as_", type_name(dtype), "(", literal(integer_type(size_of(dtype), true), bits), ")");
+  if (!std::isfinite(value))
+    return text("as_", type_name(dtype), "(", literal(integer_type(size_of(dtype), true), bits),
+                ")");
   std::string digits = format_number(value);
   if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
   return text("(", digits, is_double ? ")" : "f)");
@@ -58,7 +63,10 @@ std::string apply(Op op, DType from, DType to, std::span<const std::string> oper
 }
 
 ScalarCode::ScalarCode(const Kernel& source)
-    : kernel(source), analysis(source), out(!analysis.fits_32_bits()), names_(source.instructions.size()) {}
+    : kernel(source),
+      analysis(source),
+      out(!analysis.fits_32_bits()),
+      names_(source.instructions.size()) {}
 
 std::string ScalarCode::sum_of(int number, int lane_axis) {
   const Sum& sum = kernel.formulas[number].sum;
@@ -70,19 +78,24 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
     } else if (fixed) {
       result += text(" - ", variable, " * ", -coefficient);
     } else {
-      result += text(" + ", variable, " * ", out.index(text("f", number, "_", variable), coefficient));
+      result +=
+          text(" + ", variable, " * ", out.index(text("f", number, "_", variable), coefficient));
     }
   };
   if (sum.constant != 0) result = " + " + out.index(text("f", number, "_start"), sum.constant);
   // What varies from lane to lane comes last, so that the compiler can share the rest.
   for (const bool varying : {false, true}) {
     for (int axis = 0; axis < std::ssize(sum.axes); ++axis) {
-      if ((axis == lane_axis) == varying) add(varying ? "lane" : text("a", axis), sum.axes[axis], false);
+      if ((axis == lane_axis) == varying)
+        add(varying ? "lane" : text("a", axis), sum.axes[axis], false);
     }
     for (const Sum::Term& term : sum.terms) {
-      if ((lane_axis != absent && contains(analysis.formula_axes(term.formula), lane_axis)) != varying) continue;
+      if ((lane_axis != absent && contains(analysis.formula_axes(term.formula), lane_axis)) !=
+          varying)
+        continue;
       const Formula& source = kernel.formulas[term.formula];
-      add(text("f", term.formula), term.coefficient, has_fixed_divisor(source) && term.coefficient == -source.bound);
+      add(text("f", term.formula), term.coefficient,
+          has_fixed_divisor(source) && term.coefficient == -source.bound);
     }
   }
   return result.starts_with(" + ") ? result.substr(3) : "0" + result;
@@ -104,7 +117,8 @@ void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
     const std::string sum = sum_of(i, lane_axis);
     const std::string bound = text("f", i, "_bound");
     if (formula.type == Formula::Type::Within) {
-      out.line("const bool f", i, " = ", formula.guard == absent ? "" : text("f", formula.guard, " && "), sum,
+      out.line("const bool f", i, " = ",
+               formula.guard == absent ? "" : text("f", formula.guard, " && "), sum,
                formula.bound == 1 ? " == 0" : " < " + out.index(bound, formula.bound), ";");
     } else if (formula.type == Formula::Type::Ramp) {
       out.line("const ix f", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
@@ -112,7 +126,9 @@ void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
       out.line("const ix f", i, " = ", sum, ";");
     } else {
       out.line("const ix f", i, " = ",
-               has_fixed_divisor(formula) ? text("(", sum, ") / ", formula.bound) : out.quotient(sum, bound, formula.bound), ";");
+               has_fixed_divisor(formula) ? text("(", sum, ") / ", formula.bound)
+                                          : out.quotient(sum, bound, formula.bound),
+               ";");
     }
   }
 }
@@ -120,13 +136,16 @@ void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
 std::string ScalarCode::element(const Access& access) {
   const bool written = std::ranges::any_of(
       kernel.stores, [&](const Store& store) { return store.access.buffer == access.buffer; });
-  return text(out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place), "[(sx)f", access.offset, "]");
+  return text(out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place),
+              "[(sx)f", access.offset, "]");
 }
 
 std::string ScalarCode::name(int value) {
   const Instruction& instruction = kernel.instructions[value];
-  if (instruction.type == Instruction::Type::Argument) return out.argument(instruction.item, instruction.dtype);
-  if (instruction.type == Instruction::Type::Literal) return literal(instruction.dtype, instruction.bits);
+  if (instruction.type == Instruction::Type::Argument)
+    return out.argument(instruction.item, instruction.dtype);
+  if (instruction.type == Instruction::Type::Literal)
+    return literal(instruction.dtype, instruction.bits);
   return names_[value];
 }
 

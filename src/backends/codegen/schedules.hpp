@@ -1,16 +1,14 @@
 // The schedules among which `generate` chooses. Each picks its own sizes, and writes its source.
 #pragma once
 
+#include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <optional>
 
 #include "backends/codegen/generate.hpp"
 #include "ir/analysis.hpp"
 
 namespace strida::detail::codegen {
-
-inline int tune(const char* name, int value) { const char* s = std::getenv(name); return s ? std::atoi(s) : value; }
 
 /// Element-wise, with each thread taking vectors along the stores' fastest axis.
 Generated generate_map(const Kernel& kernel, const Limits& limits);
@@ -33,7 +31,8 @@ inline int power_of_two_for(int64_t value, int most) {
 inline int natural_width(const Kernel& kernel, const Analysis& analysis, size_t axis) {
   int size = 1;
   for (const Access& access : analysis.accesses()) {
-    if (contains(analysis.access_axes(access), axis)) size = std::max(size, size_of(kernel.dtype_of(access)));
+    if (contains(analysis.access_axes(access), axis))
+      size = std::max(size, size_of(kernel.dtype_of(access)));
   }
   return vector_bytes / size;
 }
@@ -48,7 +47,8 @@ inline std::vector<size_t> axes_between(size_t first, size_t last) {
 /// Every instruction of a kernel, in order.
 inline std::vector<int> all_values(const Kernel& kernel) {
   std::vector<int> values;
-  while (values.size() < kernel.instructions.size()) values.push_back(static_cast<int>(values.size()));
+  while (values.size() < kernel.instructions.size())
+    values.push_back(static_cast<int>(values.size()));
   return values;
 }
 

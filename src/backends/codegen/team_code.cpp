@@ -12,7 +12,8 @@ constexpr int warp = 32;
 
 uint64_t bits_of(DType dtype, double value) {
   if (real_type(dtype) == DType::Float64) return std::bit_cast<uint64_t>(value);
-  return is_inexact(dtype) ? std::bit_cast<std::uint32_t>(static_cast<float>(value)) : static_cast<uint64_t>(value);
+  return is_inexact(dtype) ? std::bit_cast<std::uint32_t>(static_cast<float>(value))
+                           : static_cast<uint64_t>(value);
 }
 
 }  // namespace
@@ -28,15 +29,21 @@ TeamCode::TeamCode(ScalarCode& code, const Teams& teams, int value)
 int TeamCode::pool_bytes() const {
   if (teams_.members <= (teams_.shuffles ? warp : 1)) return 0;
   const bool scans_vectors = instruction_.type == Instruction::Type::Scan && teams_.dense_rows;
-  const int entries = (teams_.shuffles ? teams_.threads() / warp : teams_.threads()) * (scans_vectors ? teams_.count : teams_.rows());
+  const int entries = (teams_.shuffles ? teams_.threads() / warp : teams_.threads()) *
+                      (scans_vectors ? teams_.count : teams_.rows());
   return entries * (is_positional() ? 16 : size_of(dtype_));
 }
 
 std::string TeamCode::identity() const {
   const Op op = combiner(instruction_.fold);
-  if (op == Op::Add || op == Op::Multiply) return literal(dtype_, bits_of(dtype_, op == Op::Add ? 0 : 1));
-  if (is_floating(dtype_)) return literal(dtype_, bits_of(dtype_, op == Op::Maximum ? -INFINITY : INFINITY));
-  const uint64_t most = dtype_ == DType::Bool ? 1 : UINT64_MAX >> (64 - 8 * size_of(dtype_) + (is_signed(dtype_) ? 1 : 0));
+  if (op == Op::Add || op == Op::Multiply)
+    return literal(dtype_, bits_of(dtype_, op == Op::Add ? 0 : 1));
+  if (is_floating(dtype_))
+    return literal(dtype_, bits_of(dtype_, op == Op::Maximum ? -INFINITY : INFINITY));
+  const uint64_t most =
+      dtype_ == DType::Bool
+          ? 1
+          : UINT64_MAX >> (64 - 8 * size_of(dtype_) + (is_signed(dtype_) ? 1 : 0));
   return literal(dtype_, op == Op::Minimum ? most : is_signed(dtype_) ? most + 1 : 0);
 }
 
@@ -46,7 +53,8 @@ std::string TeamCode::combine(const std::string& a, const std::string& b) const 
 
 void TeamCode::declare() {
   out_.line(type(), " total", value_, "[", teams_.rows(), "];");
-  out_.line("UNROLL for (int k = 0; k < ", teams_.rows(), "; ++k) ", total("k"), " = ", identity(), ";");
+  out_.line("UNROLL for (int k = 0; k < ", teams_.rows(), "; ++k) ", total("k"), " = ", identity(),
+            ";");
   if (is_compensated()) out_.line(type(), " error", value_, "[", teams_.rows(), "] = {0};");
   // Position 0 is right for a row in which nothing beats the identity.
   if (is_positional()) out_.line(position_type(), " where", value_, "[", teams_.rows(), "] = {0};");
@@ -62,8 +70,10 @@ void TeamCode::add_lane(const std::string& position) {
   if (is_positional()) {
     // A member meets its elements in order, so only a better one wins, and the first NaN stays.
     const int given = instruction_.operands[1];
-    out_.line("if (inside && ", best, " == ", best, " && !(", term, instruction_.fold == Fold::ArgMax ? " <= " : " >= ", best,
-              ")) { ", best, " = ", term, "; ", where(row_of_lane()), " = ", given == absent ? position : code_.name(given), "; }");
+    out_.line("if (inside && ", best, " == ", best, " && !(", term,
+              instruction_.fold == Fold::ArgMax ? " <= " : " >= ", best, ")) { ", best, " = ", term,
+              "; ", where(row_of_lane()), " = ", given == absent ? position : code_.name(given),
+              "; }");
     return;
   }
   const std::string into = is_compensated() ? text("part", value_, "[", row_of_lane(), "]") : best;
@@ -77,7 +87,8 @@ void TeamCode::end_turn() {
 
 void TeamCode::add_to_total(const std::string& row, const std::string& term) {
   if (is_compensated()) {
-    out_.line("accumulate_", type(), "(&", total(row), ", &error", value_, "[", row, "], ", term, ");");
+    out_.line("accumulate_", type(), "(&", total(row), ", &error", value_, "[", row, "], ", term,
+              ");");
   } else {
     out_.line(total(row), " = ", combine(total(row), term), ";");
   }
@@ -92,13 +103,16 @@ void TeamCode::merge(const std::string& other, const std::string& other_where) {
   }
   out_.line("const ", position_type(), " other_where = ", other_where, ";");
   out_.line("const bool tie = other == mine || (other != other && mine != mine);");
-  out_.line("if (tie ? other_where < ", where("k"), " : other != other || other ", instruction_.fold == Fold::ArgMax ? ">" : "<",
-            " mine) { ", total("k"), " = other; ", where("k"), " = other_where; }");
+  out_.line("if (tie ? other_where < ", where("k"), " : other != other || other ",
+            instruction_.fold == Fold::ArgMax ? ">" : "<", " mine) { ", total("k"), " = other; ",
+            where("k"), " = other_where; }");
 }
 
 void TeamCode::declare_shared(int count) {
-  if (is_positional()) out_.line("SHARED ", position_type(), "* wheres = (SHARED ", position_type(), "*)pool;");
-  out_.line("SHARED ", type(), "* totals = (SHARED ", type(), "*)", is_positional() ? text("(pool + ", count, ")") : "pool", ";");
+  if (is_positional())
+    out_.line("SHARED ", position_type(), "* wheres = (SHARED ", position_type(), "*)pool;");
+  out_.line("SHARED ", type(), "* totals = (SHARED ", type(), "*)",
+            is_positional() ? text("(pool + ", count, ")") : "pool", ";");
 }
 
 void TeamCode::reduce_by_shuffles(int members) {
@@ -180,14 +194,17 @@ void TeamCode::scan_across_team(int count) {
   const int apart = teams_.dense_rows ? 1 : teams_.seats_in_a_block;
   declare_shared(0);
   out_.unrolled("i", count, [&] {
-    out_.line("if (member % ", group, " == ", group - 1, ") totals[THREAD / ", group, " * ", count, " + i] = all[i];");
+    out_.line("if (member % ", group, " == ", group - 1, ") totals[THREAD / ", group, " * ", count,
+              " + i] = all[i];");
     out_.line("all[i] = ", identity(), ";");
   });
   out_.line("BARRIER();");
   out_.block(text("for (u32 m = 0; m < ", groups, "; ++m)"), [&] {
     out_.unrolled("i", count, [&] {
-      out_.line("if (m == member / ", group, ") before[i] = ", group == 1 ? "all[i]" : combine("all[i]", "before[i]"), ";");
-      out_.line("const ", type(), " other = totals[((THREAD - member * ", apart, ") / ", group, " + m * ", apart, ") * ", count, " + i];");
+      out_.line("if (m == member / ", group,
+                ") before[i] = ", group == 1 ? "all[i]" : combine("all[i]", "before[i]"), ";");
+      out_.line("const ", type(), " other = totals[((THREAD - member * ", apart, ") / ", group,
+                " + m * ", apart, ") * ", count, " + i];");
       out_.line("all[i] = ", combine("all[i]", "other"), ";");
     });
   });

@@ -36,7 +36,9 @@ class TeamCode {
   void scan_across_team(int count);
 
  private:
-  bool is_compensated() const { return instruction_.fold == Fold::Sum && is_inexact(dtype_) && !teams_.resident; }
+  bool is_compensated() const {
+    return instruction_.fold == Fold::Sum && is_inexact(dtype_) && !teams_.resident;
+  }
   std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
   const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
   void merge(const std::string& other, const std::string& other_where);

@@ -10,14 +10,15 @@ namespace {
 
 constexpr int usual_threads = 256;
 constexpr int warp = 32;
+constexpr int sector_bytes = 32;
 
 /// What the choice needs to know of a kernel.
 struct Needs {
   bool scans = false;
-  bool revisits = false;       ///< It sweeps a row more than once.
-  bool each_element = false;   ///< It stores at every point.
-  int point_bytes = 0;         ///< Loaded at one point, by loads that differ from row to row.
-  int accumulator_bytes = 0;   ///< Of the largest.
+  bool revisits = false;      ///< It sweeps a row more than once.
+  bool each_element = false;  ///< It stores at every point.
+  int point_bytes = 0;        ///< Loaded at one point, by loads that differ from row to row.
+  int accumulator_bytes = 0;  ///< Of the largest.
   int work = 0;
 };
 
@@ -30,9 +31,11 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
     const Instruction& step = kernel.instructions[value];
     if (step.is_fold()) {
       const int bytes = size_of(kernel.instructions[step.operands[0]].dtype);
-      needs.accumulator_bytes = std::max(needs.accumulator_bytes, is_positional(step.fold) ? 16 : bytes);
+      needs.accumulator_bytes =
+          std::max(needs.accumulator_bytes, is_positional(step.fold) ? 16 : bytes);
     } else if (step.type == Instruction::Type::Load && !analysis.is_per_row(value)) {
-      const bool shared = kernel.outer_rank > 0 && (analysis.value_axes(value) & ~kernel.reduced_axes()) == 0;
+      const bool shared =
+          kernel.outer_rank > 0 && (analysis.value_axes(value) & ~kernel.reduced_axes()) == 0;
       needs.point_bytes += shared ? 0 : size_of(step.dtype);
     } else if (step.type == Instruction::Type::Apply && !analysis.is_per_row(value)) {
       needs.work += info(step.op).cost;
@@ -42,45 +45,54 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
   return needs;
 }
 
-/// Whether the strides of the largest load would let it use vectors of this width.
-bool strides_allow(const Kernel& kernel, const Analysis& analysis, size_t axis, int width, bool at_any_start) {
+/// The width of vectors along an axis, up to `most`: 1 unless the largest access is dense along it.
+int choose_width(const Kernel& kernel, const Analysis& analysis, size_t axis, int most) {
   const auto bytes = [&](const Access& access) { return analysis.bytes(access); };
   const Access& largest = *std::ranges::max_element(analysis.accesses(), {}, bytes);
-  const IntList& strides = kernel.offset_of(largest).axes;
-  if (contains(analysis.irregular_axes(largest), axis) || std::abs(strides[axis]) != 1) return false;
-  for (size_t other = 0; other < strides.size() && !at_any_start; ++other) {
-    if (other != axis && strides[other] % width != 0) return false;
-  }
-  return true;
+  if (contains(analysis.irregular_axes(largest), axis) ||
+      std::abs(kernel.offset_of(largest).axes[axis]) != 1)
+    return 1;
+  // In a short ragged line too many lanes idle. Elements of a word or more coalesce without
+  // vectors.
+  const int64_t length = kernel.extents[axis];
+  int width = std::min(natural_width(kernel, analysis, axis), most);
+  const bool is_wide = size_of(kernel.dtype_of(largest)) >= 4;
+  while (length % width != 0 && length < int64_t{8} * width) width = is_wide ? 1 : width / 2;
+  return width;
 }
 
-/// How many slots a member takes in a turn: about 64 bytes in flight, unless the code would be long.
+/// Rounds up to a number with at most three significant bits, so that few kernels serve all sizes.
+int size_class(int count) {
+  const int step = std::max<int>(std::bit_floor<unsigned>(count) / 4, 1);
+  return static_cast<int>(round_up(count, step));
+}
+
+/// How many slots a member takes in a turn: about 64 bytes in flight, unless the code would be
+/// long.
 int usual_count(const Teams& teams, const Needs& needs) {
-  int count = power_of_two_for(std::max(tune("T_FLIGHT", 64) / (teams.width * needs.point_bytes), 1), 16);
-  while (count > 1 && (count * teams.width > 32 || count * teams.width * needs.work > 1024)) count /= 2;
+  int count = power_of_two_for(std::max(64 / (teams.width * needs.point_bytes), 1), 16);
+  while (count > 1 && (count * teams.width > 32 || count * teams.width * needs.work > 1024))
+    count /= 2;
   return count;
 }
 
 /// The most slots that a member can keep in registers.
 int resident_count(const Teams& teams, const Needs& needs) {
-  return std::max(usual_count(teams, needs), needs.point_bytes <= 4 && needs.work <= 64 ? 32 / teams.width : 1);
+  return std::max(usual_count(teams, needs),
+                  needs.point_bytes <= 4 && needs.work <= 64 ? 32 / teams.width : 1);
 }
 
-void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs, const Limits& limits) {
+void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs,
+                const Limits& limits) {
   const int64_t length = kernel.extents[teams.axis];
-  const int natural = natural_width(kernel, analysis, teams.axis);
-  teams.width = needs.scans ? std::min(natural, std::max(32 / needs.accumulator_bytes, 1)) : natural;
-  const bool narrow = natural > 4;  // Such elements load as vectors from any address.
-  while (teams.width > 1 && ((length % teams.width != 0 && length < int64_t{8} * teams.width) ||
-                             !strides_allow(kernel, analysis, teams.axis, teams.width, narrow))) {
-    teams.width = narrow ? teams.width / 2 : 1;
-  }
+  teams.width = choose_width(kernel, analysis, teams.axis,
+                             needs.scans ? 32 / needs.accumulator_bytes : vector_bytes);
   teams.seats = kernel.row_count();
   teams.slots = kernel.row_length() / length * ceil_div(length, teams.width);
   teams.count = usual_count(teams, needs);
   teams.shuffles = limits.has_warp_shuffles;
 
-  int most = std::min(needs.revisits ? 1024 : tune("T_MEMBERS", usual_threads), limits.most_threads);
+  int most = std::min(needs.revisits ? 1024 : usual_threads, limits.most_threads);
   if (needs.scans && !teams.shuffles) most = std::min(most, warp);
   if (needs.revisits && teams.slots > int64_t{most} * teams.count &&
       teams.slots <= int64_t{most} * resident_count(teams, needs)) {
@@ -88,41 +100,55 @@ void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, co
   }
   // Stores need neighbours in the same instruction to fill a sector; loads can meet in the cache.
   const int fewest = needs.each_element ? 8 : teams.width > 1 ? 2 : 1;
-  teams.members = std::max(power_of_two_for(ceil_div(teams.slots, teams.count), most),
+  // A row just past a power of two gives each member more, rather than leaving half a team idle.
+  const int stretched = teams.count + teams.count / 2;
+  teams.members = std::max(power_of_two_for(ceil_div(teams.slots, stretched), most),
                            power_of_two_for(teams.slots, std::min(fewest, most)));
-  teams.seats_in_a_block = std::max(std::min(tune("T_THREADS", usual_threads), limits.most_threads) / teams.members, 1);
+  if (teams.slots <= int64_t{teams.members} * stretched) teams.count = stretched;
+  teams.seats_in_a_block =
+      std::max(std::min(usual_threads, limits.most_threads) / teams.members, 1);
 }
 
-void share_columns(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs, const Limits& limits) {
-  const int threads = std::min(tune("T_THREADS", usual_threads), limits.most_threads);
-  teams.width = std::min(natural_width(kernel, analysis, teams.axis), std::max(32 / needs.accumulator_bytes, 4));
-  while (teams.width > 1 && (kernel.extents[teams.axis] % teams.width != 0 ||
-                             threads * teams.width * needs.accumulator_bytes > limits.shared_bytes ||
-                             !strides_allow(kernel, analysis, teams.axis, teams.width, false))) {
-    teams.width /= 2;
-  }
-  teams.seats = kernel.row_count() / teams.width;
+void share_columns(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs,
+                   const Limits& limits) {
+  const int threads = std::min(usual_threads, limits.most_threads);
+  const int widest = std::min(std::max(32 / needs.accumulator_bytes, 4),
+                              limits.shared_bytes / threads / needs.accumulator_bytes);
+  const int64_t length = kernel.extents[teams.axis];
+  teams.width = choose_width(kernel, analysis, teams.axis,
+                             static_cast<int>(std::bit_floor<unsigned>(widest)));
+  teams.seats = kernel.row_count() / length * ceil_div(length, teams.width);
   teams.slots = kernel.row_length();
-  teams.count = needs.scans || needs.revisits ? resident_count(teams, needs) : usual_count(teams, needs);
-  teams.count = tune("T_COUNT", teams.count);
+  teams.count =
+      needs.scans || needs.revisits ? resident_count(teams, needs) : usual_count(teams, needs);
 
-  // A block that must take whole rows is narrow, so that there are more blocks.
+  // A block that must take whole rows is narrow, so that there are more blocks. But where the lines
+  // of a scan's result do not start on sectors, narrow blocks would share most of theirs.
+  const Access& store = kernel.stores[0].access;
+  const bool splits_sectors =
+      kernel.offset_of(store).axes.back() * size_of(kernel.dtype_of(store)) % sector_bytes != 0;
+  const bool is_narrow = needs.revisits || (needs.scans && !splits_sectors);
   const int line = std::max(128 / (teams.width * std::min(needs.point_bytes, 4)), 1);
-  const int across = power_of_two_for(teams.seats, tune("T_ACROSS", needs.scans || needs.revisits ? std::min(line, warp) : warp));
+  const int across = power_of_two_for(teams.seats, is_narrow ? std::min(line, warp) : warp);
   const bool plenty = teams.seats >= int64_t{2048} * limits.compute_units;
-  teams.members = plenty && !needs.revisits ? 1 : power_of_two_for(ceil_div(teams.slots, teams.count), std::max(threads / across, 1));
+  teams.members = plenty && !needs.revisits ? 1
+                                            : power_of_two_for(ceil_div(teams.slots, teams.count),
+                                                               std::max(threads / across, 1));
   teams.seats_in_a_block = threads / teams.members;
 }
 
 /// Shares long rows among blocks when there are too few to fill the device.
 void split_rows(Teams& teams, const Needs& needs, const Limits& limits) {
-  constexpr int64_t worth_a_launch = 256 << 10;  // What one block reads in the time that a launch takes.
+  constexpr int64_t worth_a_launch =
+      256 << 10;  // What one block reads in the time that a launch takes.
   constexpr int64_t least_share = 64 << 10;
-  const int64_t bytes = teams.slots * teams.width * needs.point_bytes * std::min<int64_t>(teams.seats, teams.seats_in_a_block);
+  const int64_t bytes = teams.slots * teams.width * needs.point_bytes *
+                        std::min<int64_t>(teams.seats, teams.seats_in_a_block);
   // A split scan reads its input twice, so it waits until most of the device would idle.
   const int64_t enough = int64_t{limits.compute_units} * (needs.scans ? 1 : 8);
   if (needs.revisits || teams.row_blocks() >= enough || bytes <= worth_a_launch) return;
-  const int64_t wanted = std::min(int64_t{limits.compute_units} * tune("T_WAVES", 16) / teams.row_blocks(), bytes / least_share);
+  const int64_t wanted =
+      std::min(int64_t{limits.compute_units} * 16 / teams.row_blocks(), bytes / least_share);
   teams.share = round_up(ceil_div(teams.slots, std::max<int64_t>(wanted, 1)), teams.turn());
   teams.splits = ceil_div(teams.slots, teams.share);
 }
@@ -130,17 +156,22 @@ void split_rows(Teams& teams, const Needs& needs, const Limits& limits) {
 }  // namespace
 
 Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limits, bool may_split)
-    : dense_rows(analysis.rows_are_dense()), axis((dense_rows ? kernel.rank() : kernel.outer_rank) - 1) {
+    : dense_rows(analysis.rows_are_dense()),
+      axis((dense_rows ? kernel.rank() : kernel.outer_rank) - 1) {
   const Needs needs = needs_of(kernel, analysis);
   (dense_rows ? share_rows : share_columns)(*this, kernel, analysis, needs, limits);
-  count = power_of_two_for(ceil_div(slots, members), count);
+  // The fewest turns, evenly filled: idle lanes cost as much arithmetic as busy ones.
+  const int64_t turns = ceil_div(slots, turn());
+  if (turns <= 4) count = size_class(static_cast<int>(ceil_div(slots, turns * members)));
+  shifts_stores = limits.has_warp_shuffles;
   resident = slots <= turn();
   if (may_split) split_rows(*this, needs, limits);
 }
 
 std::string Teams::describe(bool scans) const {
-  return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", " by teams of ", members, ", ", count,
-              width == 1 ? " elements" : text(" vectors of ", width), " a thread", resident ? ", in registers" : "");
+  return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", " by teams of ",
+              members, ", ", count, width == 1 ? " elements" : text(" vectors of ", width),
+              " a thread", resident ? ", in registers" : "");
 }
 
 }  // namespace strida::detail::codegen

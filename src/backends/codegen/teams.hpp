@@ -31,7 +31,8 @@ struct Teams {
   int64_t slots = 1;  ///< In a seat.
   /// One turn covers a row, which then stays in registers from sweep to sweep.
   bool resident = false;
-  bool shuffles = false;
+  bool shuffles = false;  ///< Members join their results through warp shuffles.
+  bool shifts_stores = false;
   /// How many blocks share a row, and how many slots each has.
   int64_t splits = 1;
   int64_t share = 0;

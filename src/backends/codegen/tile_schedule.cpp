@@ -32,7 +32,8 @@ struct Tiling {
 constexpr int64_t long_side = 256;
 constexpr int least_points = 1024;
 
-std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis, const Limits& limits) {
+std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
+                                 const Limits& limits) {
   const size_t last = kernel.rank() - 1;
   Tiling tiling;
   int grain = absent;
@@ -49,7 +50,8 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
     tiling.staged_bytes += size_of(load.dtype);
   }
   if (grain == absent) return std::nullopt;
-  if (kernel.extents[last] <= most_channels && grain + 1 == static_cast<int>(last)) return std::nullopt;
+  if (kernel.extents[last] <= most_channels && grain + 1 == static_cast<int>(last))
+    return std::nullopt;
 
   const Access& lead = kernel.instructions[tiling.staged[0]].access;
   tiling.x.add(last, kernel);
@@ -58,9 +60,11 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
   for (;;) {  // The shorter side chooses first.
     const size_t next_x = tiling.x.axes[0] - 1;
     const int next_y = analysis.fastest_axis(lead, left);
-    const bool x_grows = tiling.x.axes[0] > 0 && contains(left, next_x) && tiling.x.length < long_side;
-    const bool y_grows = next_y != absent && tiling.y.length < long_side &&
-                         std::abs(analysis.stride(lead, next_y)) < std::abs(analysis.stride(lead, last));
+    const bool x_grows =
+        tiling.x.axes[0] > 0 && contains(left, next_x) && tiling.x.length < long_side;
+    const bool y_grows =
+        next_y != absent && tiling.y.length < long_side &&
+        std::abs(analysis.stride(lead, next_y)) < std::abs(analysis.stride(lead, last));
     if (!x_grows && !y_grows) break;
     const bool to_x = x_grows && (!y_grows || tiling.x.length <= tiling.y.length);
     (to_x ? tiling.x : tiling.y).add(to_x ? next_x : next_y, kernel);
@@ -72,12 +76,14 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
   return tiling;
 }
 
-/// Squarish tiles of about 16 KiB, stretched where one side is short.
+/// Squarish tiles of about 16 KiB, stretched where one side is short. On an H200, smaller or
+/// oblong ones were 2% slower.
 void size_tiles(Tiling& tiling, const Limits& limits) {
-  const int budget = std::min(tune("T_TILE", 16 << 10), limits.shared_bytes / 2);
-  const int points = std::max<int>(std::bit_floor<unsigned>(budget / tiling.staged_bytes), least_points);
+  const int budget = std::min(16 << 10, limits.shared_bytes / 2);
+  const int points =
+      std::max<int>(std::bit_floor<unsigned>(budget / tiling.staged_bytes), least_points);
   const int square = 1 << (std::countr_zero<unsigned>(points) + 1) / 2;
-  tiling.y.tile = power_of_two_for(tiling.y.length, points / tune("T_TX", square));
+  tiling.y.tile = power_of_two_for(tiling.y.length, points / square);
   tiling.x.tile = power_of_two_for(tiling.x.length, points / tiling.y.tile);
   tiling.y.tile = power_of_two_for(tiling.y.length, points / tiling.x.tile);
 }
@@ -86,12 +92,14 @@ void size_tiles(Tiling& tiling, const Limits& limits) {
 Lanes lanes_along(const ScalarCode& code, const Side& side, int points, int threads,
                   const std::vector<Access>& accesses) {
   const size_t axis = side.axes.back();
-  Lanes lanes{.axis = static_cast<int>(axis), .width = natural_width(code.kernel, code.analysis, axis)};
+  Lanes lanes{.axis = static_cast<int>(axis),
+              .width = natural_width(code.kernel, code.analysis, axis)};
   const auto suits = [&](const Access& access) {
     return form_of(code.kernel, code.analysis, lanes, access, true) == Form::Aligned;
   };
-  while (lanes.width > 1 && (code.kernel.extents[axis] % lanes.width != 0 || lanes.width * threads > points ||
-                             !std::ranges::all_of(accesses, suits))) {
+  while (lanes.width > 1 &&
+         (code.kernel.extents[axis] % lanes.width != 0 || lanes.width * threads > points ||
+          !std::ranges::all_of(accesses, suits))) {
     lanes.width /= 2;
   }
   lanes.count = points / lanes.width / threads;
@@ -110,7 +118,7 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
   const Side& x = tiling.x;
   const Side& y = tiling.y;
   const int points = x.tile * y.tile;
-  const int threads = std::min(tune("T_THREADS", 256), limits.most_threads);
+  int threads = std::min(256, limits.most_threads);
   if (points < threads) return std::nullopt;  // Such small matrices share their cache lines anyway.
 
   Writer& out = code.out;
@@ -119,13 +127,17 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
   std::vector<Access> staged_accesses;
   std::vector<int> others = all_values(kernel);
   // An odd number of words between lines keeps a column's elements in different banks.
-  const auto pitch = [&](int value) { return x.tile + std::max(4 / size_of(kernel.instructions[value].dtype), 1); };
+  const auto pitch = [&](int value) {
+    return x.tile + std::max(4 / size_of(kernel.instructions[value].dtype), 1);
+  };
   for (const int value : tiling.staged) {
-    out.line("SHARED_ARRAY(", type_name(kernel.instructions[value].dtype), ", tile", value, ", ", y.tile * pitch(value), ");");
+    out.line("SHARED_ARRAY(", type_name(kernel.instructions[value].dtype), ", tile", value, ", ",
+             y.tile * pitch(value), ");");
     staged_accesses.push_back(kernel.instructions[value].access);
     std::erase(others, value);
   }
-  out.line("const ix strip = ", out.quotient("BLOCK", "across", across), ", batch = ", out.quotient("strip", "down", down), ";");
+  out.line("const ix strip = ", out.quotient("BLOCK", "across", across),
+           ", batch = ", out.quotient("strip", "down", down), ";");
   out.line("const ix left = (BLOCK - strip * ", out.index("across", across), ") * ", x.tile, ";");
   out.line("const ix top = (strip - batch * ", out.index("down", down), ") * ", y.tile, ";");
   out.unflatten("batch", tiling.batch, kernel.extents);
@@ -136,15 +148,25 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
       // Written so that the coordinate which does not change with `u` is plainly the same.
       const bool fits = vectors <= threads;
       const std::string item = fits ? "THREAD" : text("(THREAD + u * ", threads, ")");
-      out.line("const u32 ", along_y ? "y" : "x", " = ", item, " % ", vectors, " * ", width, ", ", along_y ? "x" : "y",
-               " = ", item, " / ", vectors, fits ? text(" + u * ", threads / vectors) : "", ";");
-      out.line("const bool live = left + x < ", out.index("width", x.length), " && top + y < ", out.index("height", y.length), ";");
+      out.line("const u32 ", along_y ? "y" : "x", " = ", item, " % ", vectors, " * ", width, ", ",
+               along_y ? "x" : "y", " = ", item, " / ", vectors,
+               fits ? text(" + u * ", threads / vectors) : "", ";");
+      out.line("const bool live = left + x < ", out.index("width", x.length), " && top + y < ",
+               out.index("height", y.length), ";");
       out.unflatten("(left + x)", x.axes, kernel.extents);
       out.unflatten("(top + y)", y.axes, kernel.extents);
     };
   };
-  const Lanes down_lanes = lanes_along(code, y, points, threads, staged_accesses);
-  const Lanes across_lanes = lanes_along(code, x, points, threads, {kernel.stores[0].access});
+  Lanes down_lanes = lanes_along(code, y, points, threads, staged_accesses);
+  Lanes across_lanes = lanes_along(code, x, points, threads, {kernel.stores[0].access});
+  // Sixteen separate elements a thread took a fifth longer than eight, on an H200.
+  const int fewer = std::min(down_lanes.count, across_lanes.count);
+  if (std::max(down_lanes.count, across_lanes.count) > 8 && fewer > 1 &&
+      2 * threads <= limits.most_threads) {
+    threads *= 2;
+    down_lanes.count /= 2;
+    across_lanes.count /= 2;
+  }
   LaneCode reader(code, down_lanes, locator(down_lanes, true));
   LaneCode writer(code, across_lanes, locator(across_lanes, false));
   reader.fetch(tiling.staged);
@@ -155,7 +177,8 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
     }
   });
   out.line("BARRIER();");
-  for (const int value : tiling.staged) code.rename(value, text("tile", value, "[y * ", pitch(value), " + x + k]"));
+  for (const int value : tiling.staged)
+    code.rename(value, text("tile", value, "[y * ", pitch(value), " + x + k]"));
   writer.store([&] { code.declare_values(others); });
 
   const std::string schedule = text("tiles of ", y.tile, " x ", x.tile, " in shared memory");

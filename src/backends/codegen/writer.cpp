@@ -22,8 +22,9 @@ std::string Writer::index(const std::string& name, int64_t value) {
 }
 
 std::string Writer::buffer(int number, DType dtype, bool written, bool aliased) {
-  return declare(text(written ? "" : "const ", "GLOBAL ", type_name(dtype), aliased ? "*" : "* RESTRICT"),
-                 text("p", number), {Parameter::Type::Buffer, 8, static_cast<uint64_t>(number)});
+  return declare(
+      text(written ? "" : "const ", "GLOBAL ", type_name(dtype), aliased ? "*" : "* RESTRICT"),
+      text("p", number), {Parameter::Type::Buffer, 8, static_cast<uint64_t>(number)});
 }
 
 std::string Writer::argument(int number, DType dtype) {
@@ -31,17 +32,18 @@ std::string Writer::argument(int number, DType dtype) {
                  {Parameter::Type::Argument, size_of(dtype), static_cast<uint64_t>(number)});
 }
 
-std::string Writer::quotient(const std::string& dividend, const std::string& name, int64_t divisor) {
+std::string Writer::quotient(const std::string& dividend, const std::string& name,
+                             int64_t divisor) {
   // Granlund and Montgomery's method, with a multiplier one bit wider than a word.
   const auto shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor - 1)));
   const Int128 excess = (Int128{1} << shift) - divisor;
   const auto magic = static_cast<int64_t>((excess << (8 * index_bytes())) / divisor + 1);
-  return text(wide_ ? "divide_u64(" : "divide_u32(", dividend, ", ", index(name + "_magic", magic), ", ",
-              index(name + "_shift", shift), ")");
+  return text(wide_ ? "divide_u64(" : "divide_u32(", dividend, ", ", index(name + "_magic", magic),
+              ", ", index(name + "_shift", shift), ")");
 }
 
-void Writer::unflatten(const std::string& position, const std::vector<size_t>& axes, const Shape& extents,
-                       int64_t last_extent) {
+void Writer::unflatten(const std::string& position, const std::vector<size_t>& axes,
+                       const Shape& extents, int64_t last_extent) {
   std::string rest = position;
   for (size_t i = axes.size(); i-- > 0;) {
     const bool in_vectors = last_extent != 0 && i + 1 == axes.size();
@@ -53,20 +55,24 @@ void Writer::unflatten(const std::string& position, const std::vector<size_t>& a
     const int64_t length = in_vectors ? last_extent : extents[axes[i]];
     const std::string name = index(text(in_vectors ? "vectors" : "n", axes[i]), length);
     const std::string above = text("above", axes[i]);
-    line("const ix ", above, " = ", quotient(rest, name, length), ", ", coordinate, " = ", rest, " - ", above,
-         " * ", name, ";");
+    line("const ix ", above, " = ", quotient(rest, name, length), ", ", coordinate, " = ", rest,
+         " - ", above, " * ", name, ";");
     rest = above;
   }
 }
 
 Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
   std::vector<std::pair<std::string, Parameter>> declared;
-  for (const auto& [name, entry] : parameters_) declared.emplace_back(text(entry.first, " ", name), entry.second);
+  for (const auto& [name, entry] : parameters_)
+    declared.emplace_back(text(entry.first, " ", name), entry.second);
   // Widest first, so that no byte of the parameter space is padding.
-  std::ranges::stable_sort(declared, std::greater{}, [](const auto& entry) { return entry.second.bytes; });
+  std::ranges::stable_sort(declared, std::greater{},
+                           [](const auto& entry) { return entry.second.bytes; });
 
-  Launch launch{.source = text("// ", comment, "\n"), .parameters = {}, .blocks = blocks, .threads = threads};
-  launch.source += wide_ ? "typedef u64 ix;\ntypedef i64 sx;\n" : "typedef u32 ix;\ntypedef i32 sx;\n";
+  Launch launch{
+      .source = text("// ", comment, "\n"), .parameters = {}, .blocks = blocks, .threads = threads};
+  launch.source +=
+      wide_ ? "typedef u64 ix;\ntypedef i64 sx;\n" : "typedef u32 ix;\ntypedef i32 sx;\n";
   launch.source += text("KERNEL(", threads, ") ", entry_name, "(");
   for (const auto& [declaration, parameter] : declared) {
     launch.source += text(launch.parameters.empty() ? "\n    " : ",\n    ", declaration);

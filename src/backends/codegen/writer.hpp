@@ -37,7 +37,9 @@ class Writer {
   /// An unrolled loop of `variable` over [0, count).
   template <class Fill>
   void unrolled(const char* variable, int count, const Fill& fill) {
-    block(text("UNROLL for (int ", variable, " = 0; ", variable, " < ", count, "; ++", variable, ")"), fill);
+    block(
+        text("UNROLL for (int ", variable, " = 0; ", variable, " < ", count, "; ++", variable, ")"),
+        fill);
   }
 
   // Each of these declares a parameter the first time, and gives its name.
@@ -52,7 +54,9 @@ class Writer {
   /// `last_extent`, that stands for the last axis's own, and its coordinate is named `along`.
   void unflatten(const std::string& position, const std::vector<size_t>& axes, const Shape& extents,
                  int64_t last_extent = 0);
-  std::string extent(size_t axis, const Shape& extents) { return index(text("n", axis), extents[axis]); }
+  std::string extent(size_t axis, const Shape& extents) {
+    return index(text("n", axis), extents[axis]);
+  }
 
   int index_bytes() const { return wide_ ? 8 : 4; }
   Launch finish(const std::string& comment, int64_t blocks, int threads);

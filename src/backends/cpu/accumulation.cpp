@@ -15,9 +15,12 @@ int64_t work_bytes(const Accumulator& accumulator, int64_t points) {
 
 }  // namespace
 
-int64_t Accumulation::bytes(const Accumulator& accumulator, int64_t points, const Blocking& blocking) {
-  const auto levels = std::bit_width(static_cast<uint64_t>(blocking.blocks_in_a_row / serial_terms));
-  return static_cast<int64_t>((2 + levels) * accumulator.row_bytes) + work_bytes(accumulator, points);
+int64_t Accumulation::bytes(const Accumulator& accumulator, int64_t points,
+                            const Blocking& blocking) {
+  const auto levels =
+      std::bit_width(static_cast<uint64_t>(blocking.blocks_in_a_row / serial_terms));
+  return static_cast<int64_t>((2 + levels) * accumulator.row_bytes) +
+         work_bytes(accumulator, points);
 }
 
 Accumulation::Accumulation(const Accumulator& accumulator, std::byte* scratch, int64_t points,
@@ -50,7 +53,8 @@ void Accumulation::add(const std::byte* block, int64_t length, int64_t position)
   for (; length > 1; length -= length / 2, block = work_) {
     const int64_t half = length / 2;
     combine(work_, block, block + (length - half) * line, half * rows_);
-    if (length % 2 == 1 && block != work_) std::memcpy(work_ + half * line, block + half * line, line);
+    if (length % 2 == 1 && block != work_)
+      std::memcpy(work_ + half * line, block + half * line, line);
   }
   add_partial(block);
 }

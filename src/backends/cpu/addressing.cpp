@@ -17,7 +17,8 @@ int64_t steps_within(int64_t value, int64_t slope, int64_t low, int64_t high) {
   const uint64_t room = slope > 0 ? static_cast<uint64_t>(high) - static_cast<uint64_t>(value)
                                   : static_cast<uint64_t>(value) - static_cast<uint64_t>(low);
   const uint64_t pace = slope > 0 ? static_cast<uint64_t>(slope) : 0 - static_cast<uint64_t>(slope);
-  return static_cast<int64_t>(std::min<uint64_t>(pace == 1 ? room : room / pace, INT64_MAX - 1)) + 1;
+  return static_cast<int64_t>(std::min<uint64_t>(pace == 1 ? room : room / pace, INT64_MAX - 1)) +
+         1;
 }
 
 }  // namespace
@@ -36,12 +37,17 @@ Addressing::Addressing(const Kernel& kernel, const Analysis& analysis, int offse
 
   std::vector<int> numbers(kernel.formulas.size(), absent);
   const auto add = [&](const auto& self, int number) -> int {
-    if (number == absent || numbers[number] != absent) return number == absent ? absent : numbers[number];
+    if (number == absent || numbers[number] != absent)
+      return number == absent ? absent : numbers[number];
     Formula formula = kernel.formulas[number];
     formula.guard = self(self, formula.guard);
     for (Sum::Term& term : formula.sum.terms) term.formula = self(self, term.formula);
-    const AxisMask axes = analysis.formula_axes(number);
-    for (size_t axis = 0; formula.type == Formula::Type::Quotient && axis < periods_.size(); ++axis) {
+    AxisMask axes = 0;
+    for (size_t axis = 0; axis < kernel.rank(); ++axis)
+      axes |= formula.sum.axes[axis] != 0 ? axis_bit(axis) : 0;
+    for (const Sum::Term& term : formula.sum.terms) axes |= formula_axes_[term.formula];
+    for (size_t axis = 0; formula.type == Formula::Type::Quotient && axis < periods_.size();
+         ++axis) {
       if (!contains(axes, axis) || formula.bound > longest_period) continue;
       const int64_t period = std::lcm(periods_[axis], formula.bound);
       if (period <= longest_period) periods_[axis] = period;
@@ -59,19 +65,23 @@ Addressing::Addressing(const Kernel& kernel, const Analysis& analysis, int offse
 }
 
 bool Addressing::locate_slowly(const IntList& point, int64_t& offset) const {
-  const Run run = run_from(point, 0, 0, 1);
+  const Run run = run_from(point, 0, 0, 1, 0);
   offset = run.offset;
   return run.valid;
 }
 
-Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t step,
-                                     int64_t most) const {
+Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t step, int64_t most,
+                                     AxisMask ignored) const {
   struct Line {
     int64_t value;
     int64_t slope;
   };
   SmallVector<Line, 24> lines;
   for (const Formula& formula : formulas_) {
+    if (formula.type == Formula::Type::Within && (formula_axes_[lines.size()] & ignored) != 0) {
+      lines.push_back({});
+      continue;
+    }
     int64_t value = formula.sum.constant;
     int64_t slope = step == 0 ? 0 : wrapping_product(formula.sum.axes[axis], step);
     for (size_t i = 0; i < point.size(); ++i) {
@@ -84,7 +94,8 @@ Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t 
     const int64_t bound = formula.bound;
     if (formula.type == Formula::Type::Quotient) {
       const bool is_linear = slope == 0 || slope % bound == 0;
-      if (!is_linear) most = std::min(most, steps_within(floor_mod(value, bound), slope, 0, bound - 1));
+      if (!is_linear)
+        most = std::min(most, steps_within(floor_mod(value, bound), slope, 0, bound - 1));
       value = floor_div(value, bound);
       slope = is_linear && slope != 0 ? slope / bound : 0;
     } else if (formula.type == Formula::Type::Ramp && value < 0) {
@@ -96,32 +107,84 @@ Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t 
       // Every `Within` here is a part of the one mask.
       most = std::min(most, value < 0 ? steps_within(value, slope, INT64_MIN, -1)
                                       : steps_within(value, slope, bound, INT64_MAX));
-      return {most, false, 0, 0, !contains(formula_axes_[lines.size()], axis)};
+      return {most, false, 0, 0};
     } else if (formula.type == Formula::Type::Within) {
       most = std::min(most, steps_within(value, slope, 0, bound - 1));
     }
     lines.push_back({value, slope});
   }
-  return {most, true, lines.back().value, most > 1 ? lines.back().slope : 0, false};
+  return {most, true, lines.back().value, most > 1 ? lines.back().slope : 0};
+}
+
+void Addressing::find_runs(IntList point, const Box::Axis& along, AxisMask ignored,
+                           Runs& runs) const {
+  const int64_t first = point[along.number];
+  const int64_t period = periods_[along.number];
+  for (int64_t phase = 0; phase < std::min(period, along.extent); ++phase) {
+    for (int64_t i = phase; i < along.extent;) {
+      point[along.number] = first + i;
+      const int64_t left = along.extent - i;
+      Run run = run_from(point, along.number, period, period == 1 ? left : ceil_div(left, period),
+                         ignored);
+      run.start = i;
+      if (run.valid) runs.push_back(run);
+      i += run.length * period;
+    }
+  }
+}
+
+bool Addressing::is_separable(AxisMask axes) const {
+  return std::ranges::all_of(formula_axes_,
+                             [&](AxisMask own) { return std::popcount(own & axes) <= 1; });
+}
+
+void Addressing::gather_separately(const Mover& mover, const std::byte* base, const IntList& origin,
+                                   const Box& box, AxisMask axes, std::byte* out) const {
+  const Run corner = run_from(origin, 0, 0, 1, axes);
+  if (!corner.valid) return;
+  // Each axis's runs, as a range of one list. A regular axis is a single run.
+  Runs runs;
+  SmallVector<size_t, 8> firsts;
+  for (const Box::Axis& axis : box.axes) {
+    firsts.push_back(runs.size());
+    if (contains(axes, axis.number)) {
+      find_runs(origin, axis, axes ^ axis_bit(axis.number), runs);
+    } else {
+      runs.push_back({axis.extent, true, corner.offset, strides_[axis.number]});
+    }
+    if (runs.size() == firsts.back()) return;
+  }
+  SmallVector<size_t, 8> chosen = firsts;
+  firsts.push_back(runs.size());
+  for (size_t carry = 1; carry > 0;) {
+    Dimensions piece;
+    int64_t at = 0;
+    int64_t offset = corner.offset;
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      const Box::Axis& axis = box.axes[i];
+      const Run& run = runs[chosen[i]];
+      piece.push_back({run.length,
+                       axis.stride * (contains(axes, axis.number) ? periods_[axis.number] : 1),
+                       run.slope});
+      at += run.start * axis.stride;
+      offset = wrapping_add_product(wrapping_add_product(offset, run.offset, 1), corner.offset, -1);
+    }
+    mover.copy(out + at * mover.size(), base + offset * mover.size(), piece);
+    for (carry = chosen.size(); carry > 0 && ++chosen[carry - 1] == firsts[carry]; --carry) {
+      chosen[carry - 1] = firsts[carry - 1];
+    }
+  }
 }
 
 template <class Visit>
-void Addressing::for_each_run(IntList point, const Box& box, const Box::Axis& along, AxisMask looped,
-                              const Visit& visit) const {
+void Addressing::for_each_run(IntList point, const Box& box, const Box::Axis& along,
+                              AxisMask looped, const Visit& visit) const {
   const IntList origin = point;
-  const int64_t period = periods_[along.number];
-  for (int64_t start = 0;;) {
-    for (int64_t phase = 0; phase < std::min(period, along.extent); ++phase) {
-      Run run{};
-      for (int64_t i = phase; i < along.extent; i += run.length * period) {
-        point[along.number] = origin[along.number] + i;
-        const int64_t left = along.extent - i;
-        run = run_from(point, along.number, period, period == 1 ? left : ceil_div(left, period));
-        if (run.whole_axis) break;
-        if (run.valid) visit(start + i * along.stride, along.stride * period, run);
-      }
-      if (run.whole_axis) break;
-    }
+  Runs runs;
+  for (int64_t start = 0;; runs.clear()) {
+    find_runs(point, along, 0, runs);
+    for (const Run& run : runs)
+      visit(start + run.start * along.stride, along.stride * periods_[along.number], run);
     size_t i = box.axes.size();
     for (; i > 0; --i) {
       const Box::Axis& axis = box.axes[i - 1];
@@ -139,6 +202,12 @@ void Addressing::gather(const Mover& mover, const std::byte* base, const IntList
                         const Box& box, std::byte* out) const {
   const int size = mover.size();
   if (is_masked_) std::memset(out, 0, box.count * size);
+  AxisMask axes = 0;
+  for (const Box::Axis& axis : box.axes) axes |= axis_bit(axis.number) & irregular_;
+  if (is_separable(axes)) {
+    gather_separately(mover, base, origin, box, axes, out);
+    return;
+  }
   // Runs go along the longest irregular axis, and carry the regular axes with them.
   const Box::Axis* along = nullptr;
   for (const Box::Axis& axis : box.axes) {
@@ -155,13 +224,8 @@ void Addressing::gather(const Mover& mover, const std::byte* base, const IntList
   }
   for_each_run(origin, box, *along, irregular_ & ~axis_bit(along->number),
                [&](int64_t at, int64_t stride, const Run& run) {
-                 const std::byte* from = base + run.offset * size;
-                 if (piece.size() == 1) {
-                   mover.copy(out + at * size, from, Plane{1, run.length, 0, stride, 0, run.slope});
-                 } else {
-                   piece[run_axis] = {run.length, stride, run.slope};
-                   mover.copy(out + at * size, from, piece);
-                 }
+                 piece[run_axis] = {run.length, stride, run.slope};
+                 mover.copy(out + at * size, base + run.offset * size, piece);
                });
 }
 
@@ -172,11 +236,11 @@ void Addressing::enumerate(const IntList& origin, const Box& box, int64_t* out) 
   }
   const Box::Axis& along = *std::ranges::max_element(box.axes, {}, &Box::Axis::extent);
   for_each_run(origin, box, along, ~axis_bit(along.number),
-                    [&](int64_t at, int64_t stride, const Run& run) {
-                      for (int64_t i = 0; i < run.length; ++i) {
-                        out[at + i * stride] = wrapping_add_product(run.offset, i, run.slope);
-                      }
-                    });
+               [&](int64_t at, int64_t stride, const Run& run) {
+                 for (int64_t i = 0; i < run.length; ++i) {
+                   out[at + i * stride] = wrapping_add_product(run.offset, i, run.slope);
+                 }
+               });
 }
 
 }  // namespace strida::detail::cpu

@@ -43,11 +43,20 @@ class Addressing {
     bool valid;
     int64_t offset;
     int64_t slope;
-    bool whole_axis;  ///< It is masked, and so is every other point along the axis.
+    int64_t start = 0;  ///< Its first position along the axis, within the box.
   };
+  using Runs = SmallVector<Run, 8>;
 
   bool locate_slowly(const IntList& point, int64_t& offset) const;
-  Run run_from(const IntList& point, size_t axis, int64_t step, int64_t most) const;
+  /// Parts of the mask that depend on an `ignored` axis are taken to hold.
+  Run run_from(const IntList& point, size_t axis, int64_t step, int64_t most,
+               AxisMask ignored) const;
+  /// Appends the valid runs along one axis of a box, from a point at its start.
+  void find_runs(IntList point, const Box::Axis& along, AxisMask ignored, Runs& runs) const;
+  /// Whether no formula ties two of these axes together, so that each has its own runs.
+  bool is_separable(AxisMask axes) const;
+  void gather_separately(const Mover& mover, const std::byte* base, const IntList& origin,
+                         const Box& box, AxisMask axes, std::byte* out) const;
   /// Calls `visit(position in the register, its stride there, run)` for the valid runs along one
   /// axis of the box, at each combination of the `looped` axes.
   template <class Visit>
@@ -61,7 +70,7 @@ class Addressing {
   bool is_masked_ = false;
   /// The mask's come first, and the offset is last.
   std::vector<Formula> formulas_;
-  std::vector<AxisMask> formula_axes_;
+  std::vector<AxisMask> formula_axes_;  ///< Of each one's sum, for all but the offset.
   /// For each axis, a step at which quotients by small divisors are linear, as in `inflate`.
   IntList periods_;
 };

@@ -22,19 +22,23 @@ constexpr size_t huge_page = size_t{2} << 20;
 class CpuProgram final : public Program {
  public:
   explicit CpuProgram(const Kernel& kernel)
-      : code_(kernel), tasks_(ceil_div(code_.blocking.tile_count, code_.blocking.tiles_in_a_task)) {}
+      : code_(kernel), kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}) {}
 
   void run(std::byte* const* buffers, const uint64_t* arguments) override {
+    if (code_.blocking.threads != 0 && code_.blocking.threads != threads())
+      code_ = Bytecode(kernel_);
     const int64_t tiles = code_.blocking.tile_count;
     if (code_.blocking.splits > 1) {
       run_split(buffers, arguments);
-    } else if (tasks_ == 1) {
+    } else if (tiles <= code_.blocking.tiles_in_a_task) {
       Interpreter(code_, buffers, arguments).run_tiles(0, tiles);
     } else {
       // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
-      const int64_t tasks = std::min<int64_t>(tasks_, int64_t{32} * threads());
+      const int64_t tasks =
+          std::min(ceil_div(tiles, code_.blocking.tiles_in_a_task), int64_t{32} * threads());
       run_tasks(tasks, [&](int64_t task) {
-        Interpreter(code_, buffers, arguments).run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
+        Interpreter(code_, buffers, arguments)
+            .run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
       });
     }
   }
@@ -46,14 +50,16 @@ class CpuProgram final : public Program {
     const size_t bytes = Interpreter::split_bytes(code_);
     const std::unique_ptr<std::byte[]> saved(new std::byte[tiles * splits * bytes]);
     run_tasks(tiles * splits, [&](int64_t task) {
-      Interpreter(code_, buffers, arguments).run_split(task / splits, task % splits, &saved[task * bytes]);
+      Interpreter(code_, buffers, arguments)
+          .run_split(task / splits, task % splits, &saved[task * bytes]);
     });
     Interpreter joiner(code_, buffers, arguments);
-    for (int64_t tile = 0; tile < tiles; ++tile) joiner.join_splits(tile, &saved[tile * splits * bytes]);
+    for (int64_t tile = 0; tile < tiles; ++tile)
+      joiner.join_splits(tile, &saved[tile * splits * bytes]);
   }
 
   Bytecode code_;
-  int64_t tasks_;
+  Kernel kernel_;  ///< Kept only if a new thread count calls for new code.
 };
 
 std::string processor_name() {
@@ -71,7 +77,8 @@ class CpuBackend final : public Backend {
       : Backend({.kind = "cpu",
                  .id = "cpu",
                  .name = processor_name(),
-                 .memory_bytes = static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
+                 .memory_bytes =
+                     static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
                  .argument_bytes = SIZE_MAX}) {
     ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
                      [] { cpu_backend().pool(Memory::Device).mutex().unlock(); },
@@ -102,7 +109,8 @@ class CpuBackend final : public Backend {
     return Blocking(kernel, Analysis(kernel)).describe(kernel);
   }
 
-  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/, size_t bytes) override {
+  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/,
+                size_t bytes) override {
     constexpr size_t piece = 256 << 10;
     run_tasks(ceil_div(static_cast<int64_t>(bytes), piece), [&](int64_t i) {
       const size_t start = i * piece;

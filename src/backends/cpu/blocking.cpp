@@ -2,28 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+
+#include <strida/device.hpp>
 
 #include "core/text.hpp"
 
 namespace strida::detail::cpu {
 namespace {
 
-int64_t tune(const char* name, int64_t value) { const char* s = std::getenv(name); return s ? std::atoll(s) : value; }
-
-/// A register's size. A few of them and the lines in flight must fit in a 32 KiB cache.
-const int64_t block_bytes = tune("T_BLOCK", 4096);
+/// A register's size. A few of them and the lines in flight must fit in a 32 KiB cache; half
+/// the size cost a tenth more on Zen 3, in the overhead of each step.
+int64_t block_bytes(const Kernel& kernel) {
+  const auto computes = [](const Instruction& step) {
+    return step.type == Instruction::Type::Apply;
+  };
+  return std::ranges::count_if(kernel.instructions, computes) > 1 ? 4096 : 8192;
+}
 /// From this length, a row of its own saves more in copies than it costs in steps.
-const int64_t long_row_bytes = tune("T_LONG", 1024);
+constexpr int64_t long_row_bytes = 1024;
 /// A row up to this size stays in registers between sweeps, in the second-level cache.
 constexpr int64_t resident_bytes = 64 << 10;
 /// A tile's sides, across and along the grain of a staged load.
-const int64_t tile_across_bytes = tune("T_X", 1024);
-const int64_t tile_along_bytes = tune("T_Y", 1024);
-const int64_t tile_bytes = tune("T_TILE", 256 << 10);
-const int64_t least_tile_bytes = tune("T_LEAST", 32 << 10);
+constexpr int64_t tile_across_bytes = 1024;
+constexpr int64_t tile_along_bytes = 1024;
+constexpr int64_t tile_bytes = 256 << 10;
+constexpr int64_t least_tile_bytes = 32 << 10;
 /// Streaming stores pay once the output no longer fits in the last cache.
-const int64_t streaming_bytes = tune("T_STREAM", 16 << 20);
+constexpr int64_t streaming_bytes = 16 << 20;
 /// About 10 microseconds of work, in bytes moved or their equal in arithmetic.
 constexpr int64_t task_work = 256 << 10;
 /// Enough tasks for a large machine, and few enough that joining their results is free.
@@ -64,7 +69,8 @@ int widest_value(const Kernel& kernel) {
 AxisOrder grain_of(const Kernel& kernel, const Analysis& analysis, const Access& access) {
   AxisOrder order;
   AxisMask left = axis_bit(kernel.rank()) - 1;
-  for (int axis = 0; (axis = analysis.fastest_axis(access, left)) != absent; left ^= axis_bit(axis)) {
+  for (int axis = 0; (axis = analysis.fastest_axis(access, left)) != absent;
+       left ^= axis_bit(axis)) {
     order.push_back(axis);
   }
   return order;
@@ -104,7 +110,8 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   if (!b.staged_loads.empty()) {
     const Access& lead = kernel.instructions[b.staged_loads[0]].access;
     const int64_t points = tile_bytes / std::max(staged_size, 4);
-    const int64_t across = std::min(tile_across_bytes / size_of(kernel.dtype_of(lead)), points / 64);
+    const int64_t across =
+        std::min(tile_across_bytes / size_of(kernel.dtype_of(lead)), points / 64);
     grow(b.tile, kernel.extents, grain_of(kernel, analysis, lead),
          std::min(points / across, tile_along_bytes));
     grow(b.tile, kernel.extents, all, across);
@@ -114,14 +121,15 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
     room = b.tile;
   }
   const bool long_rows = kernel.rank() > 0 && room.back() * size >= long_row_bytes;
-  grow(b.block, room, long_rows ? AxisOrder{all[0]} : all, block_bytes / size);
+  grow(b.block, room, long_rows ? AxisOrder{all[0]} : all, block_bytes(kernel) / size);
   if (b.staged_loads.empty()) b.tile = b.block;
 }
 
-void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size, bool revisits) {
+void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size,
+                bool revisits) {
   const size_t last = kernel.rank() - 1;
   const int64_t length = kernel.row_length();
-  const int64_t points = block_bytes / size;
+  const int64_t points = block_bytes(kernel) / size;
   const AxisOrder reduced = innermost_first(kernel.outer_rank, kernel.rank());
   const AxisOrder outer = innermost_first(0, kernel.outer_rank);
   constexpr int64_t few = 16;
@@ -132,15 +140,21 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
   if (b.dense_rows) {
     const bool resident = revisits && length * size <= resident_bytes;
     const bool long_runs = !resident && kernel.extents[last] * size >= long_row_bytes;
-    grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced, resident ? length : points);
+    grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced,
+         resident ? length : points);
     if (product(b.block) == length) grow(b.block, kernel.extents, outer, points / length);
     return;
   }
   constexpr int64_t least_width = 64;
   const bool resident = revisits && length * least_width * size <= resident_bytes;
   const bool long_runs = kernel.extents[outer[0]] * size >= long_row_bytes;
-  grow(b.block, kernel.extents, long_runs ? AxisOrder{outer[0]} : outer,
-       resident ? std::clamp(resident_bytes / 4 / size / length, least_width, points) : points);
+  int64_t wanted =
+      resident ? std::clamp(resident_bytes / 4 / size / length, least_width, points) : points;
+  if (scan_of(kernel) != absent) {
+    b.threads = threads();
+    wanted = std::clamp(kernel.row_count() / b.threads, least_width, points);
+  }
+  grow(b.block, kernel.extents, long_runs ? AxisOrder{outer[0]} : outer, wanted);
   const int64_t width = product(b.block);
   if (resident || width * size < long_row_bytes || continues(kernel, analysis, last, outer[0])) {
     grow(b.block, kernel.extents, reduced, resident ? length : points / width);
@@ -185,7 +199,8 @@ Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
   const int64_t points_in_a_task = ceil_div(task_work, work_per_point(kernel));
   tiles_in_a_task = ceil_div(points_in_a_task, product(tile));
   if (!each_element && !revisits) {
-    splits = std::min({wanted_tasks / tile_count, blocks_in_a_row / 16, product(tile) / points_in_a_task});
+    splits = std::min(
+        {wanted_tasks / tile_count, blocks_in_a_row / 16, product(tile) / points_in_a_task});
     splits = ceil_div(blocks_in_a_row, ceil_div(blocks_in_a_row, std::max<int64_t>(splits, 1)));
   }
   double written = 0;

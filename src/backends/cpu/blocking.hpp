@@ -31,6 +31,9 @@ struct Blocking {
   /// How many tiles make a task.
   int64_t tiles_in_a_task = 1;
   bool streams = false;
+  /// The thread count that it was cut for, or 0. Only a scan down columns is, whose result is the
+  /// same however they are shared out.
+  int threads = 0;
 };
 
 }  // namespace strida::detail::cpu

@@ -27,7 +27,8 @@ Dimension take(Dimensions& box, size_t which) {
   return taken;
 }
 
-/// Takes out the two axes for the inner loops: those along which each side is dense, if they differ.
+/// Takes out the two axes for the inner loops: those along which each side is dense, if they
+/// differ.
 Plane take_plane(Dimensions& box) {
   Dimension columns = {1, 1, 1};
   Dimension rows = {1, 0, 0};
@@ -35,7 +36,8 @@ Plane take_plane(Dimensions& box) {
   if (!box.empty()) {
     size_t partner = box.size() - 1;
     for (size_t i = 0; i < box.size(); ++i) {
-      if ((box[i].from == 1 && columns.from > 1) || (box[i].to == 1 && columns.to != 1)) partner = i;
+      if ((box[i].from == 1 && columns.from > 1) || (box[i].to == 1 && columns.to != 1))
+        partner = i;
     }
     rows = take(box, partner);
     if (rows.to == 1 && columns.to != 1) std::swap(rows, columns);
@@ -45,11 +47,13 @@ Plane take_plane(Dimensions& box) {
 
 }  // namespace
 
-void Mover::copy(std::byte* to, const std::byte* from, const Dimensions& box, bool streaming) const {
+void Mover::copy(std::byte* to, const std::byte* from, const Dimensions& box,
+                 bool streaming) const {
   Dimensions outer = merged(box);
   const Plane plane = take_plane(outer);
   const int64_t row_bytes = plane.columns * size_;
-  streaming &= plane.to_column == 1 && plane.from_column == 1 && row_bytes >= shortest_streamed_bytes;
+  streaming &=
+      plane.to_column == 1 && plane.from_column == 1 && row_bytes >= shortest_streamed_bytes;
   SmallVector<int64_t, 8> counters;
   counters.resize(outer.size());
   for (;;) {

@@ -30,8 +30,12 @@ class Mover {
   void copy(std::byte* to, const std::byte* from, const Plane& plane) const {
     plane_(to, from, plane);
   }
+  void stream(std::byte* to, const std::byte* from, int64_t count) const {
+    stream_(to, from, count * size_);
+  }
   /// With `streaming`, long dense runs bypass the cache.
-  void copy(std::byte* to, const std::byte* from, const Dimensions& box, bool streaming = false) const;
+  void copy(std::byte* to, const std::byte* from, const Dimensions& box,
+            bool streaming = false) const;
 
  private:
   int size_ = 0;

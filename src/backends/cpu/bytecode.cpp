@@ -1,8 +1,8 @@
 #include "backends/cpu/bytecode.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <map>
+#include <utility>
 
 #include "backends/cpu/registers.hpp"
 
@@ -45,7 +45,10 @@ class Compiler {
       Pass pass{};
       pass.rows.begin = code_.steps.size();
       for (const auto& [value, item] : std::exchange(totals, {})) {
-        define(value, {.type = Step::Type::Total, .level = level_of(value), .size = size(value), .item = item});
+        define(value, {.type = Step::Type::Total,
+                       .level = level_of(value),
+                       .size = size(value),
+                       .item = item});
       }
       for (const int value : stage.row_values) emit(value);
       if (is_last && !each_element) emit_stores();
@@ -101,7 +104,8 @@ class Compiler {
 
   bool is_arithmetic(int value) const {
     const Instruction& step = at(value);
-    return step.type == Type::Apply && is_floating(step.dtype) && level_of(value) == Level::Element &&
+    return step.type == Type::Apply && is_floating(step.dtype) &&
+           level_of(value) == Level::Element &&
            (step.op == Op::Add || step.op == Op::Subtract || step.op == Op::Multiply);
   }
 
@@ -126,10 +130,11 @@ class Compiler {
     std::vector<bool> fixed(kernel_.instructions.size(), false);
     for (int value = 0; value < std::ssize(fixed); ++value) {
       const Instruction& step = at(value);
-      fixed[value] = step.type == Type::Argument || step.type == Type::Literal ||
-                     (step.type == Type::Apply && std::ranges::all_of(step.operands, [&](int operand) {
-                        return operand == absent || fixed[operand];
-                      }));
+      fixed[value] =
+          step.type == Type::Argument || step.type == Type::Literal ||
+          (step.type == Type::Apply && std::ranges::all_of(step.operands, [&](int operand) {
+             return operand == absent || fixed[operand];
+           }));
       if (fixed[value]) emit(value);
     }
     for (int value = 0; value < std::ssize(fixed); ++value) {
@@ -171,8 +176,11 @@ class Compiler {
     switch (source.type) {
       case Type::Argument:
       case Type::Literal:
-        define(value, {.type = Step::Type::Number, .level = level, .size = size(value),
-                       .item = source.item, .bits = source.bits});
+        define(value, {.type = Step::Type::Number,
+                       .level = level,
+                       .size = size(value),
+                       .item = source.item,
+                       .bits = source.bits});
         return;
       case Type::Load: return emit_load(value);
       case Type::Position: return emit_position(value);
@@ -187,7 +195,8 @@ class Compiler {
     Route& route = code_.routes[item];
     route.staged = std::ranges::count(code_.blocking.staged_loads, value) != 0;
     Step& step = define(
-        value, {.type = Step::Type::Load, .level = level_of(value), .size = size(value), .item = item});
+        value,
+        {.type = Step::Type::Load, .level = level_of(value), .size = size(value), .item = item});
     const AxisMask unused = ~analysis_.access_axes(access) & (axis_bit(kernel_.rank()) - 1);
     step.keeps = !route.staged && route.irregular == 0 && (unused & block_axes_) != 0;
   }
@@ -196,11 +205,15 @@ class Compiler {
     const Level level = level_of(value);
     const int formula = at(value).item;
     if (kernel_.formulas[formula].type == Formula::Type::Within) {
-      define(value, {.type = Step::Type::Load, .level = level, .size = 1,
+      define(value, {.type = Step::Type::Load,
+                     .level = level,
+                     .size = 1,
                      .item = add_route(absent, absent, formula)});
       return;
     }
-    define(value, {.type = Step::Type::Position, .level = level, .size = 8,
+    define(value, {.type = Step::Type::Position,
+                   .level = level,
+                   .size = 8,
                    .item = add_route(absent, formula, absent)});
     if (at(value).dtype == DType::Int64) return;
     define(value, {Step::Type::Apply, level, size(value), {last_step(), absent, absent}}).loop =
@@ -283,6 +296,42 @@ class Compiler {
   std::map<std::pair<int, Level>, int> results_;
 };
 
+/// The axis along which one block usually follows another, or `absent` if there is only one.
+int stepping_axis(const Kernel& kernel, const Blocking& blocking) {
+  for (const IntList* whole : {&blocking.tile, &kernel.extents}) {
+    for (size_t axis = kernel.rank(); axis-- > 0;) {
+      if (blocking.block[axis] != (*whole)[axis]) return static_cast<int>(axis);
+    }
+  }
+  return absent;
+}
+
+/// While a block goes through several steps in the cache, the hardware fetches nothing new. So each
+/// step asks for a share of the next block. That took a quarter off a layer norm on Zen 3, but with
+/// several large inputs the requests stall the steps: a stencil took twice as long.
+void plan_prefetch(const Kernel& kernel, Bytecode& code) {
+  constexpr double cached_bytes = 1 << 20;
+  const Analysis analysis(kernel);
+  std::vector<int> large;
+  for (const Instruction& load : kernel.instructions) {
+    if (load.type == Type::Load && analysis.bytes(load.access) > cached_bytes)
+      large.push_back(load.access.buffer);
+  }
+  const auto steps = std::ranges::count_if(code.steps, [](const Step& step) {
+    return step.level == Level::Element &&
+           (step.type == Step::Type::Apply || step.type == Step::Type::Accumulate);
+  });
+  const int axis = stepping_axis(kernel, code.blocking);
+  if (large.size() != 1 || steps < 3 || axis == absent) return;
+  for (const Step& step : code.steps) {
+    if (step.type != Step::Type::Load) continue;
+    Route& route = code.routes[step.item];
+    if (route.staged || route.buffer != large[0]) continue;
+    route.ahead = route.addressing.strides()[axis] * code.blocking.block[axis] * step.size;
+    code.prefetch_bytes = ceil_div(product(code.blocking.block) * step.size, steps);
+  }
+}
+
 }  // namespace
 
 Bytecode::Bytecode(const Kernel& kernel)
@@ -292,6 +341,7 @@ Bytecode::Bytecode(const Kernel& kernel)
       setup{} {
   Compiler(kernel, *this).compile();
   allocate_registers(*this);
+  plan_prefetch(kernel, *this);
 }
 
 }  // namespace strida::detail::cpu

@@ -52,6 +52,8 @@ struct Route {
   /// For a staged load, where its tile lies in the scratch memory.
   bool staged = false;
   size_t place = 0;
+  /// For a load that is prefetched: the bytes from one block to the next.
+  int64_t ahead = 0;
 };
 
 /// The state of a reduction or a scan, for each row of a block.
@@ -93,6 +95,7 @@ struct Bytecode {
   /// A load must be copied even where it could be read in place, since a store overwrites it early.
   bool copies_loads = false;
   size_t scratch_bytes = 0;
+  int64_t prefetch_bytes = 0;  ///< How much of that load each step that computes asks for.
 };
 
 }  // namespace strida::detail::cpu

@@ -18,7 +18,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr int link_count = 8;
 
 int code_of(Link link) {
-  const int arithmetic = link.op == Op::Add ? 0 : link.op == Op::Multiply ? 1 : link.swapped ? 2 : 3;
+  const int arithmetic = link.op == Op::Add        ? 0
+                         : link.op == Op::Multiply ? 1
+                         : link.swapped            ? 2
+                                                   : 3;
   return 2 * arithmetic + (link.uniform ? 1 : 0);
 }
 

@@ -108,7 +108,8 @@ HWY_INLINE void transpose_strip(T* to, int64_t to_pitch, const T* from, int64_t 
                          hn::LoadU(block, from + i * from_pitch));
     }
   }
-  // A perfect shuffle rotates the bits of (vector, lane) by one place; log2(side) of them swap them.
+  // A perfect shuffle rotates the bits of (vector, lane) by one place; log2(side) of them swap
+  // them.
 #pragma GCC unroll 4
   for (int round = 1; round < side; round *= 2) {
     hn::Vec<decltype(d)> next[side];
@@ -148,7 +149,8 @@ bool transpose(T* to, const T* from, const Plane& p) {
       // Each strip asks for a quarter of the lines that the next column of strips will read.
       const T* ahead = lines + (width + i / height % 4 * (width / 4)) * plane.from_column + row;
       for (int64_t k = 0; k < width / 4; ++k) hwy::Prefetch(ahead + k * plane.from_column);
-      transpose_strip(to + row * plane.to_row + column, plane.to_row, lines + row, plane.from_column);
+      transpose_strip(to + row * plane.to_row + column, plane.to_row, lines + row,
+                      plane.from_column);
     }
   }
   return true;
@@ -172,8 +174,9 @@ void plane_loop(void* destination, const void* source, const Plane& plane) {
   }
   constexpr int64_t short_row = 8;
   if (plane.columns < short_row && plane.rows > plane.columns) {
-    copy_any(to, from, {plane.columns, plane.rows, plane.to_column, plane.to_row, plane.from_column,
-                        plane.from_row});
+    copy_any(to, from,
+             {plane.columns, plane.rows, plane.to_column, plane.to_row, plane.from_column,
+              plane.from_row});
     return;
   }
   switch (plane.to_column == 1 ? plane.from_column : INT64_MAX) {
@@ -221,7 +224,9 @@ namespace strida::detail::cpu {
 HWY_EXPORT(pick_plane);
 HWY_EXPORT(pick_stream);
 
-PlaneLoop find_plane_loop(int element_size) { return HWY_DYNAMIC_DISPATCH(pick_plane)(element_size); }
+PlaneLoop find_plane_loop(int element_size) {
+  return HWY_DYNAMIC_DISPATCH(pick_plane)(element_size);
+}
 
 StreamLoop find_stream_loop() { return HWY_DYNAMIC_DISPATCH(pick_stream)(); }
 

@@ -57,7 +57,8 @@ HWY_INLINE T fold_vectors(D d, const T* in, int64_t length) {
     if constexpr (is_extreme) unordered = hn::Or(unordered, hn::IsNaN(next));
   }
   if (!hn::AllFalse(d, unordered)) return std::numeric_limits<T>::quiet_NaN();
-  const auto all = combine<op>(combine<op>(totals[0], totals[1]), combine<op>(totals[2], totals[3]));
+  const auto all =
+      combine<op>(combine<op>(totals[0], totals[1]), combine<op>(totals[2], totals[3]));
   if constexpr (op == Op::Add) return hn::GetLane(hn::SumOfLanes(d, all));
   if constexpr (op == Op::Maximum) return hn::GetLane(hn::MaxOfLanes(d, all));
   if constexpr (op == Op::Minimum) return hn::GetLane(hn::MinOfLanes(d, all));
@@ -92,7 +93,8 @@ void fold_rows(const FoldBlock& block) {
       out[row] = fold_row<op>(in + row * block.length, block.length);
     }
   } else if (block.length == length) {
-    for (int64_t row = 0; row < rows; ++row) out[row] = fold_serially<op>(in + row * length, length);
+    for (int64_t row = 0; row < rows; ++row)
+      out[row] = fold_serially<op>(in + row * length, length);
   } else {
     fold_rows<op, T, length + 1>(block);
   }

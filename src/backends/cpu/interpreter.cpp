@@ -1,9 +1,9 @@
 #include "backends/cpu/interpreter.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "core/per_thread.hpp"
 
@@ -51,8 +51,8 @@ Interpreter::~Interpreter() {
 }
 
 void Interpreter::run_tiles(int64_t first, int64_t last) {
-  if (blocking_.tile_count == 1 && blocking_.tile == blocking_.block && code_.accumulators.empty() &&
-      blocking_.staged_loads.empty()) {
+  if (blocking_.tile_count == 1 && blocking_.tile == blocking_.block &&
+      code_.accumulators.empty() && blocking_.staged_loads.empty()) {
     execute(code_.passes[0].sweep);  // A small tensor: the block that was set up is all of it.
     return;
   }
@@ -72,7 +72,8 @@ void Interpreter::run_tiles(int64_t first, int64_t last) {
 
 size_t Interpreter::split_bytes(const Bytecode& code) {
   size_t bytes = 0;
-  for (const Accumulator& accumulator : code.accumulators) bytes += Accumulation::saved_bytes(accumulator);
+  for (const Accumulator& accumulator : code.accumulators)
+    bytes += Accumulation::saved_bytes(accumulator);
   return bytes;
 }
 
@@ -206,6 +207,7 @@ void Interpreter::execute(Section section) {
     result.data = out;
     switch (step.type) {
       case Step::Type::Apply:
+        prefetch();
         step.loop(out, operand(step, 0), operand(step, 1), operand(step, 2), box_of(step).count);
         break;
       case Step::Type::Load: result.data = load(step, result); break;
@@ -213,7 +215,8 @@ void Interpreter::execute(Section section) {
       case Step::Type::Spread: spread(step, out); break;
       case Step::Type::Number: {
         // Little-endian, so the low bytes are the value at any size. Only 0 is ever complex.
-        const std::array<uint64_t, 2> bits = {step.item == absent ? step.bits : arguments_[step.item]};
+        const std::array<uint64_t, 2> bits = {step.item == absent ? step.bits
+                                                                  : arguments_[step.item]};
         std::memcpy(out, bits.data(), sizeof(bits));
         break;
       }
@@ -222,6 +225,7 @@ void Interpreter::execute(Section section) {
                                                      reinterpret_cast<int64_t*>(out));
         break;
       case Step::Type::Accumulate:
+        prefetch();
         accumulations_[step.item].add(operand(step, 0), boxes_[2].count / boxes_[1].count,
                                       position_in_row());
         break;
@@ -231,6 +235,14 @@ void Interpreter::execute(Section section) {
         break;
     }
   }
+}
+
+/// Asks for a part of the next block's input, so that memory works while this step computes.
+void Interpreter::prefetch() {
+  constexpr int64_t line_bytes = 64;
+  const int64_t share = std::min(upcoming_.bytes, code_.prefetch_bytes);
+  for (int64_t i = 0; i < share; i += line_bytes) __builtin_prefetch(upcoming_.next + i, 0, 2);
+  upcoming_ = {upcoming_.next + share, upcoming_.bytes - share};
 }
 
 std::byte* Interpreter::output(const Step& step) const {
@@ -245,7 +257,7 @@ std::byte* Interpreter::address_in(const Step& step, int route) const {
   return buffers_[code_.routes[route].buffer] + offset * step.size;
 }
 
-const std::byte* Interpreter::load(const Step& step, Result& result) const {
+const std::byte* Interpreter::load(const Step& step, Result& result) {
   const Route& route = code_.routes[step.item];
   const Box& box = box_of(step);
   std::byte* out = scratch_ + step.place;
@@ -267,7 +279,10 @@ const std::byte* Interpreter::load(const Step& step, Result& result) const {
   }
   from += offset * step.size;
   const IntList& strides = route.staged ? tile_strides_ : route.addressing.strides();
-  if (!code_.copies_loads && box.matches(strides)) return from;
+  if (!code_.copies_loads && box.matches(strides)) {
+    if (route.ahead != 0) upcoming_ = {from + route.ahead, box.count * step.size};
+    return from;
+  }
   if (step.keeps && result.source == from && result.shape == shape_) return out;
   result.source = from;
   result.shape = shape_;
@@ -287,7 +302,10 @@ void Interpreter::spread(const Step& step, std::byte* out) const {
 void Interpreter::store(const Step& step) const {
   std::byte* to = address_in(step, step.item);
   const IntList& strides = code_.routes[step.item].addressing.strides();
-  if (to == operand(step, 0) && box_of(step).matches(strides)) return;
+  if (box_of(step).matches(strides)) {
+    if (to == operand(step, 0)) return;
+    if (blocking_.streams) return step.mover.stream(to, operand(step, 0), box_of(step).count);
+  }
   step.mover.copy(to, operand(step, 0), box_of(step).dimensions(strides, true), blocking_.streams);
 }
 

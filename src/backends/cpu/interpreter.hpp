@@ -30,6 +30,12 @@ class Interpreter {
     uint64_t shape;           ///< And for which shape of block.
   };
 
+  /// The part of a load's next block that has not been asked for yet.
+  struct Upcoming {
+    const std::byte* next;
+    int64_t bytes;
+  };
+
   void seek_tile(int64_t tile);
   void next_tile();
   void enter_tile();
@@ -40,13 +46,14 @@ class Interpreter {
   void start_accumulators(Section sweep);
 
   void execute(Section section);
+  void prefetch();
   const Box& box_of(const Step& step) const { return boxes_[static_cast<size_t>(step.level)]; }
   const std::byte* operand(const Step& step, size_t which) const {
     return step.operands[which] == absent ? nullptr : results_[step.operands[which]].data;
   }
   std::byte* output(const Step& step) const;
   std::byte* address_in(const Step& step, int route) const;
-  const std::byte* load(const Step& step, Result& result) const;
+  const std::byte* load(const Step& step, Result& result);
   void spread(const Step& step, std::byte* out) const;
   void store(const Step& step) const;
   int64_t position_in_row() const;
@@ -58,6 +65,7 @@ class Interpreter {
   std::byte* scratch_;
   SmallVector<Result, 32> results_;
   SmallVector<Accumulation, 2> accumulations_;
+  Upcoming upcoming_ = {nullptr, 0};
 
   IntList tile_origin_;
   IntList tile_extents_;

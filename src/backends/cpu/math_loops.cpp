@@ -82,7 +82,8 @@ struct FastExp {
     const hn::ScalableTag<float> d;
     const auto top = hn::Set(d, 89.0F);
     const auto vanishes = hn::Lt(x, hn::Set(d, -104.0F));
-    const Reduced parts = reduce(hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, top), top, x)));
+    const Reduced parts =
+        reduce(hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, top), top, x)));
     // Scaling in two halves reaches the subnormal results, and infinity.
     const auto half = hn::ShiftRight<1>(parts.n);
     const auto scale = power_of_two(half);
@@ -104,16 +105,16 @@ struct FastTanh {
 };
 
 #undef STRIDA_ONE_INSTRUCTION
-#define STRIDA_ONE_INSTRUCTION(Name, libm)                    \
-  struct Name {                                               \
-    template <class V>                                        \
-    static HWY_INLINE V apply(V x, V /*unused*/) {            \
-      return hn::Name(x);                                     \
-    }                                                         \
-    template <class T>                                        \
-    static T exact(T x, T /*unused*/) {                       \
-      return std::libm(x);                                    \
-    }                                                         \
+#define STRIDA_ONE_INSTRUCTION(Name, libm)         \
+  struct Name {                                    \
+    template <class V>                             \
+    static HWY_INLINE V apply(V x, V /*unused*/) { \
+      return hn::Name(x);                          \
+    }                                              \
+    template <class T>                             \
+    static T exact(T x, T /*unused*/) {            \
+      return std::libm(x);                         \
+    }                                              \
   };
 STRIDA_ONE_INSTRUCTION(Ceil, ceil)
 STRIDA_ONE_INSTRUCTION(Floor, floor)
@@ -121,19 +122,23 @@ STRIDA_ONE_INSTRUCTION(Round, nearbyint)
 STRIDA_ONE_INSTRUCTION(Trunc, trunc)
 STRIDA_ONE_INSTRUCTION(Sqrt, sqrt)
 
-/// Replaces the lanes at which `x` is beyond SLEEF's range with the C library's result.
-template <class F, class V>
-HWY_INLINE V repair(V result, V x, double limit) {
+/// Gives the C library's result in the lanes beyond SLEEF's range: where the operand of a unary
+/// function, or the result of a binary one, is larger than the limit.
+template <class F, int arity, class V>
+HWY_INLINE V repair(V result, V x, V y, double limit) {
   const hn::DFromV<V> d;
   using T = hn::TFromD<decltype(d)>;
-  if (std::isinf(limit) || hn::AllFalse(d, hn::Gt(hn::Abs(x), hn::Set(d, static_cast<T>(limit))))) {
+  const V size = hn::Abs(arity == 1 ? x : result);
+  if (std::isinf(limit) || hn::AllFalse(d, hn::Gt(size, hn::Set(d, static_cast<T>(limit))))) {
     return result;
   }
-  HWY_ALIGN T lanes[2][hn::MaxLanes(d)];
-  hn::Store(x, d, lanes[0]);
+  HWY_ALIGN T lanes[4][hn::MaxLanes(d)];
+  hn::Store(size, d, lanes[0]);
   hn::Store(result, d, lanes[1]);
+  hn::Store(x, d, lanes[2]);
+  hn::Store(y, d, lanes[3]);
   for (size_t i = 0; i < hn::Lanes(d); ++i) {
-    if (std::abs(lanes[0][i]) > static_cast<T>(limit)) lanes[1][i] = F::exact(lanes[0][i], T{});
+    if (lanes[0][i] > static_cast<T>(limit)) lanes[1][i] = F::exact(lanes[2][i], lanes[3][i]);
   }
   return hn::Load(d, lanes[1]);
 }
@@ -152,12 +157,14 @@ HWY_INLINE V repair(V result, V x, double limit) {
 
 #ifdef STRIDA_SLEEF_FLOAT
 constexpr bool has_vector_math = true;
-#define STRIDA_SLEEF_FORM(T, symbol, arity, limit)                                    \
-  static HWY_INLINE Vec<T> apply(Vec<T> x, [[maybe_unused]] Vec<T> y) {               \
-    return repair<Self>(Vec<T>{symbol(STRIDA_ARGUMENTS_##arity(x.raw, y.raw))}, x, limit); \
+#define STRIDA_SLEEF_FORM(T, symbol, arity, limit)                                           \
+  static HWY_INLINE Vec<T> apply(Vec<T> x, Vec<T> y) {                                       \
+    return repair<Self, arity>(Vec<T>{symbol(STRIDA_ARGUMENTS_##arity(x.raw, y.raw))}, x, y, \
+                               limit);                                                       \
   }
 #define STRIDA_SLEEF_DECLARE(T, symbol, arity) \
-  extern "C" decltype(Vec<T>::raw) symbol(STRIDA_ARGUMENTS_##arity(decltype(Vec<T>::raw), decltype(Vec<T>::raw)));
+  extern "C" decltype(Vec<T>::raw) symbol(     \
+      STRIDA_ARGUMENTS_##arity(decltype(Vec<T>::raw), decltype(Vec<T>::raw)));
 #else
 constexpr bool has_vector_math = false;
 #define STRIDA_SLEEF_FORM(...)
@@ -167,31 +174,31 @@ constexpr bool has_vector_math = false;
 #define STRIDA_ARGUMENTS_1(x, y) x
 #define STRIDA_ARGUMENTS_2(x, y) x, y
 
-// Each row: the op, its C name, its arity, SLEEF's accuracy class, and the largest float32 and
-// float64 operands for which SLEEF is right.
-#define STRIDA_SLEEF_FUNCTIONS(ROW)               \
-  ROW(Pow, pow, 2, u10, INFINITY, INFINITY)       \
-  ROW(Hypot, hypot, 2, u05, INFINITY, INFINITY)   \
-  ROW(Atan2, atan2, 2, u10, INFINITY, INFINITY)   \
-  ROW(Exp, exp, 1, u10, INFINITY, 709)            \
-  ROW(Expm1, expm1, 1, u10, 88, 709)              \
-  ROW(Log, log, 1, u35, INFINITY, INFINITY)       \
-  ROW(Log1p, log1p, 1, u10, 1e37, 1e306)          \
-  ROW(Log2, log2, 1, u10, INFINITY, INFINITY)     \
-  ROW(Log10, log10, 1, u10, INFINITY, INFINITY)   \
-  ROW(Sin, sin, 1, u35, INFINITY, INFINITY)       \
-  ROW(Cos, cos, 1, u35, INFINITY, INFINITY)       \
-  ROW(Tan, tan, 1, u10, INFINITY, INFINITY)       \
-  ROW(Asin, asin, 1, u35, INFINITY, INFINITY)     \
-  ROW(Acos, acos, 1, u35, INFINITY, INFINITY)     \
-  ROW(Atan, atan, 1, u35, INFINITY, INFINITY)     \
-  ROW(Sinh, sinh, 1, u10, 88, 709)                \
-  ROW(Cosh, cosh, 1, u10, 88, 709)                \
-  ROW(Tanh, tanh, 1, u35, INFINITY, INFINITY)     \
-  ROW(Asinh, asinh, 1, u10, 1e18, 1e153)          \
-  ROW(Acosh, acosh, 1, u10, 1e18, 1e153)          \
-  ROW(Atanh, atanh, 1, u10, INFINITY, INFINITY)   \
-  ROW(Erf, erf, 1, u10, INFINITY, INFINITY)       \
+// Each row: the op, its C name, its arity, SLEEF's accuracy class, and its float32 and float64
+// limits for `repair`.
+#define STRIDA_SLEEF_FUNCTIONS(ROW)             \
+  ROW(Pow, pow, 2, u10, 1e38, 1e308)            \
+  ROW(Hypot, hypot, 2, u05, INFINITY, INFINITY) \
+  ROW(Atan2, atan2, 2, u10, INFINITY, INFINITY) \
+  ROW(Exp, exp, 1, u10, INFINITY, 709)          \
+  ROW(Expm1, expm1, 1, u10, 88, 709)            \
+  ROW(Log, log, 1, u35, INFINITY, INFINITY)     \
+  ROW(Log1p, log1p, 1, u10, 1e37, 1e306)        \
+  ROW(Log2, log2, 1, u10, INFINITY, INFINITY)   \
+  ROW(Log10, log10, 1, u10, INFINITY, INFINITY) \
+  ROW(Sin, sin, 1, u35, INFINITY, INFINITY)     \
+  ROW(Cos, cos, 1, u35, INFINITY, INFINITY)     \
+  ROW(Tan, tan, 1, u10, INFINITY, INFINITY)     \
+  ROW(Asin, asin, 1, u35, INFINITY, INFINITY)   \
+  ROW(Acos, acos, 1, u35, INFINITY, INFINITY)   \
+  ROW(Atan, atan, 1, u35, INFINITY, INFINITY)   \
+  ROW(Sinh, sinh, 1, u10, 88, 709)              \
+  ROW(Cosh, cosh, 1, u10, 88, 709)              \
+  ROW(Tanh, tanh, 1, u35, INFINITY, INFINITY)   \
+  ROW(Asinh, asinh, 1, u10, 1e18, 1e153)        \
+  ROW(Acosh, acosh, 1, u10, 1e18, 1e153)        \
+  ROW(Atanh, atanh, 1, u10, INFINITY, INFINITY) \
+  ROW(Erf, erf, 1, u10, INFINITY, INFINITY)     \
   ROW(Erfc, erfc, 1, u15, 9, 26)
 
 }  // namespace
@@ -204,15 +211,15 @@ STRIDA_SLEEF_FUNCTIONS(STRIDA_DECLARE)
 
 namespace {
 
-#define STRIDA_DEFINE(Name, name, arity, ulps, float_limit, double_limit)            \
-  struct Name {                                                                      \
-    using Self = Name;                                                               \
-    template <class T>                                                               \
-    static T exact(T x, [[maybe_unused]] T y) {                                      \
-      return std::name(STRIDA_ARGUMENTS_##arity(x, y));                              \
-    }                                                                                \
-    STRIDA_SLEEF_FORM(float, STRIDA_SLEEF_FLOAT(name, ulps), arity, float_limit)     \
-    STRIDA_SLEEF_FORM(double, STRIDA_SLEEF_DOUBLE(name, ulps), arity, double_limit)  \
+#define STRIDA_DEFINE(Name, name, arity, ulps, float_limit, double_limit)           \
+  struct Name {                                                                     \
+    using Self = Name;                                                              \
+    template <class T>                                                              \
+    static T exact(T x, [[maybe_unused]] T y) {                                     \
+      return std::name(STRIDA_ARGUMENTS_##arity(x, y));                             \
+    }                                                                               \
+    STRIDA_SLEEF_FORM(float, STRIDA_SLEEF_FLOAT(name, ulps), arity, float_limit)    \
+    STRIDA_SLEEF_FORM(double, STRIDA_SLEEF_DOUBLE(name, ulps), arity, double_limit) \
   };
 STRIDA_SLEEF_FUNCTIONS(STRIDA_DEFINE)
 
@@ -274,7 +281,9 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(math_loop);
 
-ElementLoop find_math_loop(Op op, DType dtype) { return HWY_DYNAMIC_DISPATCH(math_loop)(op, dtype); }
+ElementLoop find_math_loop(Op op, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(math_loop)(op, dtype);
+}
 
 }  // namespace strida::detail::cpu
 #endif

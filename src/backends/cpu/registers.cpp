@@ -1,8 +1,8 @@
 #include "backends/cpu/registers.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <map>
+#include <utility>
 
 #include "backends/cpu/accumulation.hpp"
 
@@ -11,8 +11,8 @@ namespace {
 
 constexpr int64_t line_bytes = 64;
 
-/// For each step, the last one that reads it. A result that a sweep reads over and over from outside
-/// it, or that a load keeps, is never dead.
+/// For each step, the last one that reads it. A result that a sweep reads over and over from
+/// outside it, or that a load keeps, is never dead.
 std::vector<size_t> last_uses(const Bytecode& code) {
   std::vector<size_t> last(code.steps.size(), 0);
   const auto scan = [&](Section section, bool repeats) {

@@ -62,8 +62,9 @@ auto visit_size(int bytes, const Visit& visit) {
 
 /// The type in which an integer's arithmetic wraps, with no promotion to a signed `int`.
 template <class T>
-using Wrapping = std::conditional_t<
-    !std::is_integral_v<T>, T, std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>;
+using Wrapping =
+    std::conditional_t<!std::is_integral_v<T>, T,
+                       std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>;
 
 template <class T>
 inline T integer_power(T base, T exponent) {
@@ -72,7 +73,8 @@ inline T integer_power(T base, T exponent) {
     return base == 1 ? 1 : 0;
   }
   Wrapping<T> result = 1;
-  for (auto square = static_cast<Wrapping<T>>(base); exponent != 0; exponent /= 2, square *= square) {
+  for (auto square = static_cast<Wrapping<T>>(base); exponent != 0;
+       exponent /= 2, square *= square) {
     if ((exponent & 1) != 0) result *= square;
   }
   return static_cast<T>(result);

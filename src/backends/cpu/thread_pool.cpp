@@ -33,7 +33,8 @@ int default_threads() {
     const std::string_view digits = setting;
     int count = 0;
     const auto parsed = std::from_chars(digits.begin(), digits.end(), count);
-    if (parsed.ec != std::errc{} || parsed.ptr != digits.end() || count < 0 || count > most_threads) {
+    if (parsed.ec != std::errc{} || parsed.ptr != digits.end() || count < 0 ||
+        count > most_threads) {
       fail<Error>("STRIDA_THREADS", "'", digits, "' is not a number from 0 to ", most_threads);
     }
     if (count > 0) return count;
@@ -89,7 +90,8 @@ class Workers {
     ::sigfillset(&all);  // A program's signal handlers should run on its own threads.
     ::pthread_sigmask(SIG_SETMASK, &all, &previous);
     try {
-      for (; hired_ < wanted; ++hired_) std::thread(&Workers::serve, this, hired_, +round_).detach();
+      for (; hired_ < wanted; ++hired_)
+        std::thread(&Workers::serve, this, hired_, +round_).detach();
     } catch (const std::exception&) {
       // At the system's limit. The threads that there are do the work.
     }
@@ -147,7 +149,8 @@ void set_threads(int count) {
 
 int threads() {
   int count = detail::cpu::chosen_threads;
-  if (count == 0) detail::cpu::chosen_threads.compare_exchange_strong(count, detail::cpu::default_threads());
+  if (count == 0)
+    detail::cpu::chosen_threads.compare_exchange_strong(count, detail::cpu::default_threads());
   return std::max(+detail::cpu::chosen_threads, 1);
 }
 

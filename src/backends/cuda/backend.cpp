@@ -20,7 +20,12 @@ DeviceInfo info_of(CUdevice device, int number) {
   size_t bytes = 0;
   check("ask about the GPU", driver().cuDeviceGetName(name.data(), name.size() - 1, device));
   check("ask about the GPU", driver().cuDeviceTotalMem(&bytes, device));
-  return {.kind = "cuda", .id = text("cuda:", number), .name = name.data(), .memory_bytes = bytes, .is_gpu = true, .argument_bytes = 4096};
+  return {.kind = "cuda",
+          .id = text("cuda:", number),
+          .name = name.data(),
+          .memory_bytes = bytes,
+          .is_gpu = true,
+          .argument_bytes = 4096};
 }
 
 codegen::Limits limits_of(CUdevice device) {
@@ -46,7 +51,8 @@ class CudaBackend final : public codegen::CompilingBackend {
     const CUresult result =
         memory == Memory::Device
             ? driver().cuMemAlloc(reinterpret_cast<CUdeviceptr*>(&address), bytes)
-            : driver().cuMemHostAlloc(&address, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+            : driver().cuMemHostAlloc(&address, bytes,
+                                      CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
     check("allocate", result);
     return address;
@@ -56,8 +62,9 @@ class CudaBackend final : public codegen::CompilingBackend {
     try {
       const UseContext use(context_);
       synchronize();
-      check("free", memory == Memory::Device ? driver().cuMemFree(reinterpret_cast<CUdeviceptr>(address))
-                                             : driver().cuMemFreeHost(address));
+      check("free", memory == Memory::Device
+                        ? driver().cuMemFree(reinterpret_cast<CUdeviceptr>(address))
+                        : driver().cuMemFreeHost(address));
     } catch (const DeviceError&) {
       // The driver has shut down at exit, or the device has failed and its next use will say so.
     }
@@ -84,14 +91,16 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   void launch(void* function, const codegen::Launch& launch, void** values) override {
     const UseContext use(context_);
-    check("launch", driver().cuLaunchKernel(static_cast<CUfunction>(function), launch.blocks, 1, 1, launch.threads, 1, 1, 0,
-                                            queue, values, nullptr));
+    check("launch", driver().cuLaunchKernel(static_cast<CUfunction>(function), launch.blocks, 1, 1,
+                                            launch.threads, 1, 1, 0, queue, values, nullptr));
   }
 
  private:
   std::string toolchain() override { return toolchain_; }
   std::string prelude() override { return std::string(cuda::prelude()); }
-  std::string compile(const std::string& source) override { return cuda::compile(source, architecture_); }
+  std::string compile(const std::string& source) override {
+    return cuda::compile(source, architecture_);
+  }
 
   void* load(const std::string& binary) override {
     const UseContext use(context_);

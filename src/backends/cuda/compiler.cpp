@@ -15,8 +15,8 @@ namespace {
 struct Nvrtc {
   // The version that the plug-in was built with, wherever the loader finds it or where it was then.
   SharedLibrary library{"NVRTC, the CUDA toolkit's run-time compiler,",
-                        {STRIDA_NVRTC_NAME, STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME, "libnvrtc.so.13",
-                         "libnvrtc.so.12", "libnvrtc.so"}};
+                        {STRIDA_NVRTC_NAME, STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME,
+                         "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}};
   STRIDA_IMPORT(nvrtcCompileProgram);
   STRIDA_IMPORT(nvrtcCreateProgram);
   STRIDA_IMPORT(nvrtcDestroyProgram);
@@ -47,10 +47,11 @@ std::vector<std::string> options_for(int architecture) {
   std::vector<int> known(count);
   check(nvrtc().nvrtcGetSupportedArchs(known.data()));
   std::erase_if(known, [&](int candidate) { return candidate > architecture; });
-  if (known.empty()) throw DeviceError(text("this NVRTC is too new for a GPU of architecture sm_", architecture));
+  if (known.empty())
+    throw DeviceError(text("this NVRTC is too new for a GPU of architecture sm_", architecture));
   const int nearest = std::ranges::max(known);
-  return {text("--gpu-architecture=", nearest == architecture ? "sm_" : "compute_", nearest), "--fmad=false",
-          "--std=c++17", "--disable-warnings"};
+  return {text("--gpu-architecture=", nearest == architecture ? "sm_" : "compute_", nearest),
+          "--fmad=false", "--std=c++17", "--disable-warnings"};
 }
 
 /// One of a program's results, which NVRTC gives as a size and then the bytes.
@@ -80,12 +81,14 @@ std::string compile(const std::string& source, int architecture) {
   const Nvrtc& api = nvrtc();
   nvrtcProgram program = nullptr;
   check(api.nvrtcCreateProgram(&program, source.c_str(), "strida.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram*)> owner(&program, api.nvrtcDestroyProgram);
+  const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram*)> owner(
+      &program, api.nvrtcDestroyProgram);
 
   const std::vector<std::string> options = options_for(architecture);
   std::vector<const char*> arguments(options.size());
   std::ranges::transform(options, arguments.begin(), &std::string::c_str);
-  if (api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data()) != NVRTC_SUCCESS) {
+  if (api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data()) !=
+      NVRTC_SUCCESS) {
     fail<DeviceError>("NVRTC", "a generated kernel does not compile:\n",
                       fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str());
   }

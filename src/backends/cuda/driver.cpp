@@ -25,11 +25,14 @@ void check(const char* operation, CUresult result) {
   if (result == CUDA_SUCCESS) return;
   const char* cause = nullptr;
   driver().cuGetErrorString(result, &cause);
-  fail<DeviceError>(operation, cause != nullptr ? cause : "unknown error", " (CUDA error ", static_cast<int>(result), ")");
+  fail<DeviceError>(operation, cause != nullptr ? cause : "unknown error", " (CUDA error ",
+                    static_cast<int>(result), ")");
 }
 
 CUcontext Context::get() {
-  std::call_once(once_, [this] { check("start the GPU", driver().cuDevicePrimaryCtxRetain(&context_, device_)); });
+  std::call_once(once_, [this] {
+    check("start the GPU", driver().cuDevicePrimaryCtxRetain(&context_, device_));
+  });
   return context_;
 }
 

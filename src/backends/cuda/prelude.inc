@@ -58,3 +58,34 @@ SHUFFLE(shuffle_xor, __shfl_xor_sync)
 SHUFFLE(shuffle_up, __shfl_up_sync)
 SHUFFLE(shuffle_from, __shfl_sync)
 
+// Stores 16 bytes at any address. Stored one by one, the elements would each cost a request to the
+// cache. So where neighbouring threads have neighbouring vectors, each writes the aligned 16 bytes
+// that straddle its own and the one before, and only the two ends of such a run go by elements.
+// Every thread of the warp must call it; those with nothing to store pass `active` as false.
+template <class T>
+DEVICE void store_shifted(T* p, const u32* w, bool active) {
+  const u64 address = active ? (u64)p : 0;
+  const u32 skip = (u32)address % 16;
+  const bool joined = shuffle_up(address, 1) + 16 == address;
+  const bool followed = (__ballot_sync(0xffffffff, joined) >> 1 >> THREAD % 32 & 1) != 0;
+  u32 both[8];
+  UNROLL for (int i = 0; i < 4; ++i) {
+    both[i] = shuffle_up(w[i], 1);
+    both[i + 4] = w[i];
+  }
+  const u32 from = 16 - skip;
+  UNROLL for (int i = 0; i < 6; ++i) both[i] = (from & 8) != 0 ? both[i + 2] : both[i];
+  UNROLL for (int i = 0; i < 5; ++i) both[i] = (from & 4) != 0 ? both[i + 1] : both[i];
+  UNROLL for (int i = 0; i < 4; ++i) {
+    if (sizeof(T) < 4) both[i] = __funnelshift_r(both[i], both[i + 1], 8 * from);
+    both[i] = skip == 0 ? w[i] : both[i];
+  }
+  const bool whole = joined || (active && skip == 0);
+  if (whole) *(uint4*)(address - skip) = make_uint4(both[0], both[1], both[2], both[3]);
+  const u32 head = (1U << from / sizeof(T)) - 1;
+  const u32 singles = (active && !whole ? head : 0) | (active && !followed ? ~head : 0);
+  UNROLL for (int k = 0; k < 16 / sizeof(T); ++k) {
+    if ((singles >> k & 1) != 0) p[k] = (T)(w[k * sizeof(T) / 4] >> k * sizeof(T) % 4 * 8);
+  }
+}
+

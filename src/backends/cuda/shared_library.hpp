@@ -13,7 +13,8 @@ namespace strida::detail::cuda {
 class SharedLibrary {
  public:
   /// Opens the first name that loads. Throws a `DeviceError` that says what is missing.
-  SharedLibrary(std::string what, std::initializer_list<std::string> names) : what_(std::move(what)) {
+  SharedLibrary(std::string what, std::initializer_list<std::string> names)
+      : what_(std::move(what)) {
     std::string first_problem;
     for (const std::string& name : names) {
       handle_ = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);

@@ -14,13 +14,15 @@ void copy_on_host(void* to, const void* from, size_t bytes) {
 }  // namespace
 
 void queue_copy(void* to, const void* from, size_t bytes) {
-  check("copy", driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to), reinterpret_cast<CUdeviceptr>(from), bytes, queue));
+  check("copy", driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to),
+                                       reinterpret_cast<CUdeviceptr>(from), bytes, queue));
 }
 
 Staging::Slot& Staging::slot_for(size_t offset) {
   Slot& slot = slots_[offset / piece_bytes % slots_.size()];
   if (slot.memory == nullptr) check("copy", driver().cuMemHostAlloc(&slot.memory, piece_bytes, 0));
-  if (slot.copied == nullptr) check("copy", driver().cuEventCreate(&slot.copied, CU_EVENT_DISABLE_TIMING));
+  if (slot.copied == nullptr)
+    check("copy", driver().cuEventCreate(&slot.copied, CU_EVENT_DISABLE_TIMING));
   return slot;
 }
 

@@ -1,0 +1,191 @@
+#include "support/harness.hpp"
+
+namespace {
+
+using st::keepdims;
+
+DEVICE_SUITE(Reductions);
+
+TEST_P(Reductions, TakeAnySetOfAxes) {
+  const Tensor t = counting({2, 3, 2}, DType::Int8);
+  EXPECT_HOLDS(st::sum(t), {}, {66});
+  EXPECT_HOLDS(st::sum(t, {0}), {3, 2}, {6, 8, 10, 12, 14, 16});
+  EXPECT_HOLDS(st::sum(t, {-1, 0}, keepdims), {1, 3, 1}, {14, 22, 30});
+  EXPECT_HOLDS(st::max(t, keepdims), {1, 1, 1}, {11});
+  EXPECT_HOLDS(st::min(t, 1, keepdims(false)), {2, 2}, {0, 1, 6, 7});
+  EXPECT_HOLDS(st::prod(t + 1, {1, 2}), {720, 665280});
+  EXPECT_HOLDS(st::argmax(t % 5, {0, 2}), {3, 3, 0});
+  EXPECT_EQ(st::sum(t, {}).shape(), t.shape());
+  EXPECT_ERROR(st::sum(t, {3}), ShapeError, "sum: axis 3 is out of range for rank 3");
+  EXPECT_ERROR(st::mean(t, {0, -3}), ShapeError, "repeated");
+  EXPECT_ERROR(st::max(st::astype(t, DType::Complex64)), DTypeError, "complex64");
+}
+
+TEST_P(Reductions, OfEmptyAndZeroDimensionalTensors) {
+  st::full({64}, 9.0F, on());  // Leaves other values in the pool.
+  const Tensor none = st::zeros({0, 5}, on());
+  EXPECT_HOLDS(st::max(none, {1}), {0}, {});
+  EXPECT_ERROR(st::max(none, {0}), ShapeError, "empty axis");
+  EXPECT_ERROR(st::argmin(none), ShapeError, "empty axis");
+  EXPECT_HOLDS(st::sum(none, keepdims), {1, 1}, {0});
+  EXPECT_EQ(st::sum(none).device(), device);
+  EXPECT_HOLDS(st::prod(none, 0), {1, 1, 1, 1, 1});
+  EXPECT_HOLDS(st::stack({st::mean(none), st::var(none), st::logsumexp(none)}),
+               {NAN, NAN, -INFINITY});
+  EXPECT_HOLDS(st::stack({st::all(none), st::any(none), st::count_nonzero(none)}), {1, 0, 0});
+  EXPECT_HOLDS(st::cumulative_prod(none, 0, true), {1, 5}, {1, 1, 1, 1, 1});
+  const Tensor seven = st::full({}, 7, {.device = device});
+  EXPECT_HOLDS(st::stack({st::sum(seven), st::max(seven), st::argmax(seven)}), {7, 7, 0});
+}
+
+/// Rows and columns: short, past a vector, past a block, and long enough to be split.
+const std::vector<std::pair<Shape, int>> shapes_and_axes = {
+    {{3, 5}, 1},    {{5, 3}, 0},    {{3, 100}, 1},    {{100, 64}, 0},
+    {{2, 5000}, 1}, {{5000, 8}, 0}, {{1, 700000}, 1}, {{300000, 3}, 0}};
+
+TEST_P(Reductions, FindTheFirstNan) {
+  const Tensor t = list<float>({2, 9, NAN, 4, NAN});
+  EXPECT_HOLDS(st::stack({st::max(t), st::min(t), st::argmax(t), st::argmin(t)}), {NAN, NAN, 2, 2});
+  for (const auto& [shape, axis] : shapes_and_axes) {
+    const Tensor x = noise(shape);
+    const int64_t first = shape[axis] * 3 / 5;
+    x.slice(axis, first) = NAN;
+    x.slice(axis, -1) = NAN;
+    const auto rows = static_cast<size_t>(shape[1 - axis]);
+    EXPECT_HOLDS(st::max(x, axis), std::vector<double>(rows, NAN)) << shape;
+    EXPECT_HOLDS(st::argmin(x, axis), std::vector<double>(rows, first)) << shape;
+  }
+}
+
+TEST_P(Reductions, StartFromTheDataAndTakeTheFirstOfEquals) {
+  const Tensor negative = list<int>({-8, -2, -5});
+  EXPECT_HOLDS(st::stack({st::max(negative), st::argmax(negative)}), {-2, 1});
+  for (const auto& [shape, axis] : shapes_and_axes) {
+    const Tensor x = st::full(shape, -INFINITY, on());
+    const auto rows = static_cast<size_t>(shape[1 - axis]);
+    EXPECT_HOLDS(st::max(x, axis), std::vector<double>(rows, -INFINITY)) << shape;
+    EXPECT_HOLDS(st::argmax(x, axis), std::vector<double>(rows, 0)) << shape;
+    EXPECT_HOLDS(st::sum(x, axis), std::vector<double>(rows, -INFINITY)) << shape;
+    EXPECT_HOLDS(st::eval(st::cumulative_sum(x, axis)).slice(axis, -1),
+                 std::vector<double>(rows, -INFINITY))
+        << shape;
+    x.slice(axis, range(shape[axis] / 2, st::none)) = -3;
+    EXPECT_HOLDS(st::argmax(x, axis), std::vector<double>(rows, shape[axis] / 2)) << shape;
+  }
+}
+
+TEST_P(Reductions, AccumulateInWiderTypes) {
+  const Tensor halves = list<st::half>({30000, 30000, 30000, 30000});
+  EXPECT_EQ(st::mean(halves).dtype(), DType::Float16);
+  EXPECT_HOLDS(st::mean(halves), {30000});
+  EXPECT_HOLDS(st::sum(st::ones({5000}, on(DType::BFloat16))), {4992});
+  const Tensor bytes = st::full({1000}, 255, on(DType::UInt8));
+  EXPECT_EQ(st::sum(bytes).dtype(), DType::UInt64);
+  EXPECT_EQ(st::cumulative_sum(bytes > 0).dtype(), DType::Int64);
+  EXPECT_HOLDS(st::sum(bytes), {255000});
+  EXPECT_HOLDS(st::mean(list<int64_t>({INT64_MAX, INT64_MAX})), {0x1p63});
+}
+
+TEST_P(Reductions, KeepPairwiseAccuracyOnEveryAxis) {
+  constexpr int64_t count = 20000000;
+  const Tensor t = st::ones({count, 2}, on());
+  EXPECT_HOLDS(st::mean(t, {0}), {1, 1});
+  t.assign(0.1);
+  const double tenth = 0.1F;
+  constexpr double tolerance = 1e-6;  // A plain running sum is off by a tenth and more.
+  EXPECT_TRUE(near(st::sum(t, {0}), {count * tenth, count * tenth}, tolerance));
+  EXPECT_TRUE(near(st::sum(t), {2 * count * tenth}, tolerance));
+  EXPECT_TRUE(
+      near(st::sum(t.reshape({-1, 800}), {0}), std::vector<double>(800, 50000 * tenth), tolerance));
+  EXPECT_TRUE(
+      near(st::eval(st::cumulative_sum(t, 0))(-1), {count * tenth, count * tenth}, tolerance));
+  EXPECT_TRUE(
+      near(st::eval(st::cumulative_sum(t.reshape({-1})))(-1), {2 * count * tenth}, tolerance));
+}
+
+TEST_P(Reductions, GiveTheSameBitsAtAnyThreadCountAndAlignment) {
+  const Tensor t = noise({700, 1500});
+  const Tensor shifted = st::empty(st::Layout(t.shape(), t.strides(), 1), on()).assign(t);
+  const auto results = [](const Tensor& x) -> Tensor {
+    return st::concat({st::eval(st::sum(x, keepdims))(0), st::eval(st::sum(x, 0)),
+                       st::eval(st::var(x, 1)), st::eval(st::cumulative_sum(x, 1))(-1),
+                       st::eval(st::cumulative_sum(x, 0))(-1)});
+  };
+  const Tensor expected = results(t);
+  for (const int threads : {1, 3, 8, 0}) {
+    st::set_threads(threads);
+    EXPECT_TRUE(same(results(t), expected));
+    EXPECT_TRUE(same(results(shifted), expected));
+  }
+}
+
+TEST_P(Reductions, VarianceIsStableFarFromZero) {
+  const Tensor t = st::tile(list<float>({1e6F + 1, 1e6F + 2, 1e6F + 3, 1e6F + 6}), {50000});
+  EXPECT_TRUE(near(st::var(t), {3.5}, 1e-2));
+  EXPECT_TRUE(near(st::std(t(range(0, 4)), 0, keepdims, 1), {std::sqrt(14.0 / 3)}, 1e-6));
+  EXPECT_HOLDS(st::var(t(range(0, 1)), 0, keepdims, 1), {NAN});
+  EXPECT_HOLDS(st::var(list<std::complex<float>>({{1, 1}, {-1, -1}})), {2});
+}
+
+TEST_P(Reductions, SoftmaxMatchesPlainLoopsWhetherOrNotRowsFitOnChip) {
+  for (const auto& [shape, axis] : std::vector<std::pair<Shape, int>>{{{9, 7}, 1},
+                                                                      {{5, 1000}, 1},
+                                                                      {{3, 4099}, 1},
+                                                                      {{256, 40000}, 1},
+                                                                      {{2, 200000}, 1},
+                                                                      {{30, 40}, 0},
+                                                                      {{3000, 72}, 0}}) {
+    const Tensor x = noise(shape) * 5 + 1000;
+    const auto row = [&, along = axis](const Tensor& t) { return t.slice(1 - along, -1); };
+    std::vector<double> weights = row(x).to_vector<double>();
+    double total = 0;
+    for (double& weight : weights) total += weight = std::exp(weight - 1000);
+    for (double& weight : weights) weight *= 1e6 / total;
+    EXPECT_TRUE(near(row(st::softmax(x, axis)) * 1e6, weights, 2e-6)) << shape;
+    EXPECT_TRUE(near(st::eval(st::logsumexp(x, axis))(-1), {1000 + std::log(total)}, 2e-7))
+        << shape;
+  }
+  EXPECT_HOLDS(st::logsumexp(make<float>({2, 2}, {-INFINITY, -INFINITY, INFINITY, 0}), 1),
+               {-INFINITY, INFINITY});
+}
+
+TEST_P(Reductions, OfTruthValues) {
+  const Tensor t = make<float>({2, 3}, {0, -0.0F, 0, NAN, 0, 2});
+  EXPECT_HOLDS(st::any(t, 1), {0, 1});
+  EXPECT_HOLDS(st::all(t + 1, 1), {1, 1});
+  EXPECT_HOLDS(st::count_nonzero(t, 0), {1, 0, 1});
+  const Tensor a = list<float>({1, INFINITY, NAN, 100, 1});
+  const Tensor b = list<float>({1.000001F, INFINITY, NAN, 100.01F, INFINITY});
+  EXPECT_HOLDS(st::isclose(a, b), {1, 1, 0, 0, 0});
+  EXPECT_FALSE(st::allclose(a, a));
+  EXPECT_TRUE(st::allclose(a, a, 0, 0, true));
+}
+
+TEST_P(Reductions, VecdotAndTrace) {
+  using Z = std::complex<float>;
+  const Tensor m = counting({2, 3});
+  EXPECT_HOLDS(st::vecdot(m, m(1)), {14, 50});
+  EXPECT_HOLDS(st::vecdot(m, m, 0), {9, 17, 29});
+  EXPECT_EQ(st::vecdot(list<Z>({{0, 1}, 2}), list<Z>({{0, 1}, {0, 1}})).item<Z>(), Z(1, 2));
+  EXPECT_ERROR(st::vecdot(m, m(0, range(0, 1))), ShapeError, "differ on axis -1");
+  EXPECT_HOLDS(st::trace(m, 1), {6});
+  EXPECT_HOLDS(st::trace(counting({2, 2, 2})), {3, 11});
+}
+
+TEST_P(Reductions, ScansAndDifferences) {
+  const Tensor t = list<int>({1, 2, 4, 7});
+  EXPECT_HOLDS(st::cumulative_sum(t), {1, 3, 7, 14});
+  EXPECT_HOLDS(st::cumulative_prod(t, 0, true), {1, 1, 2, 8, 56});
+  EXPECT_HOLDS(st::flip(st::cumulative_sum(st::flip(t))), {14, 13, 11, 7});
+  EXPECT_HOLDS(st::cumulative_sum(st::cumulative_sum(t)), {1, 4, 11, 25});
+  EXPECT_HOLDS(st::diff(t), {1, 2, 3});
+  EXPECT_HOLDS(st::diff(t, 0, 2), {1, 1});
+  EXPECT_HOLDS(st::diff(t, 0, 99), {});
+  EXPECT_HOLDS(st::diff(t > 2), {0, 1, 0});
+  EXPECT_ERROR(st::cumulative_sum(counting({2, 2})), ShapeError, "exactly one axis");
+  const Tensor ones = st::ones({3, 400000}, on(DType::Int64));
+  ones.assign(st::cumulative_sum(ones, 1));
+  EXPECT_TRUE(st::all(ones == st::arange(1, 400001)));
+}
+
+}  // namespace
