@@ -3,6 +3,8 @@ project(strida VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Strided tensors with fused expressions, on a device chosen at run time")
 
 set(STRIDA_CUDA AUTO CACHE STRING "Build the CUDA plug-in: ON, OFF, or AUTO if a toolkit is found")
+set(STRIDA_SYCL AUTO CACHE STRING "Build the SYCL plug-in: ON, OFF, or AUTO if oneAPI is found")
+set(STRIDA_SYCL_ROOT "" CACHE PATH "Where oneAPI's DPC++ is, if it is not found")
 option(STRIDA_TESTS "Build the tests" OFF)
 option(STRIDA_EXAMPLES "Build the examples" OFF)
 option(STRIDA_BENCH "Build the benchmark" OFF)

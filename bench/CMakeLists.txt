@@ -1,4 +1,4 @@
-add_executable(strida_bench main.cpp trial.cpp workloads.cpp)
+add_executable(strida_bench main.cpp peers.cpp trial.cpp workloads.cpp)
 strida_configure(strida_bench)
 add_dependencies(strida_bench strida_plugins)
 
@@ -6,7 +6,7 @@ add_dependencies(strida_bench strida_plugins)
 add_library(strida_eigen_peer STATIC eigen_peer.cpp)
 target_compile_features(strida_eigen_peer PRIVATE cxx_std_20)
 set_target_properties(strida_eigen_peer PROPERTIES CXX_EXTENSIONS OFF)
-target_link_libraries(strida_bench PRIVATE strida strida_eigen_peer)
+target_link_libraries(strida_bench PRIVATE strida strida_eigen_peer ${CMAKE_DL_LIBS})
 
 find_package(Eigen3 QUIET NO_MODULE)
 if(Eigen3_FOUND)
@@ -16,4 +16,17 @@ if(Eigen3_FOUND)
   target_compile_options(strida_eigen_peer PRIVATE -O3 -march=native -ffp-contract=fast -w)
 else()
   message(STATUS "Strida: the benchmark has no Eigen to compare with")
+endif()
+
+if(TARGET strida_sycl AND STRIDA_ICPX)
+  set(peer "${PROJECT_BINARY_DIR}/lib/libstrida_sycl_peer.so")
+  get_filename_component(runtime_folder "${STRIDA_SYCL_LIBRARY}" DIRECTORY)
+  # The first three flags keep conda's icpx on the system's own C++ library.
+  add_custom_command(OUTPUT "${peer}" DEPENDS sycl_peer.cpp sycl_peer.hpp eigen_peer.hpp
+    COMMAND "${STRIDA_ICPX}" --gcc-toolchain=/usr --sysroot=/ --target=x86_64-linux-gnu
+            -std=c++20 -O3 -fsycl -fp-model=precise -shared -fPIC "-Wl,-rpath,${runtime_folder}"
+            "${CMAKE_CURRENT_SOURCE_DIR}/sycl_peer.cpp" -o "${peer}"
+    VERBATIM)
+  add_custom_target(strida_sycl_peer DEPENDS "${peer}")
+  add_dependencies(strida_bench strida_sycl_peer)
 endif()

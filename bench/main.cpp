@@ -1,11 +1,12 @@
-// Times each workload against the speed of memory, and on the CPU against Eigen.
+// Times each workload against the speed of memory, and against a peer: Eigen on the CPU, and
+// hand-written kernels on SYCL.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <stdexcept>
 #include <string_view>
 
-#include "trial.hpp"
+#include "peers.hpp"
 
 namespace bench {
 namespace {
@@ -17,7 +18,7 @@ constexpr const char* usage = R"(usage: strida_bench [OPTION...] [WORKLOAD...]
   --grow N      add N to the length of every axis longer than 8
   --offset N    start every tensor N elements into its memory
   --explain     show each workload's kernels
-  --alone       leave Eigen out
+  --alone       leave the peers out
   --quick       leave out the checks of the results
 )";
 
@@ -44,7 +45,7 @@ Settings parse(const std::vector<std::string>& words) {
       const std::string digits = value();
       if (digits.empty() || digits.size() > 6 ||
           digits.find_first_not_of("0123456789") != std::string::npos) {
-        throw std::invalid_argument(option + " needs a number, not '" + digits + "'");
+        throw std::invalid_argument(option + " needs a number");
       }
       return std::stoi(digits);
     };
@@ -76,63 +77,70 @@ Settings parse(const std::vector<std::string>& words) {
   return settings;
 }
 
+class GeometricMean {
+ public:
+  void add(double value) {
+    logarithms_ += std::log(value);
+    ++count_;
+  }
+  int count() const { return count_; }
+  double value() const { return std::exp(logarithms_ / count_); }
+
+ private:
+  double logarithms_ = 0;
+  int count_ = 0;
+};
+
 class Table {
  public:
   Table(const Settings& settings, st::Device device)
       : settings_(settings),
         device_(device),
-        is_gpu_(device.kind() == "cuda"),
-        has_peer_(device.kind() == "cpu" && !settings.alone && !eigen_version().empty()),
-        from_(st::eval(
-            st::arange(1 << (is_gpu_ ? 28 : 26), {.dtype = st::DType::UInt32}) * 0x9e3779b9U,
-            {.device = device})),
+        peer_(settings.alone ? "" : peer_name(device)),
+        from_(st::eval(st::arange(1 << (device.is_gpu() ? 28 : 26), {.dtype = st::DType::UInt32}) *
+                           0x9e3779b9U,
+                       {.device = device})),
         to_(st::empty_like(from_)) {
     std::printf("\n%s: %s", device.id().c_str(), device.name().c_str());
     if (device.kind() == "cpu") std::printf(", %d threads", st::threads());
     std::printf("\n%-14s %9s %9s %10s %6s", "workload", "ms", "GB/s", "copy GB/s", "share");
-    if (has_peer_)
-      std::printf(" %15s %9s", ("Eigen " + eigen_version() + " ms").c_str(), "speed-up");
+    if (!peer_.empty()) std::printf(" %15s %9s", (peer_ + " ms").c_str(), "speed-up");
     std::printf("\n");
   }
 
   void add_group(const std::vector<Workload>& workloads) {
-    log_shares_ = log_speedups_ = 0;
-    int count = 0;
+    shares_ = speedups_ = {};
     for (const Workload& workload : workloads) {
-      if (!settings_.names.empty() && std::ranges::count(settings_.names, workload.name) == 0)
-        continue;
-      add_row(workload);
-      ++count;
+      if (settings_.names.empty() || std::ranges::count(settings_.names, workload.name) != 0)
+        add_row(workload);
     }
-    if (count < 2) return;
-    std::printf("%-45s %5.0f%%", ("geometric mean of " + std::to_string(count)).c_str(),
-                100 * std::exp(log_shares_ / count));
-    if (has_peer_) std::printf(" %24.2fx", std::exp(log_speedups_ / count));
+    if (shares_.count() < 2) return;
+    std::printf("geometric mean of %-27d %5.0f%%", shares_.count(), 100 * shares_.value());
+    if (speedups_.count() == shares_.count()) std::printf(" %24.2fx", speedups_.value());
     std::printf("\n");
   }
 
  private:
   void add_row(const Workload& workload) {
-    st::Shape shape = is_gpu_ ? workload.gpu_shape : workload.cpu_shape;
+    st::Shape shape = device_.is_gpu() ? workload.gpu_shape : workload.cpu_shape;
     for (std::int64_t& length : shape) length += length > 8 ? settings_.grow : 0;
     const Trial trial(workload, shape, device_, settings_.offset);
-    std::vector<std::function<void()>> contestants = {[&] { to_.assign(from_); },
-                                                      [&] { trial.run(); }};
-    if (has_peer_)
-      contestants.push_back(eigen_peer(workload.name, trial.operands(), st::threads()));
-    for (size_t i = 1; i < contestants.size() && !settings_.quick; ++i)
-      trial.check(i == 1 ? "Strida" : "Eigen", contestants[i]);
+    std::vector<std::function<void()>> contestants;
+    if (!peer_.empty()) contestants = peer_contestants(workload, trial, device_, !settings_.quick);
+    contestants.insert(contestants.begin(), {[&] { to_.assign(from_); }, [&] { trial.run(); }});
+    if (!settings_.quick) trial.check("Strida", contestants[1]);
 
     const std::vector<double> seconds = race(device_, contestants, settings_.rounds);
     const double copy_rate =
         2.0 * static_cast<double>(from_.size() * from_.element_size()) / seconds[0];
     const double rate = trial.least_bytes() / seconds[1];
-    log_shares_ += std::log(rate / copy_rate);
+    shares_.add(rate / copy_rate);
     std::printf("%-14s %9.3f %9.1f %10.1f %5.0f%%", workload.name.c_str(), 1e3 * seconds[1],
                 rate / 1e9, copy_rate / 1e9, 100 * rate / copy_rate);
-    if (has_peer_) {
-      log_speedups_ += std::log(seconds[2] / seconds[1]);
-      std::printf(" %15.3f %8.2fx", 1e3 * seconds[2], seconds[2] / seconds[1]);
+    if (seconds.size() > 2) {
+      const double best = *std::min_element(seconds.begin() + 2, seconds.end());
+      speedups_.add(best / seconds[1]);
+      std::printf(" %15.3f %8.2fx", 1e3 * best, best / seconds[1]);
     }
     std::printf("\n%s", settings_.explain ? trial.explain().c_str() : "");
     std::fflush(stdout);
@@ -140,12 +148,11 @@ class Table {
 
   const Settings& settings_;
   st::Device device_;
-  bool is_gpu_;
-  bool has_peer_;
+  std::string peer_;
   st::Tensor from_;  ///< For the large copy that sets the floor.
   st::Tensor to_;
-  double log_shares_ = 0;
-  double log_speedups_ = 0;
+  GeometricMean shares_;
+  GeometricMean speedups_;
 };
 
 }  // namespace

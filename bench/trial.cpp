@@ -58,12 +58,6 @@ double Trial::least_bytes() const {
                              output_.size() * output_.element_size());
 }
 
-Operands Trial::operands() const {
-  Operands operands{{}, {shape_.begin(), shape_.end()}, output_.data<void>()};
-  for (const st::Tensor& input : inputs_) operands.inputs.push_back(input.data<void>());
-  return operands;
-}
-
 void Trial::check(const std::string& who, const std::function<void()>& contestant) const {
   output_.assign(77);
   contestant();
@@ -100,7 +94,7 @@ std::vector<double> race(st::Device device, const std::vector<std::function<void
                          int rounds) {
   using Clock = std::chrono::steady_clock;
   // A device's launches are queued back to back, so that the wait at the end is a small part.
-  const int batch = device.kind() == "cuda" ? 20 : 1;
+  const int batch = device.is_gpu() ? 20 : 1;
   std::vector<std::vector<double>> times(contestants.size());
   for (int round = -1; round < rounds; ++round) {
     for (size_t i = 0; i < contestants.size(); ++i) {

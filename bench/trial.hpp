@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "eigen_peer.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -18,8 +17,8 @@ class Trial {
   std::string explain() const { return st::explain(workload_.expression(inputs_)); }
   /// Each input read once, and the output written once.
   double least_bytes() const;
-  /// For a trial on the CPU.
-  Operands operands() const;
+  const Inputs& inputs() const { return inputs_; }
+  const st::Tensor& output() const { return output_; }
 
   /// Overwrites the output, runs `contestant`, and compares a sample of elements with the plain
   /// reference. Throws, naming the element, if one is wrong.

@@ -30,5 +30,21 @@ if(STRIDA_INSTALL)
   endforeach()
 endif()
 
+# Runs some of the SYCL tests again under a setting of STRIDA_SYCL.
+function(strida_add_sycl_run name setting cases)
+  list(TRANSFORM ARGN REPLACE "(.+)" "On/\\1/sycl")
+  list(JOIN ARGN ":" filter)
+  add_test(NAME Sycl.${name} COMMAND strida_tests "--gtest_filter=${filter}")
+  set_tests_properties(Sycl.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
+    ENVIRONMENT "${cache};STRIDA_SYCL=${setting};STRIDA_TEST_CASES=${cases}")
+endfunction()
+
+set(cache "STRIDA_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
+strida_add_sycl_run(GpuSchedules as-gpu 30 RandomExpressions.* Reductions.* Views.Write*)
+strida_add_sycl_run(CompiledFromSource source,as-gpu 5
+  RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*)
+strida_add_sycl_run(WithoutFloat16 no-fp16 0 Arithmetic.EverySixteenBit*)
+strida_add_sycl_run(WithoutFloat16FromSource source,no-fp16 0 Arithmetic.EverySixteenBit*)
+
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-  PROPERTIES ENVIRONMENT "STRIDA_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
+  PROPERTIES ENVIRONMENT "${cache}")

@@ -16,6 +16,8 @@ TEST(Defaults, AreFloat32RowMajorOnTheCpuOrTheTypeOfTheValues) {
   EXPECT_EQ(st::arange(3).dtype(), DType::Int64);
   EXPECT_EQ(st::arange(3.0).dtype(), DType::Float32);
   EXPECT_EQ(st::empty({}).rank(), 0);
+  EXPECT_EQ(st::eye(3, {}).shape(), (Shape{3, 3}));
+  EXPECT_HOLDS(st::linspace(0, 1, 2, {}), {0, 1});
 }
 
 TEST_P(Creation, FillsEveryDtype) {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
@@ -14,10 +15,11 @@ namespace {
 DEVICE_SUITE(Devices);
 
 /// Runs tests/probe.cpp in a new process, and gives what it prints.
-std::string probe(const std::string& settings) {
+std::string probe(const std::string& settings, const std::string& argument = "") {
   const std::string path =
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / "strida_probe";
-  std::FILE* pipe = ::popen(("env " + settings + " '" + path + "' 2>&1").c_str(), "r");
+  std::FILE* pipe =
+      ::popen(("env " + settings + " '" + path + "' " + argument + " 2>&1").c_str(), "r");
   std::string output(1000, '\0');
   output.resize(std::fread(output.data(), 1, output.size(), pipe));
   return output + "status " + std::to_string(WEXITSTATUS(::pclose(pipe)));
@@ -89,9 +91,9 @@ TEST_P(Devices, ManyThreadsShareInputs) {
   const Tensor shared = counting({300, 1000}, DType::Int32);
   const Expr common = shared * 2;
   const Tensor totals = st::zeros({8}, on(DType::Int64));
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(8);
   for (int i = 0; i < 8; ++i) {
-    threads.emplace_back([&, i] {
+    threads[i] = std::jthread([&, i] {
       for (int round = 0; round < 20; ++round) totals(i) += st::sum(st::eval(common + i));
     });
   }
@@ -151,14 +153,42 @@ TEST_P(Accelerators, ShareOneKernelCacheAmongProcesses) {
                 output.ends_with("status 0"))
         << output;
   };
-  std::vector<std::jthread> racers;
-  for (int i = 0; i < 8; ++i) racers.emplace_back(expect_run, cache.path(), "");
+  std::vector<std::jthread> racers(8);
+  for (std::jthread& racer : racers) racer = std::jthread(expect_run, cache.path(), "");
   racers.clear();
   expect_run(cache.path(), ", compiled 0");
   for (const std::string& entry : cache.files()) std::filesystem::resize_file(cache / entry, 1000);
   expect_run(cache.path(), ", compiled 2");
   expect_run(cache.path(), ", compiled 0");
   expect_run("/proc/no-cache-here", ", compiled 2");
+}
+
+class Sycl : public OnDevice {};
+INSTANTIATE_TEST_SUITE_P(On, Sycl, testing::Values("sycl:0"), name_of_device);
+
+TEST_P(Sycl, WithoutFloat64OtherWorkRunsAndFloat64IsRefused) {
+  for (const std::string way : {"no-fp64", "no-fp64,source"}) {
+    const std::string output = probe("STRIDA_DEVICE=sycl STRIDA_SYCL=" + way, "precisions");
+    EXPECT_TRUE(output.starts_with("2\nevaluate: sycl:0")) << output;
+    EXPECT_NE(output.find("has no float64"), std::string::npos) << output;
+  }
+}
+
+TEST_P(Sycl, AnUnknownSettingIsNamed) {
+  const std::string output = probe("STRIDA_DEVICE=sycl STRIDA_SYCL=source,fast");
+  EXPECT_NE(output.find("'fast' is not one of"), std::string::npos) << output;
+}
+
+TEST_P(Sycl, IsNotLoadedByAProgramThatNeverAsksForIt) {
+  const TemporaryFolder folder;
+  const auto loads_sycl = [&](const std::string& id) {
+    probe("LD_DEBUG=files LD_DEBUG_OUTPUT=" + folder / id + " STRIDA_DEVICE=" + id);
+    return std::ranges::any_of(folder.files(), [&](const std::string& log) {
+      return read_file(folder / log).find("libsycl") != std::string::npos;
+    });
+  };
+  EXPECT_FALSE(loads_sycl("cpu"));
+  EXPECT_TRUE(loads_sycl("sycl"));
 }
 
 TEST(KernelCache, GivesBackOnlyAWholeEntryForTheSameKey) {

@@ -129,8 +129,8 @@ TEST_P(Fusion, HandlesHundredsOfInputs) {
   EXPECT_HOLDS(total, {600, 600, 600, 600});
 
   const Tensor source = counting({1000, 3});
-  std::vector<Expr> rows;
-  for (int i = 0; i < 1000; ++i) rows.push_back(source(i) + 1);
+  std::vector<Expr> rows(1000);
+  for (int i = 0; i < 1000; ++i) rows[i] = source(i) + 1;
   EXPECT_TRUE(same(st::concat(rows), source.reshape({-1}) + 1));
   EXPECT_TRUE(same(st::stack(rows, 1) - 1, source.transpose()));
 }
@@ -144,6 +144,15 @@ TEST_P(Fusion, StoresAStencilsStepsRatherThanMultiplyingTheirLoads) {
   }
   expect_kernels(fused, 8);
   EXPECT_TRUE(same(fused, stepwise));
+}
+
+TEST_P(Fusion, NamesInGeneratedSourceNeverClash) {
+  // Enough formulas and values that their numbers pass those in the names of types, such as f64.
+  const Tensor t = counting({40});
+  Expr total = 0;
+  for (int i = 1; i < 30; ++i)
+    total = total + st::astype(st::pad(t, {{i, 30 - i}})(range(15, 55)), DType::Float16);
+  EXPECT_EQ(st::eval(total, {.dtype = DType::Float64}).at<double>(20), 29 * 20);
 }
 
 TEST_P(Fusion, AnEmptyResultRunsNothing) {

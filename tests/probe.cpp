@@ -24,7 +24,16 @@ struct Global {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** /*argv*/) try {
+  if (argc > 1) {  // Any argument asks for work in both precisions instead.
+    const st::Tensor t = st::tensor<double>(
+        {2}, {1, 3}, {.dtype = st::DType::Float32, .device = st::Device::best()});
+    std::printf("%g\n",
+                st::sum(st::softmax(t * 0.1) + st::linspace(0, 1, 2) * (st::arange(2) > 0.5))
+                    .item<double>());
+    st::eval(st::astype(t, st::DType::Float64));
+    return 0;
+  }
   global.tensor = st::eval(st::arange(2000), {.device = st::Device::best()});
   st::threads();
   const auto total = st::sum(global.tensor).item<long>();

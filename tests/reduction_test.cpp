@@ -69,8 +69,9 @@ TEST_P(Reductions, StartFromTheDataAndTakeTheFirstOfEquals) {
     EXPECT_HOLDS(st::eval(st::cumulative_sum(x, axis)).slice(axis, -1),
                  std::vector<double>(rows, -INFINITY))
         << shape;
-    x.slice(axis, range(shape[axis] / 2, st::none)) = -3;
-    EXPECT_HOLDS(st::argmax(x, axis), std::vector<double>(rows, shape[axis] / 2)) << shape;
+    const int64_t middle = shape[axis] / 2;
+    x.slice(axis, range(middle, st::none)) = -3;
+    EXPECT_HOLDS(st::argmax(x, axis), std::vector<double>(rows, middle)) << shape;
   }
 }
 

@@ -15,6 +15,12 @@
 namespace strida {
 namespace detail {
 
+/// A bool that, like `AnyInteger`, is not made from `{}`: that must mean the default options.
+struct Flag {
+  constexpr Flag(bool flag) : value(flag) {}
+  bool value;
+};
+
 /// What to do when the last handle on wrapped memory goes: `call(context)`, if there is one.
 struct Cleanup {
   void (*call)(void* context) = nullptr;
@@ -39,7 +45,7 @@ Tensor wrap(T* data, DType dtype, const Layout& layout, Device device, Deleter d
     auto* owner = new Owner{data, static_cast<Deleter&&>(deleter)};
     const auto call = [](void* context) {
       auto* self = static_cast<Owner*>(context);
-      self->deleter(self->data);
+      self->deleter(const_cast<std::remove_const_t<T>*>(self->data));
       delete self;
     };
     try {
@@ -110,6 +116,11 @@ Tensor wrap(T* data, DType dtype, const Layout& layout, Device device = {},
   return detail::wrap(data, dtype, layout, device, static_cast<Deleter&&>(deleter));
 }
 
+template <class T, class Deleter = std::nullptr_t>
+Tensor wrap(T* data, DType dtype, const Shape& shape, Device device = {}, Deleter deleter = nullptr) {
+  return detail::wrap(data, dtype, Layout(shape), device, static_cast<Deleter&&>(deleter));
+}
+
 /// Computes the expression into a new tensor. A dtype converts as `astype` does; a device other
 /// than the expression's gets a copy of the result.
 Tensor eval(const Expr& expr, const Options& options = {});
@@ -125,13 +136,13 @@ Expr arange(Scalar start, Scalar stop, Scalar step, const Options& options = {})
 /// `count` evenly spaced values from `start` to `stop`, which is included unless `endpoint` is
 /// false.
 Expr linspace(Scalar start, Scalar stop, std::int64_t count, const Options& options = {});
-Expr linspace(Scalar start, Scalar stop, std::int64_t count, bool endpoint,
+Expr linspace(Scalar start, Scalar stop, std::int64_t count, detail::Flag endpoint,
               const Options& options = {});
 
 /// Ones on a diagonal and zeros elsewhere. A positive `offset` lies above the main diagonal.
 Expr eye(std::int64_t size, const Options& options = {});
-Expr eye(std::int64_t rows, std::int64_t columns, const Options& options = {});
-Expr eye(std::int64_t rows, std::int64_t columns, std::int64_t offset, const Options& options = {});
+Expr eye(std::int64_t rows, detail::AnyInteger columns, const Options& options = {});
+Expr eye(std::int64_t rows, std::int64_t columns, detail::AnyInteger offset, const Options& options = {});
 
 }  // namespace functions
 }  // namespace strida

@@ -35,6 +35,8 @@ class Device {
   /// The maker's name for the hardware.
   const std::string& name() const;
   std::size_t memory_bytes() const;
+  /// False for the CPU, also as a SYCL device.
+  bool is_gpu() const;
   /// Waits for all queued work. Throws `DeviceError` if any of it failed.
   void synchronize() const;
 

@@ -90,7 +90,7 @@ Expr linspace(Scalar start, Scalar stop, int64_t count, const Options& options) 
   return linspace(start, stop, count, true, options);
 }
 
-Expr linspace(Scalar start, Scalar stop, int64_t count, bool endpoint, const Options& options) {
+Expr linspace(Scalar start, Scalar stop, int64_t count, Flag endpoint, const Options& options) {
   const bool complex_ends = is_complex(start.dtype()) || is_complex(stop.dtype());
   const DType dtype = options.dtype.value_or(complex_ends ? DType::Complex64 : DType::Float32);
   check_dtype("linspace", dtype);
@@ -98,7 +98,7 @@ Expr linspace(Scalar start, Scalar stop, int64_t count, bool endpoint, const Opt
     fail<DTypeError>("linspace", dtype, " cannot hold complex ends");
   }
   if (count < 0) fail<ShapeError>("linspace", "the count ", count, " is negative");
-  const int64_t steps = endpoint ? std::max<int64_t>(count - 1, 0) : count;
+  const int64_t steps = endpoint.value ? std::max<int64_t>(count - 1, 0) : count;
   const DType working = is_inexact(dtype) ? real_type(dtype) : DType::Float64;
   Expr values = spaced(start.real(), stop.real(), count, steps, working, options);
   if (is_complex(dtype)) {
@@ -110,15 +110,15 @@ Expr linspace(Scalar start, Scalar stop, int64_t count, bool endpoint, const Opt
 
 Expr eye(int64_t size, const Options& options) { return eye(size, size, 0, options); }
 
-Expr eye(int64_t rows, int64_t columns, const Options& options) {
-  return eye(rows, columns, 0, options);
+Expr eye(int64_t rows, AnyInteger columns, const Options& options) {
+  return eye(rows, columns.value, 0, options);
 }
 
-Expr eye(int64_t rows, int64_t columns, int64_t offset, const Options& options) {
+Expr eye(int64_t rows, int64_t columns, AnyInteger offset, const Options& options) {
   checked_size("eye", {rows, columns});
   const DType index = rows + columns <= INT32_MAX ? DType::Int32 : DType::Int64;
   const Expr row = iota("eye", rows, index, options)(all_of_axis, newaxis);
-  const Expr on_diagonal = iota("eye", columns, index, options) - row == offset;
+  const Expr on_diagonal = iota("eye", columns, index, options) - row == offset.value;
   return cast("eye", on_diagonal, options.dtype.value_or(DType::Float32));
 }
 

@@ -55,7 +55,7 @@ std::string format_scalar(const Tensor& value) {
   if (is_integer(dtype)) return format_elements(value)[0];
   const auto re = value.real().item<double>();
   if (!is_complex(value.dtype())) return format_alone(re, dtype, true);
-  const std::string im = format_alone(value.imag().item<double>(), dtype, false) + "j";
+  std::string im = format_alone(value.imag().item<double>(), dtype, false) + "j";
   if (re == 0 && !std::signbit(re)) return im;
   return text("(", format_alone(re, dtype, false), im[0] == '-' ? "" : "+", im, ")");
 }

@@ -112,7 +112,7 @@ class Planner {
       (job == jobs.end() ? jobs.emplace_back() : *job).push_back(std::move(to));
     }
     // Kernels that allocate go first, so that running out of memory leaves the targets untouched.
-    std::ranges::stable_partition(jobs, [](const std::vector<Destination>& job) {
+    std::stable_partition(jobs.begin(), jobs.end(), [](const std::vector<Destination>& job) {
       return std::ranges::any_of(job, [](auto& to) { return to.slot.type != Slot::Type::Target; });
     });
     std::vector<Step> steps;

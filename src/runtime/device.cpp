@@ -58,6 +58,7 @@ const std::string& Device::kind() const { return backend_->info().kind; }
 const std::string& Device::id() const { return backend_->info().id; }
 const std::string& Device::name() const { return backend_->info().name; }
 size_t Device::memory_bytes() const { return backend_->info().memory_bytes; }
+bool Device::is_gpu() const { return backend_->info().is_gpu; }
 void Device::synchronize() const { backend_->synchronize(); }
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.id(); }

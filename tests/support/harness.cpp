@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-std::vector<std::string> accelerator_ids() { return {"cuda:0"}; }
+std::vector<std::string> accelerator_ids() { return {"cuda:0", "sycl:0"}; }
 
 std::vector<std::string> device_ids() {
   std::vector<std::string> ids = accelerator_ids();

@@ -61,6 +61,12 @@ class GeneratedProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
+  for (const Instruction& instruction : kernel.instructions) {
+    if (limits_.has_float64 || real_type(instruction.dtype) != DType::Float64) continue;
+    fail<DTypeError>("evaluate", info().id, " (", info().name,
+                     ") has no float64, and the expression has ", instruction.dtype,
+                     " values: convert its operands to float32");
+  }
   Generated generated = generate(kernel, limits_);
   auto program = std::make_unique<GeneratedProgram>(*this, kernel.buffers.size(),
                                                     std::move(generated.workspace_bytes));

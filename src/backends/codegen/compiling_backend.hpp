@@ -22,6 +22,8 @@ class CompilingBackend : public Backend {
   virtual void launch(void* function, const Launch& launch, void** values) = 0;
 
  protected:
+  const Limits& limits() const { return limits_; }
+
   /// Names the compiler, its options and the architecture.
   virtual std::string toolchain() = 0;
   /// The dialect's own prelude.

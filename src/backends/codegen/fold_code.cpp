@@ -90,10 +90,17 @@ class FoldWriter {
       out_.line("const ix first = 0, last = ", out_.index("slots", teams_.slots), ";");
     }
     const int seats = teams_.seats_in_a_block;
-    out_.line("const u32 member = THREAD ",
-              teams_.dense_rows ? text("% ", teams_.members) : text("/ ", seats), ";");
-    out_.line("const ix seat = ", block, " * ", seats, " + THREAD ",
-              teams_.dense_rows ? text("/ ", teams_.members) : text("% ", seats), ";");
+    // Spelt out where one is trivial, so that a CPU's compiler sees which is the same for all
+    // lanes.
+    const int inner = teams_.dense_rows ? teams_.members : seats;
+    const std::string fast = inner == 1                  ? "0"
+                             : inner == teams_.threads() ? "THREAD"
+                                                         : text("THREAD % ", inner);
+    const std::string slow = inner == 1                  ? "THREAD"
+                             : inner == teams_.threads() ? "0"
+                                                         : text("THREAD / ", inner);
+    out_.line("const u32 member = ", teams_.dense_rows ? fast : slow, ";");
+    out_.line("const ix seat = ", block, " * ", seats, " + ", teams_.dense_rows ? slow : fast, ";");
     out_.line("const bool seated = seat < ", out_.index("seats", teams_.seats), ";");
     if (kernel_.outer_rank > 0) unflatten("seat", 0, kernel_.outer_rank);
   }

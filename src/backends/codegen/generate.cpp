@@ -7,7 +7,8 @@ namespace strida::detail::codegen {
 
 Generated generate(const Kernel& kernel, const Limits& limits) {
   if (kernel.has_reduced_axes()) return generate_fold(kernel, limits);
-  if (std::optional<Generated> tiled = generate_tiles(kernel, limits)) return std::move(*tiled);
+  if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
+    return std::move(*special);
   return generate_map(kernel, limits);
 }
 

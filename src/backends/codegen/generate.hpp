@@ -16,6 +16,10 @@ struct Limits {
   int most_threads = 256;          ///< In a block. A power of two.
   int shared_bytes = 32 << 10;     ///< For a block.
   bool has_warp_shuffles = false;  ///< Among 32 threads.
+  int lockstep = 32;               ///< How many neighbouring threads run as one. A power of two.
+  bool has_float64 = true;
+  /// Neighbouring threads are the lanes of a core's vectors, and a block is a loop on that core.
+  bool is_cpu = false;
 };
 
 struct Parameter {

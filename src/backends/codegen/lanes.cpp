@@ -160,12 +160,12 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
     const Instruction& input = kernel_.instructions[value];
     const char* type = type_name(input.dtype);
     if (input.type == Instruction::Type::Position) {
-      out_.line(code_.name(value), " = (", type, ")(sx)f", input.item, ";");
+      out_.line(code_.name(value), " = (", type, ")(sx)index", input.item, ";");
       continue;
     }
     const std::string test =
         text("if (", single ? "live" : "inside",
-             input.access.mask == absent ? "" : text(" && f", input.access.mask), ") ");
+             input.access.mask == absent ? "" : text(" && index", input.access.mask), ") ");
     if (form(value) == Form::Single || form(value) == Form::Scalar) {
       out_.line(test, code_.name(value), " = ", code_.element(input.access), ";");
     } else {
@@ -191,7 +191,7 @@ void LaneCode::fetch_words(std::span<const int> values) {
 void LaneCode::move_words(const Access& access, const std::string& words, bool is_store) {
   const bool interleaved = is_interleaved(kernel_, lanes_, access);
   const int each = words_in_all(access) / lanes_.count;
-  std::string test = access.mask == absent ? "" : text("if (f", access.mask, ") ");
+  std::string test = access.mask == absent ? "" : text("if (index", access.mask, ") ");
   std::string address = "&" + code_.element(access);
   if (interleaved) test = text("if (u == ", is_store ? lanes_.count - 1 : 0, ") ");
   if (interleaved && is_store) address += " - u";

@@ -101,7 +101,8 @@ std::string describe(const Kernel& kernel, const Lanes& lanes) {
 Generated generate_map(const Kernel& kernel, const Limits& limits) {
   ScalarCode code(kernel);
   Writer& out = code.out;
-  Lanes lanes = choose_lanes(kernel, code.analysis);
+  Lanes lanes = limits.is_cpu && kernel.rank() > 0 ? vectors_along(kernel, kernel.rank() - 1, 1)
+                                                   : choose_lanes(kernel, code.analysis);
   lanes.shuffles = limits.has_warp_shuffles;
   const bool by_channel = lanes.channel_axis != absent;
   const int threads = std::min(256, limits.most_threads);

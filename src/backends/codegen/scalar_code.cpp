@@ -78,11 +78,11 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
     } else if (fixed) {
       result += text(" - ", variable, " * ", -coefficient);
     } else {
-      result +=
-          text(" + ", variable, " * ", out.index(text("f", number, "_", variable), coefficient));
+      result += text(" + ", variable, " * ",
+                     out.index(text("index", number, "_", variable), coefficient));
     }
   };
-  if (sum.constant != 0) result = " + " + out.index(text("f", number, "_start"), sum.constant);
+  if (sum.constant != 0) result = " + " + out.index(text("index", number, "_start"), sum.constant);
   // What varies from lane to lane comes last, so that the compiler can share the rest.
   for (const bool varying : {false, true}) {
     for (int axis = 0; axis < std::ssize(sum.axes); ++axis) {
@@ -94,7 +94,7 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
           varying)
         continue;
       const Formula& source = kernel.formulas[term.formula];
-      add(text("f", term.formula), term.coefficient,
+      add(text("index", term.formula), term.coefficient,
           has_fixed_divisor(source) && term.coefficient == -source.bound);
     }
   }
@@ -115,17 +115,17 @@ void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
     if (!needed[i]) continue;
     const Formula& formula = kernel.formulas[i];
     const std::string sum = sum_of(i, lane_axis);
-    const std::string bound = text("f", i, "_bound");
+    const std::string bound = text("index", i, "_bound");
     if (formula.type == Formula::Type::Within) {
-      out.line("const bool f", i, " = ",
-               formula.guard == absent ? "" : text("f", formula.guard, " && "), sum,
+      out.line("const bool index", i, " = ",
+               formula.guard == absent ? "" : text("index", formula.guard, " && "), sum,
                formula.bound == 1 ? " == 0" : " < " + out.index(bound, formula.bound), ";");
     } else if (formula.type == Formula::Type::Ramp) {
-      out.line("const ix f", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
+      out.line("const ix index", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
     } else if (formula.type == Formula::Type::Linear) {
-      out.line("const ix f", i, " = ", sum, ";");
+      out.line("const ix index", i, " = ", sum, ";");
     } else {
-      out.line("const ix f", i, " = ",
+      out.line("const ix index", i, " = ",
                has_fixed_divisor(formula) ? text("(", sum, ") / ", formula.bound)
                                           : out.quotient(sum, bound, formula.bound),
                ";");
@@ -137,7 +137,7 @@ std::string ScalarCode::element(const Access& access) {
   const bool written = std::ranges::any_of(
       kernel.stores, [&](const Store& store) { return store.access.buffer == access.buffer; });
   return text(out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place),
-              "[(sx)f", access.offset, "]");
+              "[(sx)index", access.offset, "]");
 }
 
 std::string ScalarCode::name(int value) {

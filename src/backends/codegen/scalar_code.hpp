@@ -21,7 +21,7 @@ class ScalarCode {
  public:
   explicit ScalarCode(const Kernel& source);
 
-  /// Declares `f<number>` for these formulas and those that they need, from the coordinates
+  /// Declares `index<number>` for these formulas and those that they need, from the coordinates
   /// `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane` instead.
   void declare_formulas(std::span<const int> wanted, int lane_axis = absent);
   /// The element that an access names, once its formulas are declared.

@@ -16,6 +16,9 @@ Generated generate_map(const Kernel& kernel, const Limits& limits);
 /// Element-wise through tiles in shared memory, if some load runs across the grain of the stores.
 std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);
 
+/// Element-wise on a CPU device, unless the last axis is too short for its vectors.
+std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limits);
+
 /// Reductions and scans, with a team of threads for each row.
 Generated generate_fold(const Kernel& kernel, const Limits& limits);
 

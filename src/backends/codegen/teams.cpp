@@ -100,11 +100,8 @@ void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, co
   }
   // Stores need neighbours in the same instruction to fill a sector; loads can meet in the cache.
   const int fewest = needs.each_element ? 8 : teams.width > 1 ? 2 : 1;
-  // A row just past a power of two gives each member more, rather than leaving half a team idle.
-  const int stretched = teams.count + teams.count / 2;
-  teams.members = std::max(power_of_two_for(ceil_div(teams.slots, stretched), most),
+  teams.members = std::max(power_of_two_for(ceil_div(teams.slots, teams.count), most),
                            power_of_two_for(teams.slots, std::min(fewest, most)));
-  if (teams.slots <= int64_t{teams.members} * stretched) teams.count = stretched;
   teams.seats_in_a_block =
       std::max(std::min(usual_threads, limits.most_threads) / teams.members, 1);
 }
@@ -129,12 +126,27 @@ void share_columns(Teams& teams, const Kernel& kernel, const Analysis& analysis,
       kernel.offset_of(store).axes.back() * size_of(kernel.dtype_of(store)) % sector_bytes != 0;
   const bool is_narrow = needs.revisits || (needs.scans && !splits_sectors);
   const int line = std::max(128 / (teams.width * std::min(needs.point_bytes, 4)), 1);
-  const int across = power_of_two_for(teams.seats, is_narrow ? std::min(line, warp) : warp);
+  const int across =
+      power_of_two_for(teams.seats, is_narrow ? std::min(line, limits.lockstep) : limits.lockstep);
   const bool plenty = teams.seats >= int64_t{2048} * limits.compute_units;
   teams.members = plenty && !needs.revisits ? 1
                                             : power_of_two_for(ceil_div(teams.slots, teams.count),
                                                                std::max(threads / across, 1));
   teams.seats_in_a_block = threads / teams.members;
+}
+
+/// On a CPU the lanes of one vector are all the threads that a row can use, and a column needs
+/// only one. Blocks are wide, so that each reads long lines of memory.
+void share_on_cpu(Teams& teams, const Kernel& kernel, const Needs& needs, const Limits& limits) {
+  teams.seats = kernel.row_count();
+  teams.slots = kernel.row_length();
+  teams.count = needs.work > 64 ? 1 : 8;
+  const bool in_lanes = teams.dense_rows && !needs.scans && teams.slots >= 64;
+  teams.members = in_lanes ? std::min({limits.lockstep, limits.most_threads, 16}) : 1;
+  teams.seats_in_a_block =
+      in_lanes ? 1
+               : power_of_two_for(teams.seats,
+                                  std::min(teams.dense_rows ? 16 : 1024, limits.most_threads));
 }
 
 /// Shares long rows among blocks when there are too few to fill the device.
@@ -146,10 +158,15 @@ void split_rows(Teams& teams, const Needs& needs, const Limits& limits) {
                         std::min<int64_t>(teams.seats, teams.seats_in_a_block);
   // A split scan reads its input twice, so it waits until most of the device would idle.
   const int64_t enough = int64_t{limits.compute_units} * (needs.scans ? 1 : 8);
-  if (needs.revisits || teams.row_blocks() >= enough || bytes <= worth_a_launch) return;
+  // A CPU's vector of threads runs all down its columns before the next starts. Only a few rows at
+  // a time then leave the lines that the two share in the cache.
+  const bool in_bands = limits.is_cpu && !teams.dense_rows && !needs.scans && teams.seats >= 64;
+  if (needs.revisits || (teams.row_blocks() >= enough && !in_bands) || bytes <= worth_a_launch)
+    return;
   const int64_t wanted =
       std::min(int64_t{limits.compute_units} * 16 / teams.row_blocks(), bytes / least_share);
   teams.share = round_up(ceil_div(teams.slots, std::max<int64_t>(wanted, 1)), teams.turn());
+  if (in_bands) teams.share = std::min<int64_t>(teams.slots, 64);
   teams.splits = ceil_div(teams.slots, teams.share);
 }
 
@@ -159,7 +176,11 @@ Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limit
     : dense_rows(analysis.rows_are_dense()),
       axis((dense_rows ? kernel.rank() : kernel.outer_rank) - 1) {
   const Needs needs = needs_of(kernel, analysis);
-  (dense_rows ? share_rows : share_columns)(*this, kernel, analysis, needs, limits);
+  if (limits.is_cpu) {
+    share_on_cpu(*this, kernel, needs, limits);
+  } else {
+    (dense_rows ? share_rows : share_columns)(*this, kernel, analysis, needs, limits);
+  }
   // The fewest turns, evenly filled: idle lanes cost as much arithmetic as busy ones.
   const int64_t turns = ceil_div(slots, turn());
   if (turns <= 4) count = size_class(static_cast<int>(ceil_div(slots, turns * members)));

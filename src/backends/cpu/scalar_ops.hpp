@@ -121,8 +121,8 @@ template <Op op, class T>
   else if constexpr (op == Op::Divide) return a / b;
   else if constexpr (op == Op::FloorDivide || op == Op::Remainder) return integer_division<op>(a, b);
   else if constexpr (op == Op::Pow) return integer_power(a, b);
-  else if constexpr (op == Op::Maximum) return (a > b) | (a != a) ? a : b;
-  else if constexpr (op == Op::Minimum) return (a < b) | (a != a) ? a : b;
+  else if constexpr (op == Op::Maximum) return ((a > b) | (a != a)) ? a : b;
+  else if constexpr (op == Op::Minimum) return ((a < b) | (a != a)) ? a : b;
   else if constexpr (op == Op::Negative) return static_cast<T>(-static_cast<W>(a));
   else if constexpr (op == Op::Abs && std::is_floating_point_v<T>) return std::abs(a);
   else if constexpr (op == Op::Abs) return a < T{0} ? compute<Op::Negative>(a, b) : a;

@@ -1,21 +1,13 @@
 #include "backends/cuda/driver.hpp"
 
-#include <pthread.h>
+#include "runtime/process.hpp"
 
 namespace strida::detail::cuda {
-namespace {
-
-bool is_forked_child = false;
-
-}  // namespace
 
 const Driver& driver() {
-  static const Driver* const functions = [] {
-    auto* loaded = new Driver;
-    ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
-    return loaded;
-  }();
-  if (is_forked_child) {
+  static const Driver* const functions = new Driver;
+  static const int forks = fork_count();
+  if (fork_count() != forks) {
     fail<DeviceError>("cuda", "a forked process cannot use a GPU that its parent had started");
   }
   return *functions;

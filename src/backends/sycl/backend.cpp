@@ -1,0 +1,236 @@
+// A SYCL device as one of Strida's, and the plug-in's entry point.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include <sycl/platform.hpp>
+#include <sycl/properties/queue_properties.hpp>
+#include <sycl/queue.hpp>
+#include <sycl/usm.hpp>
+
+#include "backends/codegen/compiling_backend.hpp"
+#include "backends/sycl/compiler.hpp"
+#include "build_id.hpp"
+#include "core/text.hpp"
+#include "runtime/process.hpp"
+
+namespace strida::detail::sycl_backend {
+namespace {
+
+namespace facts = sycl::info::device;
+
+/// What `STRIDA_SYCL` asks for.
+struct Settings {
+  Settings() {
+    const char* value = std::getenv("STRIDA_SYCL");
+    for (std::string_view rest = value == nullptr ? "" : value; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find(','));
+      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+      bool* flag = word == "source"    ? &source
+                   : word == "no-fp64" ? &no_float64
+                   : word == "no-fp16" ? &no_float16
+                   : word == "as-gpu"  ? &as_gpu
+                                       : nullptr;
+      if (flag == nullptr)
+        fail<DeviceError>("STRIDA_SYCL", "'", word,
+                          "' is not one of source, as-gpu, no-fp64 and no-fp16");
+      *flag = true;
+    }
+  }
+
+  bool source = false;
+  bool as_gpu = false;
+  bool no_float64 = false;
+  bool no_float16 = false;
+};
+
+DeviceInfo info_of(const sycl::device& device, size_t number) {
+  std::string name = device.get_info<facts::name>();
+  name.erase(name.find_last_not_of(' ') + 1);
+  return {.kind = "sycl",
+          .id = text("sycl:", number),
+          .name = name,
+          .memory_bytes = device.get_info<facts::global_mem_size>(),
+          .is_gpu = device.is_gpu(),
+          .argument_bytes = device.get_info<facts::max_parameter_size>()};
+}
+
+codegen::Limits limits_of(const sycl::device& device, const Settings& settings) {
+  const size_t threads = std::min(device.get_info<facts::max_work_group_size>(),
+                                  device.get_info<facts::max_work_item_sizes<1>>()[0]);
+  const std::vector<size_t> sub_groups = device.get_info<facts::sub_group_sizes>();
+  return {
+      .compute_units = static_cast<int>(device.get_info<facts::max_compute_units>()),
+      .most_threads = static_cast<int>(std::bit_floor(std::min<size_t>(threads, 1024))),
+      .shared_bytes =
+          static_cast<int>(std::min<uint64_t>(device.get_info<facts::local_mem_size>(), 1 << 20)),
+      .lockstep =
+          sub_groups.empty() ? 1 : static_cast<int>(std::bit_floor(std::ranges::max(sub_groups))),
+      .has_float64 = device.has(sycl::aspect::fp64) && !settings.no_float64,
+      .is_cpu = device.is_cpu() && !settings.as_gpu};
+}
+
+class SyclBackend final : public codegen::CompilingBackend {
+ public:
+  SyclBackend(const sycl::device& device, size_t number, const Settings& settings)
+      : CompilingBackend(info_of(device, number), limits_of(device, settings)),
+        device_(device),
+        settings_(settings) {}
+
+  void* allocate(size_t bytes, Memory memory) override {
+    const auto kind = memory == Memory::Device   ? sycl::usm::alloc::device
+                      : memory == Memory::Shared ? sycl::usm::alloc::shared
+                                                 : sycl::usm::alloc::host;
+    return guarded("allocate", [&](Session& session) {
+      return sycl::aligned_alloc(256, bytes, session.queue, kind);
+    });
+  }
+
+  void deallocate(void* address, size_t /*bytes*/, Memory /*memory*/) noexcept override {
+    try {
+      guarded("free", [&](Session& session) {
+        session.queue.wait();
+        sycl::free(address, session.queue);
+      });
+    } catch (const DeviceError&) {
+      // The process is ending or has forked, or the device has failed and its next use will say so.
+    }
+  }
+
+  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/,
+                size_t bytes) override {
+    guarded("copy", [&](Session& session) { session.queue.memcpy(to, from, bytes); });
+    synchronize();
+  }
+
+  void synchronize() override {
+    guarded("wait for the device", [](Session& session) { session.queue.wait_and_throw(); });
+  }
+
+  void launch(void* function, const codegen::Launch& launch, void** values) override {
+    guarded("launch", [&](Session& session) {
+      session.queue.submit([&](sycl::handler& handler) {
+        for (int i = 0; i < std::ssize(launch.parameters); ++i) {
+          const codegen::Parameter& parameter = launch.parameters[i];
+          const uint64_t bits = *static_cast<const uint64_t*>(values[i]);
+          if (parameter.type == codegen::Parameter::Type::Buffer) {
+            handler.set_arg(i, std::bit_cast<void*>(bits));
+          } else if (parameter.bytes == 8) {
+            handler.set_arg(i, uint64_t{bits});
+          } else if (parameter.bytes == 4) {
+            handler.set_arg(i, static_cast<std::uint32_t>(bits));
+          } else if (parameter.bytes == 2) {
+            handler.set_arg(i, static_cast<std::uint16_t>(bits));
+          } else {
+            handler.set_arg(i, static_cast<std::uint8_t>(bits));
+          }
+        }
+        const auto threads = static_cast<size_t>(launch.threads);
+        handler.parallel_for(sycl::nd_range<1>(launch.blocks * threads, threads),
+                             *static_cast<sycl::kernel*>(function));
+      });
+    });
+  }
+
+ private:
+  /// What using the device takes, beyond listing it. Like each kernel, it is never destroyed: the
+  /// runtime crashes on that once the process has begun to exit.
+  struct Session {
+    sycl::queue queue;
+    std::unique_ptr<Compiler> compiler;
+  };
+
+  void start() {
+    // Errors of queued work surface here, inside `wait_and_throw`.
+    const auto rethrow = [](const sycl::exception_list& errors) {
+      if (errors.size() > 0) std::rethrow_exception(*errors.begin());
+    };
+    const sycl::context context(device_, rethrow);
+    const bool has_opencl = device_.get_backend() == sycl::backend::opencl && !settings_.source;
+    session_ =
+        new Session{sycl::queue(context, device_, rethrow, sycl::property::queue::in_order{}),
+                    (has_opencl ? make_opencl_compiler : make_source_compiler)(context, device_)};
+    // Registered after the runtime's own handlers, so queued work ends before they pull it down.
+    ::on_exit(
+        [](int /*status*/, void* self) {
+          try {
+            static_cast<SyclBackend*>(self)->synchronize();
+          } catch (const DeviceError&) {
+            // Nobody is left to read the results.
+          }
+        },
+        this);
+  }
+
+  template <class Action>
+  auto guarded(const char* operation, const Action& action)
+      -> decltype(action(std::declval<Session&>())) {
+    if (fork_count() != forks_)
+      fail<DeviceError>(info().id,
+                        "a forked process cannot use a device that its parent had opened");
+    try {
+      std::call_once(started_, &SyclBackend::start, this);
+      return action(*session_);
+    } catch (const sycl::exception& error) {
+      fail<DeviceError>(operation, error.what(), " (on ", info().id, ")");
+    }
+  }
+
+  std::string toolchain() override {
+    return guarded("compile a kernel", [&](Session& session) {
+      return text(session.compiler->name(), " for ", info().name, ", driver ",
+                  device_.get_info<facts::driver_version>());
+    });
+  }
+
+  std::string prelude() override {
+    return guarded("compile a kernel", [&](Session& session) {
+      return text("#define HAS_FLOAT64 ", limits().has_float64, "\n#define HAS_FLOAT16 ",
+                  device_.has(sycl::aspect::fp16) && !settings_.no_float16, "\n",
+                  session.compiler->prelude());
+    });
+  }
+
+  std::string compile(const std::string& source) override {
+    return guarded("compile a kernel",
+                   [&](Session& session) { return session.compiler->compile(source); });
+  }
+
+  void* load(const std::string& binary) override {
+    return guarded("load a kernel", [&](Session& session) {
+      return new sycl::kernel(session.compiler->load(binary));
+    });
+  }
+
+  sycl::device device_;
+  Settings settings_;
+  int forks_ = fork_count();
+  std::once_flag started_;
+  Session* session_ = nullptr;
+};
+
+void find_devices(PluginResult& result) {
+  const Settings settings;
+  std::vector<sycl::device> found = sycl::device::get_devices();
+  std::stable_partition(found.begin(), found.end(),
+                        [](const sycl::device& device) { return device.is_gpu(); });
+  for (const sycl::device& device : found) {
+    if (!device.has(sycl::aspect::usm_device_allocations)) continue;
+    result.devices.push_back(new SyclBackend(device, result.devices.size(), settings));
+  }
+  if (result.devices.empty())
+    result.problem = "the SYCL runtime finds no device with unified shared memory";
+}
+
+}  // namespace
+}  // namespace strida::detail::sycl_backend
+
+extern "C" bool strida_plugin_open(const char* build_id, strida::detail::PluginResult* result) {
+  if (std::strcmp(build_id, strida::detail::build_id) != 0) return false;
+  try {
+    strida::detail::sycl_backend::find_devices(*result);
+  } catch (const std::exception& error) {
+    result->problem = error.what();
+  }
+  return true;
+}
