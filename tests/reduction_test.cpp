@@ -75,6 +75,15 @@ TEST_P(Reductions, StartFromTheDataAndTakeTheFirstOfEquals) {
   }
 }
 
+TEST_P(Reductions, CountPositionsInRowMajorOrderWhateverTheLayout) {
+  const Tensor x = st::zeros({300, 200}, {.device = device, .order = st::Order::ColMajor});
+  x(7, 150) = 5;
+  x(9, 2) = 5;  // Earlier in memory, but later in row-major order.
+  EXPECT_HOLDS(st::stack({st::argmax(x), st::argmin(-x), st::argmin(x)}), {1550, 1550, 0});
+  x(range(250, 260), range(3, 9)) = NAN;
+  EXPECT_HOLDS(st::argmax(x), {50003});
+}
+
 TEST_P(Reductions, AccumulateInWiderTypes) {
   const Tensor halves = list<st::half>({30000, 30000, 30000, 30000});
   EXPECT_EQ(st::mean(halves).dtype(), DType::Float16);
@@ -105,12 +114,16 @@ TEST_P(Reductions, KeepPairwiseAccuracyOnEveryAxis) {
 }
 
 TEST_P(Reductions, GiveTheSameBitsAtAnyThreadCountAndAlignment) {
-  const Tensor t = noise({700, 1500});
+  const Tensor t = noise({600, 1600});
   const Tensor shifted = st::empty(st::Layout(t.shape(), t.strides(), 1), on()).assign(t);
   const auto results = [](const Tensor& x) -> Tensor {
-    return st::concat({st::eval(st::sum(x, keepdims))(0), st::eval(st::sum(x, 0)),
-                       st::eval(st::var(x, 1)), st::eval(st::cumulative_sum(x, 1))(-1),
-                       st::eval(st::cumulative_sum(x, 0))(-1)});
+    const auto alike = [&](const Expr& value) {
+      return st::empty(x.layout(), {.device = x.device()}).assign(value);
+    };
+    return st::concat(
+        {alike(st::cumulative_sum(x, 0))(-1), alike(st::softmax(x(range(0, 1)) + x, 0))(-1),
+         st::eval(st::sum(x, keepdims))(0), st::eval(st::sum(x, 0)), st::eval(st::var(x, 1)),
+         st::eval(st::cumulative_sum(x, 1))(-1), st::eval(st::cumulative_sum(x, 0))(-1)});
   };
   const Tensor expected = results(t);
   for (const int threads : {1, 3, 8, 0}) {

@@ -117,7 +117,8 @@ Tensor wrap(T* data, DType dtype, const Layout& layout, Device device = {},
 }
 
 template <class T, class Deleter = std::nullptr_t>
-Tensor wrap(T* data, DType dtype, const Shape& shape, Device device = {}, Deleter deleter = nullptr) {
+Tensor wrap(T* data, DType dtype, const Shape& shape, Device device = {},
+            Deleter deleter = nullptr) {
   return detail::wrap(data, dtype, Layout(shape), device, static_cast<Deleter&&>(deleter));
 }
 
@@ -142,7 +143,8 @@ Expr linspace(Scalar start, Scalar stop, std::int64_t count, detail::Flag endpoi
 /// Ones on a diagonal and zeros elsewhere. A positive `offset` lies above the main diagonal.
 Expr eye(std::int64_t size, const Options& options = {});
 Expr eye(std::int64_t rows, detail::AnyInteger columns, const Options& options = {});
-Expr eye(std::int64_t rows, std::int64_t columns, detail::AnyInteger offset, const Options& options = {});
+Expr eye(std::int64_t rows, std::int64_t columns, detail::AnyInteger offset,
+         const Options& options = {});
 
 }  // namespace functions
 }  // namespace strida

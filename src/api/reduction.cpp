@@ -30,6 +30,7 @@ class Reduction {
     if (is_complex(x.dtype()) && fold == Fold::Sum) {
       return join_complex(this->fold(fold, real(x)), this->fold(fold, imag(x)));
     }
+    if (is_positional(fold) && runs_across_memory(x)) return locate_in_two_sweeps(fold, x);
     if (count_ > 1) return Expr(make_reduce(x.node(), fold, mask_));
     if (count_ == 1) return is_positional(fold) ? filled_with(x, 0, DType::Int64) : typed(x);
     if (fold != Fold::Sum && fold != Fold::Product) {
@@ -52,6 +53,26 @@ class Reduction {
   }
 
  private:
+  /// Whether long rows, taken in row-major order, would stride through memory that they all cover.
+  bool runs_across_memory(const Expr& x) const {
+    if (count_ <= 4096) return false;
+    const size_t dense = dense_axis(x.node());
+    for (size_t axis = dense + 1; contains(mask_, dense) && axis < kept_shape_.size(); ++axis) {
+      if (contains(mask_, axis) && x.shape()[axis] > 1) return true;
+    }
+    return false;
+  }
+
+  /// The extreme value, then the least position that has it: both may go in memory's own order.
+  Expr locate_in_two_sweeps(Fold positional, const Expr& x) const {
+    Shape row = x.shape();
+    for (size_t axis = 0; axis < row.size(); ++axis)
+      row[axis] = contains(mask_, axis) ? row[axis] : 1;
+    const Expr position(make_reshape(*make_iota(count_, DType::Int64, nullptr), row));
+    const Expr best = fold(positional == Fold::ArgMax ? Fold::Max : Fold::Min, x);
+    return fold(Fold::Min, where((x == best) | isnan(x), position, count_));
+  }
+
   const char* operation_;
   AxisMask mask_;
   int64_t count_ = 1;
@@ -221,7 +242,9 @@ Expr softmax(const Expr& x, const AxisSet& axes) {
   Expr values = as_inexact("softmax", require_real("softmax", x));
   if (x.size() == 0) return values;
   const Expr weights = exp(values - reduction.fold(Fold::Max, values));
-  return weights / reduction.fold(Fold::Sum, weights);
+  // Dividing a weight that has underflowed takes a slow path on most hardware; multiplying does
+  // not.
+  return weights * reciprocal(reduction.fold(Fold::Sum, weights));
 }
 
 Expr vecdot(const Expr& x, const Expr& y, int64_t axis) {

@@ -1,5 +1,7 @@
 #include "graph/node.hpp"
 
+#include <algorithm>
+
 #include "core/per_thread.hpp"
 #include "core/text.hpp"
 
@@ -88,6 +90,25 @@ void check_unchanged(const Node& leaf) {
   fail<Error>("evaluate", "a ", leaf.dtype, " tensor of shape ", leaf.shape,
               " was overwritten after an expression that reads it was built. Hold the result in a "
               "Tensor instead of auto or an Expr, or make the writes together with st::assign");
+}
+
+size_t dense_axis(const Node& value) {
+  const Node* node = &value;
+  for (int depth = 0; depth < 16 && node->type == Node::Type::Apply; ++depth) {
+    const auto* same = std::ranges::find(node->inputs, value.shape, &Node::shape);
+    if (same == node->inputs.end()) break;
+    node = *same;
+  }
+  const Layout layout = node->type == Node::Type::Leaf ? node->view->layout : Layout(value.shape);
+  size_t best = 0;
+  int64_t shortest = INT64_MAX;
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    const int64_t stride = std::abs(layout.strides()[axis]);
+    if (value.shape[axis] == 1 || stride == 0 || stride > shortest) continue;
+    best = axis;
+    shortest = stride;
+  }
+  return best;
 }
 
 NodeRef make_leaf(const View& view) {

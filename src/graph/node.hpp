@@ -82,6 +82,9 @@ NodeRef make_scan(const Node& source, Fold fold, size_t axis);
 /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
 void check_unchanged(const Node& leaf);
 
+/// The axis along which a node's elements are likely to be read from neighbouring addresses.
+size_t dense_axis(const Node& value);
+
 /// The device that two operands share; either may have none. Throws `DeviceError`.
 Backend* common_backend(const char* operation, Backend* a, Backend* b);
 

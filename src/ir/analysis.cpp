@@ -86,7 +86,13 @@ bool Analysis::rows_are_dense() const {
   double balance = 0;
   for (const Access& access : accesses_) {
     const int axis = fastest_axis(access);
-    if (axis != absent) balance += contains(reduced_, axis) ? bytes(access) : -bytes(access);
+    if (axis == absent) continue;
+    // Overlapping windows are as dense across as along, and across is the longer way.
+    const int across = fastest_axis(access, ~reduced_);
+    const bool is_across = across != absent &&
+                           std::abs(stride(access, across)) == std::abs(stride(access, axis)) &&
+                           kernel_.extents[across] >= kernel_.extents[axis];
+    balance += is_across ? -bytes(access) : bytes(access);
   }
   return balance >= 0;
 }

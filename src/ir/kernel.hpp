@@ -92,12 +92,12 @@ struct Store {
   int value;
 };
 
-/// The widest alignment that a back end may rely on, in bytes.
-inline constexpr int vector_bytes = 16;
+/// A back end knows each address modulo this many bytes. New memory starts at a multiple of it.
+inline constexpr int known_alignment = 64;
 
 struct Buffer {
   DType dtype;
-  int misalignment = 0;  ///< The address modulo `vector_bytes`, which is the same on every launch.
+  int misalignment = 0;  ///< The address modulo `known_alignment`, the same on every launch.
 };
 
 struct Kernel {

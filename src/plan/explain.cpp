@@ -37,7 +37,7 @@ std::string work_of(const Kernel& kernel) {
 
 Plan plan_for(const Node& value, const DeviceInfo& device) {
   // A target that has no memory. The address is aligned as a new tensor's is, and overlaps nothing.
-  alignas(vector_bytes) static std::byte nowhere;
+  alignas(known_alignment) static std::byte nowhere;
   auto* storage = new Storage(cpu_backend(), Memory::Device);
   storage->origin = &nowhere;
   View target(Ref<const Storage>(storage), value.dtype, Layout(value.shape));

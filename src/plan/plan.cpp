@@ -43,7 +43,7 @@ Kernel copy_kernel(const View& target) {
   kernel.formulas[1].range = reach(target.layout);
   kernel.outer_rank = kernel.rank();
   kernel.buffers = {{target.dtype},
-                    {target.dtype, static_cast<int>(target.footprint().address % vector_bytes)}};
+                    {target.dtype, static_cast<int>(target.footprint().address % known_alignment)}};
   kernel.instructions = {
       {.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
   kernel.stores = {{{1, 1}, 0}};
@@ -96,7 +96,7 @@ class Planner {
     if (deferred_[output]) return {vertex, staging_slot(output), target.dtype, target.shape()};
     return {vertex, target_slot(output), target.dtype,
             Layout(target.shape(), target.layout.strides()),
-            static_cast<int>(target.footprint().address % vector_bytes)};
+            static_cast<int>(target.footprint().address % known_alignment)};
   }
 
   std::vector<Step> plan_outputs() {

@@ -17,11 +17,11 @@ class FoldWriter {
         code_(kernel),
         out_(code_.out),
         scan_(scan_of(kernel)),
-        rows_(code_, row_lanes(),
+        rows_(code_, teams.dense_rows ? Lanes{} : lanes(1),
               [this] {
                 out_.line("const bool live = seated", only_first_ ? " && member == 0;" : ";");
               }),
-        elements_(code_, element_lanes(), [this] { locate_slot(); }) {
+        elements_(code_, lanes(teams.count), [this] { locate_slot(); }) {
     // Ragged rows and idle members reach a little past the true counts.
     if (teams.row_blocks() * teams.seats_in_a_block > INT32_MAX / 2 || teams.slots > INT32_MAX / 2)
       out_ = Writer(true);
@@ -44,31 +44,26 @@ class FoldWriter {
   }
 
  private:
-  Lanes row_lanes() const {
-    return teams_.dense_rows ? Lanes{}
-                             : Lanes{.axis = static_cast<int>(teams_.axis),
-                                     .width = teams_.width,
-                                     .ragged = is_ragged()};
-  }
-
-  Lanes element_lanes() const {
+  Lanes lanes(int count) const {
     return {.axis = static_cast<int>(teams_.axis),
             .width = teams_.width,
-            .count = teams_.count,
-            .ragged = is_ragged(),
+            .count = count,
+            .ragged = kernel_.extents[teams_.axis] % teams_.width != 0 || teams_.head != 0,
+            .head = {teams_.head, {}, {}},
             .shuffles = teams_.shifts_stores};
   }
-
-  bool is_ragged() const { return kernel_.extents[teams_.axis] % teams_.width != 0; }
 
   std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
 
   /// Declares the coordinates of some axes, the last of which vectors may lie along.
   void unflatten(const std::string& position, size_t first, size_t last) {
     const bool in_vectors = last == teams_.axis + 1;
-    out_.unflatten(position, axes_between(first, last), kernel_.extents,
-                   in_vectors ? ceil_div(kernel_.extents[teams_.axis], teams_.width) : 0);
-    if (in_vectors) out_.line("const ix a", teams_.axis, " = along * ", teams_.width, ";");
+    out_.unflatten(
+        position, axes_between(first, last), kernel_.extents,
+        in_vectors ? ceil_div(kernel_.extents[teams_.axis] + teams_.head, teams_.width) : 0);
+    if (!in_vectors) return;
+    out_.line("const ix a", teams_.axis, " = along * ", teams_.width,
+              teams_.head == 0 ? "" : " - " + out_.index("head", teams_.head), ";");
   }
 
   void take_seat() {

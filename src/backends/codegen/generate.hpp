@@ -10,6 +10,9 @@
 
 namespace strida::detail::codegen {
 
+/// The widest access that a thread makes.
+inline constexpr int vector_bytes = 16;
+
 /// What a schedule may assume of a device.
 struct Limits {
   int compute_units = 1;

@@ -164,7 +164,10 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
       continue;
     }
     const std::string test =
-        text("if (", single ? "live" : "inside",
+        text("if (",
+             !single                              ? "inside"
+             : lanes_.ragged && lanes_.width == 1 ? "whole"
+                                                  : "live",
              input.access.mask == absent ? "" : text(" && index", input.access.mask), ") ");
     if (form(value) == Form::Single || form(value) == Form::Scalar) {
       out_.line(test, code_.name(value), " = ", code_.element(input.access), ";");

@@ -89,7 +89,8 @@ std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limi
              " ? left : last_left) + THREAD;");
   } else if (!patch.serial) {
     out.line("const ix ", column, " = left + THREAD;");
-    if (length % patch.columns != 0) out.line("if (", column, " >= ", out.extent(last, kernel.extents), ") return;");
+    if (length % patch.columns != 0)
+      out.line("if (", column, " >= ", out.extent(last, kernel.extents), ") return;");
   }
   if (patch.down != absent)
     out.line("const ix top = (strip - batch * ", out.index("strips", strips), ") * ", patch.lines,

@@ -110,6 +110,12 @@ INTEGER_OPS(u64, u64, 0)
   DEVICE void put_##F(u32* w, int k, F x) { put_##I(w, k, as_##I(x)); }               \
   DEVICE C get_##C(const u32* w, int k) { return make_##C(get_##F(w, 2 * k), get_##F(w, 2 * k + 1)); } \
   DEVICE void put_##C(u32* w, int k, C z) { put_##F(w, 2 * k, z.re); put_##F(w, 2 * k + 1, z.im); } \
+  /* A GPU divides zero by a slow path, and zeros are common. The stand-in is small enough */ \
+  /* not to overflow over any divisor, so the product has the right sign, or is NaN. */ \
+  DEVICE F divide_##F(F x, F y) {                                                     \
+    const F quotient = (x == 0 ? (F)0x1p-60f : x) / y;                                \
+    return x == 0 ? x * quotient : quotient;                                          \
+  }                                                                                   \
   /* Where one side is negligible the library may round the largest value up to infinity. */ \
   DEVICE F hypot_##F(F x, F y) {                                                      \
     const F sum = fabs(x) + fabs(y);                                                  \

@@ -119,6 +119,9 @@ void share_columns(Teams& teams, const Kernel& kernel, const Analysis& analysis,
   teams.count =
       needs.scans || needs.revisits ? resident_count(teams, needs) : usual_count(teams, needs);
 
+  const bool is_window = teams.slots <= 16 && teams.slots * teams.width * needs.work <= 1024;
+  if (is_window) teams.count = std::max(teams.count, std::min(16, 64 / teams.width));
+
   // A block that must take whole rows is narrow, so that there are more blocks. But where the lines
   // of a scan's result do not start on sectors, narrow blocks would share most of theirs.
   const Access& store = kernel.stores[0].access;
@@ -170,6 +173,19 @@ void split_rows(Teams& teams, const Needs& needs, const Limits& limits) {
   teams.splits = ceil_div(teams.slots, teams.share);
 }
 
+/// Moves the seats along so that each block stores whole sectors of a view at an odd offset. Two
+/// blocks that share a sector write it at different times, which took 2.5 times as long on an H200.
+void align_seats(Teams& teams, const Kernel& kernel) {
+  const Access& store = kernel.stores[0].access;
+  const Sum& offset = kernel.offset_of(store);
+  const int size = size_of(kernel.dtype_of(store));
+  if (offset.axes[teams.axis] != 1 || offset.axes.back() * size % sector_bytes != 0) return;
+  const int64_t length = kernel.extents[teams.axis];
+  teams.head = floor_mod(kernel.buffers[store.buffer].misalignment / size + offset.constant,
+                         known_alignment / size);
+  teams.seats = kernel.row_count() / length * ceil_div(length + teams.head, teams.width);
+}
+
 }  // namespace
 
 Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limits, bool may_split)
@@ -187,6 +203,7 @@ Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limit
   shifts_stores = limits.has_warp_shuffles;
   resident = slots <= turn();
   if (may_split) split_rows(*this, needs, limits);
+  if (!dense_rows && needs.each_element && members > 1) align_seats(*this, kernel);
 }
 
 std::string Teams::describe(bool scans) const {

@@ -28,6 +28,8 @@ struct Teams {
   int members = 1;
   int seats_in_a_block = 1;
   int64_t seats = 1;
+  /// Vectors start this far before the first row. That changes no row's order of addition.
+  int64_t head = 0;
   int64_t slots = 1;  ///< In a seat.
   /// One turn covers a row, which then stays in registers from sweep to sweep.
   bool resident = false;

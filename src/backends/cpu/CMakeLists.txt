@@ -9,9 +9,10 @@ target_link_libraries(strida_cpu PRIVATE strida_internal PUBLIC PkgConfig::STRID
 
 # The loops are optimised in every kind of build, since a user who debugs a program still wants its
 # kernels to run. Neither math flag changes a result. Buffers are read as whatever type suits a
-# copy. CPUs from before AVX2 get the baseline's loops, which keeps the build short.
+# copy, and some loops, such as integer division, have no vector form. CPUs from before AVX2 get
+# the baseline's loops, which keeps the build short.
 set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)" CACHE INTERNAL "")
 file(GLOB loops *_loops.cpp)
 set_source_files_properties(${loops} PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing"
+  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")

@@ -89,12 +89,12 @@ bool crosses_the_grain(const Kernel& kernel, const Analysis& analysis, const Acc
          analysis.stride(load, last - 1) != 0;
 }
 
-/// Whether the innermost axis and the one above it are laid out as one, in the largest load.
-bool continues(const Kernel& kernel, const Analysis& analysis, size_t outer, size_t inner) {
+/// Whether, in the largest access, a step along one axis is `length` steps along another.
+bool continues(const Analysis& analysis, size_t outer, size_t inner, int64_t length) {
   const auto bytes = [&](const Access& access) { return analysis.bytes(access); };
   const Access& largest = *std::ranges::max_element(analysis.accesses(), {}, bytes);
   return analysis.stride(largest, outer) ==
-         analysis.stride(largest, inner) * static_cast<double>(kernel.span(inner, kernel.rank()));
+         analysis.stride(largest, inner) * static_cast<double>(length);
 }
 
 void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size) {
@@ -136,7 +136,7 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
   // Scattered short rows, as in pooling, are better read across than along.
   b.dense_rows = analysis.rows_are_dense() &&
                  (kernel.extents[last] >= few || kernel.row_count() < few ||
-                  (reduced.size() == 1 && continues(kernel, analysis, last - 1, last)));
+                  (reduced.size() == 1 && continues(analysis, last - 1, last, length)));
   if (b.dense_rows) {
     const bool resident = revisits && length * size <= resident_bytes;
     const bool long_runs = !resident && kernel.extents[last] * size >= long_row_bytes;
@@ -154,9 +154,12 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
     b.threads = threads();
     wanted = std::clamp(kernel.row_count() / b.threads, least_width, points);
   }
-  grow(b.block, kernel.extents, long_runs ? AxisOrder{outer[0]} : outer, wanted);
+  // Where a row's few columns follow one another in memory, one such piece fills a block best.
+  const bool is_piece = continues(analysis, last, outer[0], kernel.extents[outer[0]]) &&
+                        kernel.extents[outer[0]] * length >= points / 8;
+  grow(b.block, kernel.extents, long_runs || is_piece ? AxisOrder{outer[0]} : outer, wanted);
   const int64_t width = product(b.block);
-  if (resident || width * size < long_row_bytes || continues(kernel, analysis, last, outer[0])) {
+  if (resident || width * size < long_row_bytes || is_piece) {
     grow(b.block, kernel.extents, reduced, resident ? length : points / width);
   }
 }

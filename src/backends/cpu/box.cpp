@@ -39,6 +39,11 @@ Plane take_plane(Dimensions& box) {
       if ((box[i].from == 1 && columns.from > 1) || (box[i].to == 1 && columns.to != 1))
         partner = i;
     }
+    // Pieces too short to fill a cache line are read in the source's order.
+    const bool in_pieces = columns.from == 1 && columns.to == 1 && columns.extent < 8;
+    for (size_t i = 0; in_pieces && i < box.size(); ++i) {
+      if (box[i].from == columns.extent) partner = i;
+    }
     rows = take(box, partner);
     if (rows.to == 1 && columns.to != 1) std::swap(rows, columns);
   }
