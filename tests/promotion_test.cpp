@@ -150,8 +150,8 @@ TEST_P(Arithmetic, EverySixteenBitFloatConvertsBothWays) {
   const auto check = [&]<class T>(const std::vector<T>& values) {
     const Tensor wide = st::astype(make<T>({65536}, values), Float32);
     EXPECT_HOLDS(wide, std::vector<double>(values.begin(), values.end()));
-    std::vector<double> rounded;
-    for (const T value : values) rounded.push_back(T(value * 1.5F));  // Often a tie.
+    std::vector<double> rounded(values.begin(), values.end());
+    for (double& value : rounded) value = T(static_cast<float>(value) * 1.5F);  // Often a tie.
     EXPECT_HOLDS(st::astype(wide * 1.5, st::dtype_of<T>), rounded);
   };
   check(halves);

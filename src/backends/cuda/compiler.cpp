@@ -15,7 +15,7 @@ namespace {
 struct Nvrtc {
   // The version that the plug-in was built with, wherever the loader finds it or where it was then.
   SharedLibrary library{"NVRTC, the CUDA toolkit's run-time compiler,",
-                        {STRIDA_NVRTC_NAME, STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME,
+                        {STRIDA_NVRTC_NAME, text(STRIDA_NVRTC_FOLDER, "/", STRIDA_NVRTC_NAME),
                          "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}};
   STRIDA_IMPORT(nvrtcCompileProgram);
   STRIDA_IMPORT(nvrtcCreateProgram);
