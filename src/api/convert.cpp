@@ -75,13 +75,12 @@ Expr cast(const char* operation, Expr value, DType dtype) {
   if (dtype == DType::BFloat16) return promote(operation, bfloat16(number.real()), dtype);
   if (is_inexact(dtype) || !is_floating(from)) return promote(operation, std::move(value), dtype);
   const double whole = std::isnan(number.real()) ? 0 : std::trunc(number.real());
-  const int width = 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0);
-  const uint64_t most = UINT64_MAX >> (64 - width);
+  const uint64_t most = largest_value(dtype);
   uint64_t bits = most;
   if (whole < 0) {
     const auto least = static_cast<int64_t>(is_signed(dtype) ? ~most : 0);
     bits = whole > static_cast<double>(least) ? static_cast<int64_t>(whole) : least;
-  } else if (whole < std::ldexp(1.0, width)) {
+  } else if (whole < std::ldexp(1.0, static_cast<int>(std::bit_width(most)))) {
     bits = static_cast<uint64_t>(whole);
   }
   return Expr(make_constant(Node::Type::Constant, dtype, bits));
@@ -105,8 +104,7 @@ DType common_dtype(std::span<const NodeRef> operands, bool inexact) {
 }
 
 int compare_to_range(const Scalar& number, DType dtype) {
-  const int width = dtype == DType::Bool ? 1 : 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0);
-  const uint64_t most = UINT64_MAX >> (64 - width);
+  const uint64_t most = largest_value(dtype);
   if (!is_negative_integer(number)) return number.bits() > most ? 1 : 0;
   return is_signed(dtype) && ~number.bits() <= most ? 0 : -1;
 }

@@ -26,6 +26,12 @@ constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype ==
 /// `element_size` as a signed number, for offset arithmetic.
 constexpr int size_of(DType dtype) { return static_cast<int>(element_size(dtype)); }
 
+/// The largest value of bool or of an integer dtype.
+constexpr std::uint64_t largest_value(DType dtype) {
+  if (dtype == DType::Bool) return 1;
+  return UINT64_MAX >> (64 - 8 * size_of(dtype) + (is_signed(dtype) ? 1 : 0));
+}
+
 /// The type in which values of a dtype are computed: 16-bit floats are float32 until stored.
 constexpr DType compute_type(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 

@@ -73,6 +73,11 @@ double Analysis::bytes(const Access& access) const {
          size_of(kernel_.dtype_of(access));
 }
 
+const Access& Analysis::largest_access() const {
+  return *std::ranges::max_element(accesses_, {},
+                                   [&](const Access& access) { return bytes(access); });
+}
+
 bool Analysis::fits_32_bits() const {
   constexpr int64_t limit = (int64_t{1} << 31) - (1 << 20);
   return product(kernel_.extents) < limit &&
@@ -100,6 +105,11 @@ bool Analysis::rows_are_dense() const {
 bool stores_each_element(const Kernel& kernel, const Analysis& analysis) {
   return !kernel.has_reduced_axes() ||
          (analysis.access_axes(kernel.stores.front().access) & kernel.reduced_axes()) != 0;
+}
+
+bool revisits_rows(const Kernel& kernel, const Analysis& analysis) {
+  // The last stage sweeps only if it stores each element.
+  return stages_of(kernel, analysis).size() > (stores_each_element(kernel, analysis) ? 1 : 2);
 }
 
 int scan_of(const Kernel& kernel) {

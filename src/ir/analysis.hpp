@@ -35,6 +35,8 @@ class Analysis {
 
   /// Every load, then every store.
   const std::vector<Access>& accesses() const { return accesses_; }
+  /// The one that touches the most bytes.
+  const Access& largest_access() const;
   /// Whether every formula fits in a signed 32-bit integer, with room for a block's overhang.
   bool fits_32_bits() const;
   /// Whether neighbouring elements lie along a reduced axis rather than along an outer one.
@@ -65,6 +67,9 @@ std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis);
 
 /// Whether each point has its own stores, rather than each row.
 bool stores_each_element(const Kernel& kernel, const Analysis& analysis);
+
+/// Whether a kernel with reduced axes sweeps each row more than once.
+bool revisits_rows(const Kernel& kernel, const Analysis& analysis);
 
 /// The kernel's `Scan` instruction, of which there is at most one, or `absent`.
 int scan_of(const Kernel& kernel);

@@ -67,8 +67,7 @@ class Emitter {
       return values_.load(dtype, access_to(slot, {dtype}, place, Layout(node.shape), 0));
     }
     const View& view = *node.view;
-    const Buffer buffer = {node.dtype,
-                           static_cast<int>(view.footprint().address % known_alignment)};
+    const Buffer buffer = {node.dtype, view.misalignment()};
     const Access access = access_to({Slot::Type::Leaf, read.vertex}, buffer, place, view.layout, 0);
     return values_.cast(values_.load(node.dtype, access), dtype);
   }

@@ -42,8 +42,7 @@ Kernel copy_kernel(const View& target) {
   kernel.formulas[0].range = reach(dense);
   kernel.formulas[1].range = reach(target.layout);
   kernel.outer_rank = kernel.rank();
-  kernel.buffers = {{target.dtype},
-                    {target.dtype, static_cast<int>(target.footprint().address % known_alignment)}};
+  kernel.buffers = {{target.dtype}, {target.dtype, target.misalignment()}};
   kernel.instructions = {
       {.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
   kernel.stores = {{{1, 1}, 0}};
@@ -95,8 +94,7 @@ class Planner {
     const int vertex = dag_.roots[output];
     if (deferred_[output]) return {vertex, staging_slot(output), target.dtype, target.shape()};
     return {vertex, target_slot(output), target.dtype,
-            Layout(target.shape(), target.layout.strides()),
-            static_cast<int>(target.footprint().address % known_alignment)};
+            Layout(target.shape(), target.layout.strides()), target.misalignment()};
   }
 
   std::vector<Step> plan_outputs() {

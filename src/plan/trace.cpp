@@ -132,7 +132,7 @@ int64_t* Trace::extend_key(size_t words) {
 void Trace::add_view(const View& view, std::span<const Output> outputs) {
   const size_t header = key_size_;
   int64_t* out = extend_key(2 + 2 * view.shape().size());
-  *out++ = reinterpret_cast<std::intptr_t>(view.address) % known_alignment;
+  *out++ = view.misalignment();
   out = write_list(out, view.shape());
   for (const int64_t stride : view.layout.strides()) *out++ = stride;
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -46,12 +46,8 @@ Device::Device(std::string_view id) : backend_(&find_backend("Device", id)) {}
 Device Device::best() {
   const char* chosen = std::getenv("STRIDA_DEVICE");
   if (chosen != nullptr && *chosen != '\0') return Device(find_backend("STRIDA_DEVICE", chosen));
-  for (size_t which = 0; which < plugin_kinds.size(); ++which) {
-    for (Backend* backend : plugin(which).devices) {
-      if (backend->info().is_gpu) return Device(*backend);
-    }
-  }
-  return {};
+  Backend* gpu = first_gpu();
+  return gpu != nullptr ? Device(*gpu) : Device();
 }
 
 const std::string& Device::kind() const { return backend_->info().kind; }

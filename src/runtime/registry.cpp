@@ -54,4 +54,13 @@ const PluginResult& plugin(size_t which) {
   return *results[which];
 }
 
+Backend* first_gpu() {
+  for (size_t which = 0; which < plugin_kinds.size(); ++which) {
+    for (Backend* backend : plugin(which).devices) {
+      if (backend->info().is_gpu) return backend;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace strida::detail

@@ -17,4 +17,7 @@ inline constexpr std::array<std::string_view, 2> plugin_kinds = {"cuda", "sycl"}
 /// Loads the plug-in for `plugin_kinds[which]` on first need. It is never unloaded.
 const PluginResult& plugin(size_t which);
 
+/// Null if there is none. It loads no more plug-ins than it must.
+Backend* first_gpu();
+
 }  // namespace strida::detail

@@ -7,19 +7,6 @@
 #include "runtime/registry.hpp"
 
 namespace strida::detail {
-namespace {
-
-/// Page-locking is a service of a GPU's driver. With no GPU, ordinary memory is as good.
-Backend* find_pinner() {
-  for (size_t which = 0; which < plugin_kinds.size(); ++which) {
-    for (Backend* backend : plugin(which).devices) {
-      if (backend->info().is_gpu) return backend;
-    }
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 void retain(const Storage* storage) noexcept { storage->add_reference(); }
 void retain(const View* view) noexcept { view->add_reference(); }
@@ -57,7 +44,8 @@ Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, cons
   Pool* pool = &backend.pool(memory);
   storage->side = memory == Memory::Device ? Side::Device : Side::Pinned;
   if (&backend == &cpu_backend()) {
-    Backend* pinner = memory == Memory::Pinned ? find_pinner() : nullptr;
+    // Page-locking is a service of a GPU's driver. With no GPU, ordinary memory is as good.
+    Backend* pinner = memory == Memory::Pinned ? first_gpu() : nullptr;
     pool = pinner != nullptr ? &pinner->pool(memory) : &backend.pool(Memory::Device);
     storage->side = pinner != nullptr ? Side::Pinned : Side::Pageable;
   }

@@ -40,10 +40,7 @@ std::string TeamCode::identity() const {
     return literal(dtype_, bits_of(dtype_, op == Op::Add ? 0 : 1));
   if (is_floating(dtype_))
     return literal(dtype_, bits_of(dtype_, op == Op::Maximum ? -INFINITY : INFINITY));
-  const uint64_t most =
-      dtype_ == DType::Bool
-          ? 1
-          : UINT64_MAX >> (64 - 8 * size_of(dtype_) + (is_signed(dtype_) ? 1 : 0));
+  const uint64_t most = largest_value(dtype_);
   return literal(dtype_, op == Op::Minimum ? most : is_signed(dtype_) ? most + 1 : 0);
 }
 

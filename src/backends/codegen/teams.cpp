@@ -26,7 +26,7 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
   Needs needs;
   needs.scans = scan_of(kernel) != absent;
   needs.each_element = stores_each_element(kernel, analysis);
-  needs.revisits = stages_of(kernel, analysis).size() > (needs.each_element ? 1 : 2);
+  needs.revisits = revisits_rows(kernel, analysis);
   for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
     const Instruction& step = kernel.instructions[value];
     if (step.is_fold()) {
@@ -47,8 +47,7 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
 
 /// The width of vectors along an axis, up to `most`: 1 unless the largest access is dense along it.
 int choose_width(const Kernel& kernel, const Analysis& analysis, size_t axis, int most) {
-  const auto bytes = [&](const Access& access) { return analysis.bytes(access); };
-  const Access& largest = *std::ranges::max_element(analysis.accesses(), {}, bytes);
+  const Access& largest = analysis.largest_access();
   if (contains(analysis.irregular_axes(largest), axis) ||
       std::abs(kernel.offset_of(largest).axes[axis]) != 1)
     return 1;

@@ -91,8 +91,7 @@ bool crosses_the_grain(const Kernel& kernel, const Analysis& analysis, const Acc
 
 /// Whether, in the largest access, a step along one axis is `length` steps along another.
 bool continues(const Analysis& analysis, size_t outer, size_t inner, int64_t length) {
-  const auto bytes = [&](const Access& access) { return analysis.bytes(access); };
-  const Access& largest = *std::ranges::max_element(analysis.accesses(), {}, bytes);
+  const Access& largest = analysis.largest_access();
   return analysis.stride(largest, outer) ==
          analysis.stride(largest, inner) * static_cast<double>(length);
 }
@@ -183,7 +182,7 @@ Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
   const bool each_element = stores_each_element(kernel, analysis);
   bool revisits = false;
   if (kernel.has_reduced_axes()) {
-    revisits = stages_of(kernel, analysis).size() > (each_element ? 1 : 2);
+    revisits = revisits_rows(kernel, analysis);
     block_rows(*this, kernel, analysis, size, revisits);
     tile = block;
     for (size_t axis = kernel.outer_rank; axis < kernel.rank(); ++axis) {
