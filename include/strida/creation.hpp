@@ -29,6 +29,7 @@ struct Cleanup {
 
 Tensor wrap(void* data, DType dtype, const Layout& layout, Device device, bool writable,
             Cleanup cleanup);
+Options with_dtype(const char* operation, Options options, DType dtype);
 Tensor from_values(const Shape& shape, DType dtype, const void* values, std::size_t count,
                    const Options& options);
 
@@ -68,6 +69,24 @@ Tensor empty(const Layout& layout, const Options& options = {});
 /// A new tensor of zeros.
 Tensor zeros(const Shape& shape, const Options& options = {});
 Tensor zeros(const Layout& layout, const Options& options = {});
+/// The same for an element type, such as a record: `empty<Cell>({64, 64})`. Throws `DTypeError` if
+/// the options name another dtype.
+template <class T>
+Tensor empty(const Shape& shape, const Options& options = {}) {
+  return empty(shape, detail::with_dtype("empty", options, detail::named_dtype<T>()));
+}
+template <class T>
+Tensor empty(const Layout& layout, const Options& options = {}) {
+  return empty(layout, detail::with_dtype("empty", options, detail::named_dtype<T>()));
+}
+template <class T>
+Tensor zeros(const Shape& shape, const Options& options = {}) {
+  return zeros(shape, detail::with_dtype("zeros", options, detail::named_dtype<T>()));
+}
+template <class T>
+Tensor zeros(const Layout& layout, const Options& options = {}) {
+  return zeros(layout, detail::with_dtype("zeros", options, detail::named_dtype<T>()));
+}
 /// A new tensor of ones.
 Tensor ones(const Shape& shape, const Options& options = {});
 Tensor ones(const Layout& layout, const Options& options = {});
@@ -84,31 +103,37 @@ Tensor full_like(const Expr& like, Scalar value, const Options& options = {});
 /// A new tensor of these values, given in row-major order. Throws `ShapeError` for a wrong count.
 template <class T>
 Tensor tensor(const Shape& shape, std::span<const T> values, const Options& options = {}) {
-  return detail::from_values(shape, dtype_of<T>, values.data(), values.size(), options);
+  return detail::from_values(shape, detail::named_dtype<T>(), values.data(), values.size(),
+                             options);
 }
 template <class T>
 Tensor tensor(const Shape& shape, std::initializer_list<T> values, const Options& options = {}) {
-  return detail::from_values(shape, dtype_of<T>, values.begin(), values.size(), options);
+  return detail::from_values(shape, detail::named_dtype<T>(), values.begin(), values.size(),
+                             options);
 }
 template <class Container>
 requires requires(const Container& values) { std::data(values); }
 Tensor tensor(const Shape& shape, const Container& values, const Options& options = {}) {
   using T = std::remove_cvref_t<decltype(*std::data(values))>;
-  return detail::from_values(shape, dtype_of<T>, std::data(values), std::size(values), options);
+  return detail::from_values(shape, detail::named_dtype<T>(), std::data(values), std::size(values),
+                             options);
 }
 
 /// A tensor over the caller's memory, read-only if `T` is `const`. The layout's offset counts from
 /// `data`. `deleter(data)` runs once the last handle is gone and queued work is done; it does not
-/// run if this call throws. Throws `Error` for a null or misaligned pointer.
+/// run if this call throws. On a device, Strida's work follows what the current stream has queued.
+/// Throws `Error` for a null or misaligned pointer.
 template <class T, class Deleter = std::nullptr_t>
 requires(!std::is_void_v<T>) Tensor
     wrap(T* data, const Layout& layout, Device device = {}, Deleter deleter = nullptr) {
-  return detail::wrap(data, dtype_of<T>, layout, device, static_cast<Deleter&&>(deleter));
+  return detail::wrap(data, detail::named_dtype<T>(), layout, device,
+                      static_cast<Deleter&&>(deleter));
 }
 template <class T, class Deleter = std::nullptr_t>
 requires(!std::is_void_v<T>) Tensor
     wrap(T* data, const Shape& shape, Device device = {}, Deleter deleter = nullptr) {
-  return detail::wrap(data, dtype_of<T>, Layout(shape), device, static_cast<Deleter&&>(deleter));
+  return detail::wrap(data, detail::named_dtype<T>(), Layout(shape), device,
+                      static_cast<Deleter&&>(deleter));
 }
 template <class T, class Deleter = std::nullptr_t>
 Tensor wrap(T* data, DType dtype, const Layout& layout, Device device = {},
@@ -120,6 +145,18 @@ template <class T, class Deleter = std::nullptr_t>
 Tensor wrap(T* data, DType dtype, const Shape& shape, Device device = {},
             Deleter deleter = nullptr) {
   return detail::wrap(data, dtype, Layout(shape), device, static_cast<Deleter&&>(deleter));
+}
+
+/// A tensor over a span's elements.
+template <class T, int Rank>
+Tensor wrap(const Span<T, Rank>& span, Device device = {}) {
+  Shape shape;
+  Strides strides;
+  for (int axis = 0; axis < Rank; ++axis) {
+    shape.push_back(span.extent(axis));
+    strides.push_back(span.stride(axis));
+  }
+  return wrap(span.data(), Layout(shape, strides), device);
 }
 
 /// Computes the expression into a new tensor. A dtype converts as `astype` does; a device other

@@ -6,11 +6,12 @@
 #include <string>
 #include <type_traits>
 
+#include <strida/detail/record.hpp>
 #include <strida/half.hpp>
 
 namespace strida {
 
-/// The type of a tensor's elements.
+/// The type of a tensor's elements: one of these, or the value that `dtype_of` gives for a record.
 enum class DType : std::uint64_t {
   Bool,
   Int8,
@@ -48,8 +49,14 @@ concept Number = std::is_arithmetic_v<T> || std::is_same_v<T, half> ||
     std::is_same_v<T, bfloat16> || ComplexNumber<T>;
 
 template <class T>
+concept Record = std::is_trivially_copyable_v<T> && !Number<std::remove_cv_t<T>> &&
+                 (std::is_class_v<T> || std::is_union_v<T> || std::is_enum_v<T>);
+
+template <class T>
 constexpr DType find_dtype() {
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (Record<T>) {
+    return static_cast<DType>(record_code<T>());
+  } else if constexpr (std::is_same_v<T, bool>) {
     return DType::Bool;
   } else if constexpr (std::is_integral_v<T>) {
     static_assert(sizeof(T) <= 8, "Strida has no dtype for integers wider than 64 bits");
@@ -63,29 +70,48 @@ constexpr DType find_dtype() {
     static_assert(sizeof(T) <= 8, "Strida has no dtype for long double");
     return sizeof(T) == 4 ? DType::Float32 : DType::Float64;
   } else {
-    static_assert(ComplexNumber<T> && sizeof(T) <= 16, "Strida has no dtype for this type");
+    static_assert(ComplexNumber<T> && sizeof(T) <= 16,
+                  "An element must be a number, or a trivially copyable record");
     return sizeof(T) == 8 ? DType::Complex64 : DType::Complex128;
   }
 }
 
 }  // namespace detail
 
-/// The dtype whose elements are the C++ type `T`.
+/// The dtype whose elements are the C++ type `T`. Each trivially copyable struct is a record type,
+/// with a dtype of its own that is the same in every file and under every compiler.
 template <class T>
 inline constexpr DType dtype_of = detail::find_dtype<std::remove_cv_t<T>>();
+
+namespace detail {
+
+void name_record(DType dtype, std::string_view name);
+
+/// `dtype_of<T>`, once messages know a record's name.
+template <class T>
+DType named_dtype() {
+  if constexpr (Record<T>) {
+    [[maybe_unused]] static const bool named =
+        (name_record(dtype_of<T>, spelling_of<std::remove_cv_t<T>>()), true);
+  }
+  return dtype_of<T>;
+}
+
+}  // namespace detail
 
 /// The bytes in one element.
 constexpr std::size_t element_size(DType dtype) {
   constexpr unsigned char sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
   const auto position = static_cast<std::size_t>(dtype);
-  return position < sizeof(sizes) ? sizes[position] : 0;
+  if (position < sizeof(sizes)) return sizes[position];
+  return (position & detail::record_bit) != 0 ? position % (1 << detail::record_size_bits) : 0;
 }
 
-/// NumPy's name for a dtype, such as "float32".
+/// NumPy's name for a dtype, such as "float32"; or "record Cell".
 std::string to_string(DType dtype);
 std::ostream& operator<<(std::ostream& out, DType dtype);
 
-/// The dtype of `a + b` for tensors of these dtypes.
+/// The dtype of `a + b` for tensors of these dtypes. Throws `DTypeError` for a record.
 DType result_type(DType a, DType b);
 
 }  // namespace strida

@@ -16,4 +16,6 @@
 #include <strida/reduction.hpp>
 #include <strida/scalar.hpp>
 #include <strida/shape.hpp>
+#include <strida/span.hpp>
+#include <strida/stream.hpp>
 #include <strida/tensor.hpp>

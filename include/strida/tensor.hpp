@@ -7,12 +7,14 @@
 #include <span>
 #include <type_traits>
 
+#include <strida/detail/member.hpp>
 #include <strida/detail/readable.hpp>
 #include <strida/detail/ref.hpp>
 #include <strida/device.hpp>
 #include <strida/expr.hpp>
 #include <strida/index.hpp>
 #include <strida/layout.hpp>
+#include <strida/span.hpp>
 
 namespace strida {
 namespace detail {
@@ -20,6 +22,17 @@ template <class T>
 concept ExactlyExpr = std::is_same_v<T, Expr>;
 template <class T>
 concept BareNumber = Number<T> || std::is_same_v<T, Scalar>;
+
+template <int Rank, class T>
+Span<T, Rank> span_over(T* first, const Layout& layout, Fault* fault) {
+  typename Span<T, Rank>::Indices extents{};
+  typename Span<T, Rank>::Indices strides{};
+  for (int axis = 0; axis < Rank; ++axis) {
+    extents[axis] = layout.shape()[axis];
+    strides[axis] = layout.strides()[axis];
+  }
+  return {first, extents, strides, fault};
+}
 }  // namespace detail
 
 /// A handle on memory: shared storage, a dtype, a layout and a device. Copying it copies no data.
@@ -73,13 +86,25 @@ class Tensor : public operators::Readable<Tensor> {
   /// False for a view of `const` memory, and for one whose elements overlap, such as a broadcast.
   bool is_writable() const;
 
-  /// The address of element (0, 0, ...) on the tensor's device. `T` is the exact element type or
-  /// `void`, else this throws `DTypeError`; for read-only memory it must be `const`. Memory that
-  /// the host can address is ready to use: the call waits for the device.
+  // For your own code. `T` is the exact element type, else these throw `DTypeError`; for read-only
+  // memory it must be `const`. Kernels that you queue on the current stream see the elements, and
+  // count as users of them. Memory that the host can address is ready for it too: the call waits.
+
+  /// The address of element (0, 0, ...) on the tensor's device. `T` may also be `void`.
   template <class T>
   T* data() const {
-    if constexpr (!std::is_void_v<T>) require_dtype(dtype_of<T>);
-    return static_cast<T*>(address(!std::is_const_v<T>));
+    if constexpr (!std::is_void_v<T>) require_dtype("data", detail::named_dtype<T>());
+    return static_cast<T*>(address("data", !std::is_const_v<T>, true));
+  }
+  /// The elements, for as long as some handle keeps them. Throws `ShapeError` for a wrong rank.
+  template <class T, int Rank>
+  Span<T, Rank> span() const {
+    return make_span<T, Rank>(true);
+  }
+  /// As `span`, for the device's kernels alone: it does not wait, even in shared memory.
+  template <class T, int Rank>
+  Span<T, Rank> device_span() const {
+    return make_span<T, Rank>(false);
   }
 
   // Views. None copies; each throws `ShapeError` or `IndexError` for arguments that do not fit.
@@ -117,6 +142,22 @@ class Tensor : public operators::Readable<Tensor> {
   Tensor real() const;
   /// The imaginary parts. Throws `DTypeError` unless the tensor is complex.
   Tensor imag() const;
+  /// One member of each record: `cells.field(&Cell::density)`. An array member adds its axes. For
+  /// an inherited member, name the record: `field<Cell>(&Cell::id)`. Throws `DTypeError` for
+  /// another record type, or where the size of the member's elements does not divide the record's.
+  template <class Record = void, class M, class Owner>
+  requires std::is_object_v<M> Tensor field(M Owner::*pointer)
+  const {
+    using Whole = std::conditional_t<std::is_void_v<Record>, Owner, Record>;
+    using Member = detail::Member<std::remove_cv_t<M>>;
+    using Pointer = M Whole::*;
+    const Pointer own = pointer;
+    Shape array;
+    Member::add_axes(array);
+    // On Linux a pointer to a data member is its offset.
+    return member(detail::named_dtype<Whole>(), detail::bits_as<std::ptrdiff_t>(own),
+                  detail::named_dtype<typename Member::Element>(), array);
+  }
   /// Any layout over the same storage. Its offset counts from where `layout().offset()` does.
   /// Throws `IndexError` if it reaches outside the storage.
   Tensor as_strided(const Layout& layout) const;
@@ -143,8 +184,17 @@ class Tensor : public operators::Readable<Tensor> {
   const detail::View& view() const;
 
  private:
-  void require_dtype(DType dtype) const;
-  void* address(bool for_writing) const;
+  void require_dtype(const char* operation, DType dtype) const;
+  void* address(const char* operation, bool for_writing, bool for_host) const;
+  detail::Fault* prepare_span(DType dtype, int rank) const;
+  Tensor member(DType record, std::ptrdiff_t first_byte, DType part, const Shape& array) const;
+
+  template <class T, int Rank>
+  Span<T, Rank> make_span(bool for_host) const {
+    detail::Fault* fault = prepare_span(detail::named_dtype<T>(), Rank);
+    T* first = static_cast<T*>(address("span", !std::is_const_v<T>, for_host));
+    return detail::span_over<Rank>(first, layout(), fault);
+  }
 
   detail::Ref<const detail::View> view_;
 };

@@ -5,6 +5,7 @@
 #include <strida/creation.hpp>
 
 #include "api/convert.hpp"
+#include "api/records.hpp"
 #include "core/text.hpp"
 #include "plan/evaluate.hpp"
 
@@ -21,21 +22,40 @@ bool broadcasts_to(const Shape& value, const Shape& target) {
   return true;
 }
 
-/// The node to write, if the value needs more than the store's own broadcast and cast.
-NodeRef prepare(const char* operation, const View& target, const Expr& value) {
+/// An output, and whatever had to be made for it beyond the store's own broadcast and cast.
+struct Prepared {
+  Output output;
+  NodeRef value = {};
+  Ref<const View> target = {};
+
+  void replace_value(NodeRef node) {
+    value = std::move(node);
+    output.value = value.get();
+  }
+};
+
+Prepared prepare(const char* operation, const View& target, const Expr& value) {
   const Node& node = value.node();
   check_assignment(operation, target, node);
   if (node.backend != nullptr && node.backend != &target.backend()) {
     fail<DeviceError>(operation, "the value is on ", node.backend->info().id, " and the target on ",
                       target.backend().info().id, ": use copy_from or to(device)");
   }
-  NodeRef prepared;
+  Prepared prepared{{&target, &node}};
   if (node.is_number() || (is_complex(target.dtype) && node.dtype != target.dtype)) {
-    prepared = cast(operation, value, target.dtype).take_node();
+    prepared.replace_value(cast(operation, value, target.dtype).take_node());
   }
   if (node.shape.size() > target.shape().size()) {
     const Shape shape = std::span(node.shape.data(), node.shape.size()).last(target.shape().size());
-    prepared = make_reshape(prepared ? *prepared : node, shape);
+    prepared.replace_value(make_reshape(*prepared.output.value, shape));
+  }
+  if (is_record(target.dtype)) {  // The value is a leaf: no other node can have records.
+    check_unchanged(node);
+    const View& source = *prepared.output.value->view;
+    const DType word = word_for(target, source);
+    prepared.target = as_words(target, word);
+    prepared.output.target = prepared.target.get();
+    prepared.replace_value(make_leaf(*as_words(source, word)));
   }
   return prepared;
 }
@@ -43,10 +63,14 @@ NodeRef prepare(const char* operation, const View& target, const Expr& value) {
 }  // namespace
 
 void check_assignment(const char* operation, const View& target, const Node& value) {
-  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
+  check_writable(operation, target);
   if (!broadcasts_to(value.shape, target.shape())) {
     fail<ShapeError>(operation, "a value of shape ", value.shape,
                      " does not broadcast to the target's shape ", target.shape());
+  }
+  if (value.dtype == target.dtype) return;
+  if (is_record(value.dtype) || is_record(target.dtype)) {
+    fail<DTypeError>(operation, value.dtype, " does not convert to ", target.dtype);
   }
   if (kind_of(value.dtype) <= kind_of(target.dtype)) return;
   if (value.is_number() && is_integer(value.dtype) && value.number.bits() <= 1) return;
@@ -57,9 +81,8 @@ void check_assignment(const char* operation, const View& target, const Node& val
 
 void assign_as(const char* operation, const Tensor& target, const Expr& value) {
   const View& view = target.view();
-  const NodeRef prepared = prepare(operation, view, value);
-  const Output output = {&view, prepared ? prepared.get() : &value.node()};
-  if (view.layout.size() > 0) evaluate(view.backend(), {&output, 1});
+  const Prepared prepared = prepare(operation, view, value);
+  if (view.layout.size() > 0) evaluate(view.backend(), {&prepared.output, 1});
 }
 
 }  // namespace detail
@@ -79,15 +102,14 @@ const Tensor& Tensor::operator*=(const Expr& value) const { return assign(*this 
 const Tensor& Tensor::operator/=(const Expr& value) const { return assign(*this / value); }
 
 void functions::assign(std::span<const Assignment> assignments) {
-  std::vector<NodeRef> prepared;
+  std::vector<Prepared> prepared;
   std::vector<Output> outputs;
   Backend* backend = nullptr;
   for (const Assignment& assignment : assignments) {
     const View& target = assignment.target.view();
     backend = common_backend("assign", backend, &target.backend());
-    const NodeRef& node = prepared.emplace_back(prepare("assign", target, assignment.value));
-    if (target.layout.size() == 0) continue;
-    outputs.push_back({&target, node ? node.get() : &assignment.value.node()});
+    prepared.push_back(prepare("assign", target, assignment.value));
+    if (target.layout.size() > 0) outputs.push_back(prepared.back().output);
   }
   if (!outputs.empty()) evaluate(*backend, outputs);
 }

@@ -53,14 +53,15 @@ Expr convert(Op op, Expr value, DType dtype) {
 }  // namespace
 
 NodeRef promote(const char* operation, NodeRef value, DType dtype) {
+  check_numeric(operation, std::max(value->dtype, dtype));
   if (value->is_number()) return promote_number(operation, value->number, dtype);
   if (value->dtype == dtype) return value;
   return convert(Op::Promote, Expr(std::move(value)), dtype).take_node();
 }
 
 Expr cast(const char* operation, Expr value, DType dtype) {
-  check_dtype(operation, dtype);
   const DType from = value.dtype();
+  check_numeric(operation, std::max(from, dtype));
   if (is_complex(from) && dtype == DType::Bool) return not_equal(std::move(value), 0);
   if (is_complex(from) && !is_complex(dtype)) {
     fail<DTypeError>(operation, "converting ", from, " to ", dtype,
@@ -86,10 +87,11 @@ Expr cast(const char* operation, Expr value, DType dtype) {
   return Expr(make_constant(Node::Type::Constant, dtype, bits));
 }
 
-DType common_dtype(std::span<const NodeRef> operands, bool inexact) {
+DType common_dtype(const char* operation, std::span<const NodeRef> operands, bool inexact) {
   std::optional<DType> tensors;
   DType numbers = DType::Bool;
   for (const NodeRef& operand : operands) {
+    check_numeric(operation, operand->dtype);
     if (operand->is_number()) {
       numbers = std::max(numbers, operand->dtype);
     } else {

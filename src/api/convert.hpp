@@ -21,11 +21,13 @@ inline Expr promote(const char* operation, Expr value, DType dtype) {
 Expr cast(const char* operation, Expr value, DType dtype);
 
 /// The value, with a bare number given its default dtype.
-inline Expr typed(const Expr& value) { return promote("convert", value, value.dtype()); }
+inline Expr typed(const Expr& value) {
+  return value.node().is_number() ? promote("convert", value, value.dtype()) : value;
+}
 
 /// The dtype of an operation on these, where a number takes the type of the tensors beside it.
 /// With `inexact`, bools and integers become floating.
-DType common_dtype(std::span<const NodeRef> operands, bool inexact = false);
+DType common_dtype(const char* operation, std::span<const NodeRef> operands, bool inexact = false);
 
 /// Where an integer number lies against an integer dtype's range: below (-1), in (0) or above (1).
 int compare_to_range(const Scalar& number, DType dtype);

@@ -4,7 +4,9 @@
 
 #include "api/assign.hpp"
 #include "api/convert.hpp"
+#include "api/records.hpp"
 #include "core/text.hpp"
+#include "runtime/submission.hpp"
 
 namespace strida {
 
@@ -24,14 +26,24 @@ Tensor allocate(const char* operation, const Layout& layout, const Options& opti
                               options.memory.value_or(Memory::Device), dtype, layout));
 }
 
+/// Filling this also serves a layout with gaps, or one that overlaps itself.
+Tensor whole_storage(const Tensor& tensor) {
+  return tensor.as_strided(
+      Shape{(tensor.view().storage->bytes.high + 1) / size_of(tensor.dtype())});
+}
+
 Tensor allocate_filled(const char* operation, const Layout& layout, const Scalar& value,
                        const Options& options) {
-  const Expr filling = cast(operation, value, options.dtype.value_or(DType::Float32));
+  const DType dtype = options.dtype.value_or(DType::Float32);
+  if (is_record(dtype) && value.real() == 0 && value.imag() == 0) {
+    Tensor records = allocate(operation, layout, options);
+    const Tensor all = whole_storage(records);
+    assign_as(operation, Tensor(as_words(all.view(), word_for(all.view(), all.view()))), 0);
+    return records;
+  }
+  const Expr filling = cast(operation, value, dtype);
   Tensor tensor = allocate(operation, layout, options);
-  if (layout.size() == 0) return tensor;
-  // Filling the whole storage also serves a layout with gaps, or one that overlaps itself.
-  const int64_t count = (tensor.view().storage->bytes.high + 1) / size_of(tensor.dtype());
-  assign_as(operation, tensor.as_strided(Shape{count}), filling);
+  assign_as(operation, whole_storage(tensor), filling);
   return tensor;
 }
 
@@ -46,9 +58,10 @@ Options like_options(const Expr& like, Options options) {
 Tensor detail::wrap(void* data, DType dtype, const Layout& layout, Device device, bool writable,
                     Cleanup cleanup) {
   check_dtype("wrap", dtype);
+  check_addressable("wrap", layout, dtype);
   const int size = size_of(dtype);
   if (layout.size() > 0 && data == nullptr) fail<Error>("wrap", "the pointer is null");
-  if (reinterpret_cast<std::uintptr_t>(data) % element_size(real_type(dtype)) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(data) % alignment_of(dtype) != 0) {
     fail<Error>("wrap", "the pointer is not aligned for ", dtype);
   }
   auto* storage = new Storage(device.backend(), Memory::Device);
@@ -58,8 +71,18 @@ Tensor detail::wrap(void* data, DType dtype, const Layout& layout, Device device
   storage->origin = static_cast<std::byte*>(data);
   if (layout.size() > 0) storage->bytes = byte_range({layout.offset() * size, size, layout});
   Tensor tensor(Ref<const View>(new View(std::move(owner), dtype, layout)));
+  if (storage->side == Side::Device) lend(current_queue(device.backend()), tensor.view(), writable);
   storage->cleanup = cleanup;  // Last, when nothing can throw any more.
   return tensor;
+}
+
+Options detail::with_dtype(const char* operation, Options options, DType dtype) {
+  if (options.dtype.value_or(dtype) != dtype) {
+    fail<DTypeError>(operation, "the element type is ", dtype, ", but the options say ",
+                     *options.dtype);
+  }
+  options.dtype = dtype;
+  return options;
 }
 
 Tensor detail::from_values(const Shape& shape, DType dtype, const void* values, size_t count,

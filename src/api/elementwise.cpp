@@ -52,7 +52,7 @@ Expr compare_with_number(Op op, const Expr& x, Scalar number) {
 
 /// The comparisons that promotion would get wrong.
 std::optional<Expr> compare_exactly(Op op, const Expr& x, const Expr& y) {
-  if (x.node().is_number() || is_inexact(x.dtype())) return std::nullopt;
+  if (x.node().is_number() || kind_of(x.dtype()) > Kind::Integer) return std::nullopt;
   if (y.node().is_number() && !is_complex(y.dtype())) {
     return compare_with_number(op, x, y.node().number);
   }
@@ -80,7 +80,7 @@ Expr apply(Op op, std::span<NodeRef> operands) {
       operand = cast(row.name, Expr(std::move(operand)), dtype).take_node();
     }
   } else {
-    dtype = common_dtype(operands, row.rule == Rule::Inexact);
+    dtype = common_dtype(row.name, operands, row.rule == Rule::Inexact);
     if (row.rule == Rule::Numeric && dtype == DType::Bool) dtype = DType::Int8;
     if (!row.takes(dtype)) refuse(row, operands, dtype);
     for (NodeRef& operand : operands) operand = promote(row.name, std::move(operand), dtype);
@@ -111,7 +111,7 @@ Expr binary(Op op, Expr x, Expr y) {
   // The commonest power, at the cost of one multiplication and exactly rounded.
   if (op == Op::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
       operands[1]->number.imag() == 0) {
-    return square(Expr(promote("pow", operands[0], common_dtype(operands))));
+    return square(Expr(promote("pow", operands[0], common_dtype("pow", operands))));
   }
   return apply(op, operands);
 }
@@ -134,7 +134,7 @@ Expr functions::where(Expr condition, Expr x, Expr y) {
   NodeRef operands[] = {cast("where", std::move(condition), DType::Bool).take_node(),
                         std::move(x).take_node(), std::move(y).take_node()};
   const std::span<NodeRef> values = std::span(operands).subspan(1);
-  const DType dtype = common_dtype(values);
+  const DType dtype = common_dtype("where", values);
   for (NodeRef& value : values) value = promote("where", std::move(value), dtype);
   return Expr(make_apply("where", Op::Where, dtype, operands));
 }
@@ -142,6 +142,7 @@ Expr functions::where(Expr condition, Expr x, Expr y) {
 Expr functions::clip(Expr x, const Limit& low, const Limit& high) {
   x = typed(x);
   const DType dtype = x.dtype();
+  check_numeric("clip", dtype);
   if (is_complex(dtype)) fail<DTypeError>("clip", "it is not defined for ", dtype);
   const auto limits = [&](const Limit& limit, int side) {
     if (!limit.value) return false;

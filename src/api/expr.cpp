@@ -36,6 +36,7 @@ Expr Expr::operator()(std::span<const Index> indices) const {
 }
 
 std::string functions::explain(const Expr& expr) {
+  check_numeric("explain", expr.dtype());
   Backend& backend = expr.device().backend();
   return describe(expr.size() == 0 ? Plan{} : plan_for(typed(expr).node(), backend.info()),
                   backend);

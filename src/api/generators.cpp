@@ -64,7 +64,7 @@ Expr arange(Scalar start, Scalar stop, const Options& options) {
 Expr arange(Scalar start, Scalar stop, Scalar step, const Options& options) {
   const Kind kind = kind_of(std::max({start.dtype(), stop.dtype(), step.dtype()}));
   const DType dtype = options.dtype.value_or(kind < Kind::Floating ? DType::Int64 : DType::Float32);
-  check_dtype("arange", dtype);
+  check_numeric("arange", dtype);
   if (kind == Kind::Complex || dtype == DType::Bool) {
     fail<DTypeError>("arange", "it is not defined for complex numbers or for bool");
   }
@@ -93,7 +93,7 @@ Expr linspace(Scalar start, Scalar stop, int64_t count, const Options& options) 
 Expr linspace(Scalar start, Scalar stop, int64_t count, Flag endpoint, const Options& options) {
   const bool complex_ends = is_complex(start.dtype()) || is_complex(stop.dtype());
   const DType dtype = options.dtype.value_or(complex_ends ? DType::Complex64 : DType::Float32);
-  check_dtype("linspace", dtype);
+  check_numeric("linspace", dtype);
   if (complex_ends && !is_complex(dtype)) {
     fail<DTypeError>("linspace", dtype, " cannot hold complex ends");
   }

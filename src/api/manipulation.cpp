@@ -35,7 +35,7 @@ Expr join(const char* operation, const std::vector<Expr>& operands, int64_t give
     backend = common_backend(operation, backend, operand.node().backend);
     nodes.push_back(Expr(operand).take_node());
   }
-  const DType dtype = common_dtype(nodes);
+  const DType dtype = common_dtype(operation, nodes);
   if (checked_size(operation, shape) > 0) {
     std::erase_if(nodes, [&](const NodeRef& node) { return node->shape[axis] == 0; });
   }
@@ -155,7 +155,7 @@ Expr stack(const ExprList& operands, int64_t axis) {
       fail<ShapeError>("stack", "shapes ", shape, " and ", x.shape(), " differ");
     nodes.push_back(Expr(x).take_node());
   }
-  const DType dtype = common_dtype(nodes);
+  const DType dtype = common_dtype("stack", nodes);
   const AffineMap expand = expand_map("stack", shape, axis);
   std::vector<Expr> slices = operands.items;
   for (Expr& x : slices) x = mapped(promote("stack", x, dtype), expand);

@@ -17,6 +17,7 @@ class Reduction {
  public:
   Reduction(const char* operation, const Expr& x, const AxisSet& axes)
       : operation_(operation), mask_(normalize_axes(operation, axes, x.shape().size())) {
+    check_numeric(operation, x.dtype());
     for (size_t axis = 0; axis < x.shape().size(); ++axis) {
       const bool reduced = contains(mask_, axis);
       if (reduced) count_ *= x.shape()[axis];
@@ -269,7 +270,7 @@ Expr trace(const Expr& x, int64_t offset) {
 Expr isclose(const Expr& x, const Expr& y, double rtol, double atol, bool equal_nan) {
   broadcast("isclose", x.shape(), y.shape());
   const NodeRef operands[] = {Expr(x).take_node(), Expr(y).take_node()};
-  const DType dtype = common_dtype(operands, true);
+  const DType dtype = common_dtype("isclose", operands, true);
   const Expr a = promote("isclose", x, dtype);
   const Expr b = promote("isclose", y, dtype);
   const Expr close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b);

@@ -30,19 +30,6 @@ bool Tensor::is_writable() const {
   return view().storage->writable && !may_overlap_itself(layout());
 }
 
-void Tensor::require_dtype(DType wanted) const {
-  if (wanted != dtype()) fail<DTypeError>("data", "the elements are ", dtype(), ", not ", wanted);
-}
-
-void* Tensor::address(bool for_writing) const {
-  const Storage& storage = *view().storage;
-  if (for_writing && !storage.writable) {
-    fail<Error>("data", "the tensor is read-only: ask for a pointer to const");
-  }
-  if (storage.side != Side::Device) storage.backend.synchronize();
-  return view().address;
-}
-
 Tensor Tensor::operator()(std::span<const Index> indices) const {
   return mapped(*this, index_map(shape(), indices));
 }
@@ -94,18 +81,19 @@ Tensor Tensor::windows(const Shape& sizes, const IntList& steps) const {
 }
 
 Tensor Tensor::real() const {
-  return is_complex(dtype()) ? Tensor(complex_part(view(), 0)) : *this;
+  return is_complex(dtype()) ? Tensor(part_of(view(), real_type(dtype()), 0)) : *this;
 }
 
 Tensor Tensor::imag() const {
   if (!is_complex(dtype())) fail<DTypeError>("imag", "a ", dtype(), " tensor has no such view");
-  return Tensor(complex_part(view(), 1));
+  return Tensor(part_of(view(), real_type(dtype()), size_of(dtype()) / 2));
 }
 
 Tensor Tensor::as_strided(const Layout& layout) const {
+  check_addressable("as_strided", layout, dtype());
   if (layout.size() > 0) {
     const int size = size_of(dtype());
-    const Interval wanted = byte_range({layout.offset() * size, size, layout});
+    const Interval wanted = byte_range({view().shift + layout.offset() * size, size, layout});
     const Interval allowed = view().storage->bytes;
     if (wanted.low < allowed.low || wanted.high > allowed.high) {
       fail<IndexError>("as_strided", "shape ", layout.shape(), ", strides ", layout.strides(),

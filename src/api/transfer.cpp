@@ -4,6 +4,7 @@
 #include "api/assign.hpp"
 #include "api/convert.hpp"
 #include "core/text.hpp"
+#include "runtime/transfer.hpp"
 
 namespace strida {
 
@@ -22,16 +23,7 @@ bool match_byte_for_byte(const Tensor& a, const Tensor& b) {
 /// Copies between tensors that match byte for byte, on different devices.
 void copy_bytes(const Tensor& to, const Tensor& from) {
   const Device host;
-  if (to.device() != host && from.device() != host) {
-    copy_bytes(to, from.to(host));
-    return;
-  }
-  const View& target = to.view();
-  const View& source = from.view();
-  Backend& device = to.device() == host ? source.backend() : target.backend();
-  device.transfer(target.address, target.storage->side, source.address, source.storage->side,
-                  to.size() * to.element_size());
-  target.storage->writes.record(target.footprint());
+  transfer(to.view(), (to.device() != host && from.device() != host ? from.to(host) : from).view());
 }
 
 void copy_as(const char* operation, const Tensor& target, const Tensor& source) {
@@ -102,7 +94,9 @@ Tensor functions::eval(const Expr& expr, const Options& options) {
   Options wanted = options;
   wanted.dtype = options.dtype.value_or(expr.dtype());
   wanted.device = options.device.value_or(expr.device());
-  const Expr value = options.dtype ? cast("eval", expr, *options.dtype) : expr;
+  const bool converts =
+      options.dtype && !(is_record(expr.dtype()) && options.dtype == expr.dtype());
+  const Expr value = converts ? cast("eval", expr, *options.dtype) : expr;
   Tensor result = empty(expr.shape(), wanted);
   if (expr.node().backend == nullptr || expr.device() == wanted.device) {
     assign_as("eval", result, value);

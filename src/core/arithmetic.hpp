@@ -1,6 +1,7 @@
 // Integer helpers for sizes and indices.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 namespace strida::detail {
@@ -25,5 +26,19 @@ constexpr int64_t wrapping_product(int64_t a, int64_t b) { return wrapping_add_p
 
 /// Wide enough for the product of two `int64_t`.
 __extension__ using Int128 = __int128;
+
+/// A number `n` below half a word's range, over a divisor, is `(high_product(n, magic) + n) >>
+/// shift`.
+struct Reciprocal {
+  int64_t magic;
+  int shift;
+};
+
+/// Granlund and Montgomery's method, with a multiplier one bit wider than a word.
+constexpr Reciprocal reciprocal_of(int64_t divisor, int word_bits) {
+  const auto shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor - 1)));
+  const Int128 excess = (Int128{1} << shift) - divisor;
+  return {static_cast<int64_t>((excess << word_bits) / divisor + 1), shift};
+}
 
 }  // namespace strida::detail

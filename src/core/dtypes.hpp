@@ -6,12 +6,13 @@
 namespace strida::detail {
 
 /// Assignment converts within a kind or to a later one.
-enum class Kind { Bool, Integer, Floating, Complex };
+enum class Kind { Bool, Integer, Floating, Complex, Record };
 
 constexpr Kind kind_of(DType dtype) {
   if (dtype == DType::Bool) return Kind::Bool;
   if (dtype <= DType::UInt64) return Kind::Integer;
-  return dtype <= DType::Float64 ? Kind::Floating : Kind::Complex;
+  if (dtype <= DType::Float64) return Kind::Floating;
+  return dtype <= DType::Complex128 ? Kind::Complex : Kind::Record;
 }
 
 constexpr bool is_signed(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
@@ -20,7 +21,8 @@ constexpr bool is_integer(DType dtype) { return kind_of(dtype) == Kind::Integer;
 constexpr bool is_floating(DType dtype) { return kind_of(dtype) == Kind::Floating; }
 constexpr bool is_complex(DType dtype) { return kind_of(dtype) == Kind::Complex; }
 /// Floating or complex.
-constexpr bool is_inexact(DType dtype) { return kind_of(dtype) >= Kind::Floating; }
+constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+constexpr bool is_record(DType dtype) { return kind_of(dtype) == Kind::Record; }
 constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 
 /// `element_size` as a signed number, for offset arithmetic.
@@ -41,6 +43,12 @@ constexpr DType real_type(DType dtype) {
   return dtype == DType::Complex128 ? DType::Float64 : dtype;
 }
 
+/// What the address of an element is a multiple of.
+constexpr int alignment_of(DType dtype) {
+  if (is_record(dtype)) return 1 << (static_cast<std::uint64_t>(dtype) >> record_size_bits) % 8;
+  return size_of(real_type(dtype));
+}
+
 /// The least complex dtype that holds a floating one.
 constexpr DType complex_type(DType dtype) {
   return real_type(dtype) == DType::Float64 ? DType::Complex128 : DType::Complex64;
@@ -58,7 +66,13 @@ constexpr DType integer_type(int bytes, bool with_sign) {
   return static_cast<DType>(first + std::countr_zero(static_cast<unsigned>(bytes)));
 }
 
-/// Throws `DTypeError` for a value that is no enumerator.
+/// Throws `DTypeError` for a value that is neither an enumerator nor a record's.
 void check_dtype(const char* operation, DType dtype);
+
+[[noreturn]] void refuse_record(const char* operation, DType dtype);
+/// Throws `DTypeError` for anything but an enumerator.
+inline void check_numeric(const char* operation, DType dtype) {
+  if (is_record(dtype)) refuse_record(operation, dtype);
+}
 
 }  // namespace strida::detail

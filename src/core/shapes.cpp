@@ -46,6 +46,11 @@ int64_t checked_length(const char* operation, int64_t base, int64_t count, int64
   return static_cast<int64_t>(length);
 }
 
+void check_rank(const char* operation, const Shape& shape, int rank) {
+  if (std::ssize(shape) == rank) return;
+  fail<ShapeError>(operation, "shape ", shape, " has rank ", shape.size(), ", not ", rank);
+}
+
 IntList filled(size_t count, int64_t value) {
   IntList list;
   list.resize(count, value);

@@ -32,6 +32,9 @@ inline int64_t product(const Shape& shape) {
 /// `base + count * step` for an axis's new length. Throws `ShapeError` where it is too large.
 int64_t checked_length(const char* operation, int64_t base, int64_t count, int64_t step = 1);
 
+/// Throws `ShapeError` unless the shape has that rank.
+void check_rank(const char* operation, const Shape& shape, int rank);
+
 IntList filled(size_t count, int64_t value);
 Shape broadcast(const char* operation, const Shape& a, const Shape& b);
 

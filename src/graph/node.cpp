@@ -25,6 +25,7 @@ struct SpareNodes {
 };
 
 Node* derive(Node::Type type, const Node& source, const Shape& shape) {
+  check_numeric("expression", source.dtype);
   auto* node = new Node(type, source.dtype);
   node->backend = source.backend;
   node->shape = shape;

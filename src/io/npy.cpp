@@ -146,6 +146,7 @@ Tensor functions::load(const Path& path) {
 }
 
 void functions::save(const Path& path, const Tensor& tensor) {
+  check_numeric("save", tensor.dtype());
   if (tensor.dtype() == DType::BFloat16) {
     fail<IoError>("save", "cannot write '", path.text,
                   "': .npy has no bfloat16, so convert to float32 first");

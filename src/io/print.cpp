@@ -111,6 +111,7 @@ class Printer {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Expr& expr) {
+  check_numeric("print", expr.dtype());
   if (expr.size() == 0) return out << "[]";
   // Only the elements that are shown are computed, and brought to the host.
   Expr shown = expr;

@@ -30,7 +30,8 @@ Analysis::Analysis(const Kernel& kernel) : kernel_(kernel), reduced_(kernel.redu
       if (operand != absent) axes |= value_axes_[operand];
     }
     if (instruction.type == Instruction::Type::Position) axes = formula_axes_[instruction.item];
-    if (instruction.is_fold()) axes = axis_bit(rank) - 1;
+    if (instruction.is_fold() || instruction.type == Instruction::Type::Call)
+      axes = axis_bit(rank) - 1;
     if (instruction.type == Instruction::Type::Reduce) axes &= ~reduced_;
     if (instruction.type == Instruction::Type::Load) accesses_.push_back(instruction.access);
     value_axes_.push_back(axes);
@@ -142,6 +143,9 @@ std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis) {
     const auto need_operands = [&](int instruction) {
       for (const int operand : kernel.instructions[instruction].operands) {
         if (operand != absent) needed[operand] = true;
+      }
+      if (kernel.instructions[instruction].type == Instruction::Type::Call) {
+        std::fill_n(needed.begin(), instruction, true);
       }
     };
     for (const int reduction : stage.reductions) need_operands(reduction);

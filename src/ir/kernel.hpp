@@ -70,6 +70,9 @@ struct Instruction {
     /// or without one, that element's row-major position.
     Reduce,
     Scan,  ///< The running `fold` of operand 0 along the only reduced axis.
+    /// A user's `BlockLoop` over all the instructions before it, which are loads of any dtype. The
+    /// loop and its functor are arguments 0 and 1. Only the CPU runs it.
+    Call,
   };
 
   Type type = Type::Literal;

@@ -5,6 +5,7 @@
 
 #include "core/per_thread.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/submission.hpp"
 
 namespace strida::detail {
 namespace {
@@ -26,12 +27,24 @@ class Executable {
   size_t size() const { return launches_.size(); }
 
   void run(const Trace& trace, std::span<const Output> outputs) const {
-    std::vector<PooledBlock> blocks(temporaries_.size());
+    Queue& queue = current_queue(backend_);
+    if (!trace.has_queued_memory()) return launch_all(queue, trace, outputs);
+    Submission submission(queue);
+    for (int entry = 0; entry < std::ssize(trace); ++entry) {
+      if (const Node& node = trace.node(entry); node.view) submission.reads(*node.view);
+    }
+    for (const Output& output : outputs) submission.writes(*output.target);
+    launch_all(queue, trace, outputs);
+  }
+
+ private:
+  void launch_all(Queue& queue, const Trace& trace, std::span<const Output> outputs) const {
+    std::vector<Workspace> blocks(temporaries_.size());
     size_t allocated = 0;
     for (size_t step = 0; step < launches_.size(); ++step) {
       const Launch& launch = launches_[step];
       for (; allocated < blocks.size() && temporaries_[allocated].first_step == step; ++allocated) {
-        blocks[allocated] = {backend_.pool(Memory::Device), temporaries_[allocated].bytes};
+        blocks[allocated] = {queue, temporaries_[allocated].bytes};
       }
       SmallVector<std::byte*, 16> buffers;
       for (const Slot slot : launch.buffers) {
@@ -41,13 +54,12 @@ class Executable {
       }
       SmallVector<uint64_t, 16> arguments;
       for (const int entry : launch.arguments) arguments.push_back(trace.node(entry).bits);
-      launch.program->run(buffers.data(), arguments.data());
+      launch.program->run(queue, buffers.data(), arguments.data());
       count(counters.kernels_launched);
       for (const size_t done : launch.last_uses) blocks[done] = {};
     }
   }
 
- private:
   struct Launch {
     std::unique_ptr<Program> program;
     std::vector<Slot> buffers;

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "ir/simplify.hpp"
+#include "ir/strided.hpp"
 #include "plan/fusion.hpp"
 
 namespace strida::detail {
@@ -16,10 +17,7 @@ constexpr size_t most_outputs_in_a_kernel = 16;
 void check_targets(std::span<const Output> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const View& target = *outputs[i].target;
-    if (may_overlap_itself(target.layout)) {
-      fail<Error>("assign", "the target's elements overlap each other, as in a broadcast: shape ",
-                  target.shape(), ", strides ", target.layout.strides());
-    }
+    check_distinct_elements("assign", target);
     for (size_t j = 0; j < i; ++j) {
       if (may_overlap(target.footprint(), outputs[j].target->footprint())) {
         fail<Error>("assign", "targets ", j, " and ", i, " overlap");
@@ -31,21 +29,11 @@ void check_targets(std::span<const Output> outputs) {
 /// A kernel that copies dense row-major memory into a view.
 Kernel copy_kernel(const View& target) {
   Kernel kernel;
-  kernel.formulas.resize(2);
-  const Layout dense(target.shape());
-  for (size_t axis = 0; axis < target.shape().size(); ++axis) {
-    if (target.shape()[axis] == 1) continue;
-    kernel.extents.push_back(target.shape()[axis]);
-    kernel.formulas[0].sum.axes.push_back(dense.strides()[axis]);
-    kernel.formulas[1].sum.axes.push_back(target.layout.strides()[axis]);
-  }
-  kernel.formulas[0].range = reach(dense);
-  kernel.formulas[1].range = reach(target.layout);
-  kernel.outer_rank = kernel.rank();
-  kernel.buffers = {{target.dtype}, {target.dtype, target.misalignment()}};
+  const Access source = add_strided_buffer(kernel, {target.dtype}, target.shape());
   kernel.instructions = {
-      {.type = Instruction::Type::Load, .dtype = target.dtype, .access = {0, 0}}};
-  kernel.stores = {{{1, 1}, 0}};
+      {.type = Instruction::Type::Load, .dtype = target.dtype, .access = source}};
+  kernel.stores = {
+      {add_strided_buffer(kernel, {target.dtype, target.misalignment()}, target.layout), 0}};
   arrange_axes(kernel);
   return kernel;
 }

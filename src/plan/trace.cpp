@@ -32,6 +32,7 @@ void Trace::record(Backend& backend, std::span<const Output> outputs) {
   finished_.clear();
   key_size_ = 0;
   seen_count_ = 0;
+  has_queued_memory_ = false;
   ++walk_;
   for (const Output& output : outputs) {
     enter(*output.value, outputs);
@@ -130,6 +131,7 @@ int64_t* Trace::extend_key(size_t words) {
 }
 
 void Trace::add_view(const View& view, std::span<const Output> outputs) {
+  has_queued_memory_ |= view.storage->side != Side::Pageable;
   const size_t header = key_size_;
   int64_t* out = extend_key(2 + 2 * view.shape().size());
   *out++ = view.misalignment();

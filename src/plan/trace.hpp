@@ -30,6 +30,8 @@ class Trace {
   void shrink();
 
   std::span<const int64_t> key() const { return {key_.data(), key_size_}; }
+  /// Whether a leaf or a target is in memory that a queue may be using.
+  bool has_queued_memory() const { return has_queued_memory_; }
   size_t size() const { return entries_.size(); }
   const Node& node(int entry) const { return *entries_[entry].node; }
   std::span<const int> inputs(int entry) const {
@@ -67,6 +69,7 @@ class Trace {
   std::vector<Seen> seen_ = std::vector<Seen>(64);
   size_t seen_count_ = 0;
   uint64_t walk_ = 0;
+  bool has_queued_memory_ = false;
 };
 
 /// A node's type, op, fold, dtype and number of inputs in one word.

@@ -2,15 +2,19 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include <strida/detail/fault.hpp>
 #include <strida/device.hpp>
 
 #include "ir/kernel.hpp"
 #include "runtime/pool.hpp"
+#include "runtime/queue.hpp"
 
 namespace strida::detail {
 
@@ -19,7 +23,7 @@ class Program {
  public:
   virtual ~Program() = default;
   /// Queues the kernel, given an address for each buffer and the bits of each number.
-  virtual void run(std::byte* const* buffers, const uint64_t* arguments) = 0;
+  virtual void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) = 0;
 };
 
 struct DeviceInfo {
@@ -30,13 +34,13 @@ struct DeviceInfo {
   bool is_gpu = false;
   /// The most bytes of arguments that a kernel can take.
   size_t argument_bytes = 0;
+  /// Neighbouring threads are the lanes of a core's vectors, as on a SYCL CPU device.
+  bool threads_are_lanes = false;
+  /// Its position among all that its own runtime lists.
+  int native_number = 0;
 };
 
-/// One end of a transfer.
-enum class Side { Pageable, Pinned, Device };
-
-/// One device, with one queue that runs work in order. It is never destroyed, so that tensors may
-/// outlive `main`. Any thread may call it.
+/// One device. It is never destroyed, so that tensors may outlive `main`. Any thread may call it.
 class Backend {
  public:
   explicit Backend(DeviceInfo info);
@@ -55,14 +59,42 @@ class Backend {
   /// The schedule that `prepare` would choose, in a few words.
   virtual std::string describe(const Kernel& kernel) = 0;
 
-  /// Copies between the host and this device, in order with queued work. The host's memory is
-  /// free for other use on return.
-  virtual void transfer(void* to, Side to_side, const void* from, Side from_side, size_t bytes) = 0;
-  virtual void synchronize() = 0;
+  virtual std::unique_ptr<NativeQueue> make_queue(bool is_default) = 0;
+  /// Whether a user's native queue is this device's. It may throw `DeviceError` to say why none is.
+  virtual bool owns_queue(void* /*handle*/) { return false; }
+  /// Null if the handle is that of the default queue.
+  virtual std::unique_ptr<NativeQueue> adopt_queue(void* /*handle*/) { return nullptr; }
+  /// Waits for every queue.
+  virtual void synchronize();
+  /// Lets go of the storage of graphs that have been destroyed.
+  virtual void collect() {}
+
+  Queue& default_queue() {
+    Queue* queue = default_queue_.load(std::memory_order_acquire);
+    return queue != nullptr ? *queue : open_default_queue();
+  }
+  Ref<Queue> open_queue(std::unique_ptr<NativeQueue> native);
+  void note_closed_queue() { --streams_; }
+  /// Whether a queue other than the default one has a handle; and whether one ever had.
+  bool has_streams() const { return streams_.load(std::memory_order_relaxed) > 0; }
+  bool had_streams() const { return had_streams_.load(std::memory_order_relaxed); }
+
+  /// Made on first need. Null if the device has no memory that the host can read.
+  Fault* fault();
+  /// After a wait: throws `IndexError`, once, if a kernel has reported a bad index.
+  void check_fault();
 
  private:
+  Queue& open_default_queue();
+
   DeviceInfo info_;
   std::array<Pool, 3> pools_;
+  std::mutex mutex_;
+  std::vector<Queue*> queues_;
+  std::atomic<Queue*> default_queue_{nullptr};
+  std::atomic<int> streams_{0};
+  std::atomic<bool> had_streams_{false};
+  std::atomic<Fault*> fault_{nullptr};
 };
 
 /// What a plug-in's entry point fills in: its devices, or else why it has none.

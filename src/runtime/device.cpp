@@ -55,7 +55,11 @@ const std::string& Device::id() const { return backend_->info().id; }
 const std::string& Device::name() const { return backend_->info().name; }
 size_t Device::memory_bytes() const { return backend_->info().memory_bytes; }
 bool Device::is_gpu() const { return backend_->info().is_gpu; }
-void Device::synchronize() const { backend_->synchronize(); }
+void Device::synchronize() const {
+  backend_->synchronize();
+  backend_->collect();
+  backend_->check_fault();
+}
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.id(); }
 

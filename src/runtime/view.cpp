@@ -4,6 +4,7 @@
 
 #include <strida/error.hpp>
 
+#include "core/text.hpp"
 #include "runtime/registry.hpp"
 
 namespace strida::detail {
@@ -20,27 +21,47 @@ void release(const View* view) noexcept {
 }
 
 Storage::~Storage() {
+  if (pool != nullptr) pool->give_back(origin, bytes.high + 1, uses);
   if (cleanup.call == nullptr) return;
   try {
-    backend.synchronize();
+    uses.wait(UseLog::everything, true);
   } catch (const Error&) {
     // A failed device runs nothing more, so the memory is free either way. Its next use reports it.
   }
   cleanup.call(cleanup.context);
 }
 
-View::View(Ref<const Storage> memory, DType type, Layout where)
-    : storage(std::move(memory)), dtype(type), layout(std::move(where)), address(storage->origin) {
+View::View(Ref<const Storage> memory, DType type, Layout where, int64_t skip)
+    : storage(std::move(memory)),
+      dtype(type),
+      layout(std::move(where)),
+      shift(skip),
+      address(storage->origin) {
   if (layout.size() == 0) return;
-  address += layout.offset() * size_of(dtype);
+  address += shift + layout.offset() * size_of(dtype);
   bytes = byte_range(footprint());
 }
 
-Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, const Layout& layout) {
+void check_writable(const char* operation, const View& target) {
+  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
+}
+
+void check_distinct_elements(const char* operation, const View& target) {
+  if (!may_overlap_itself(target.layout)) return;
+  fail<Error>(operation, "the target's elements overlap each other, as in a broadcast: shape ",
+              target.shape(), ", strides ", target.layout.strides());
+}
+
+void check_addressable(const char* operation, const Layout& layout, DType dtype) {
+  if (!is_record(dtype)) return;
+  if (Int128{std::abs(layout.offset()) + layout.extent()} * size_of(dtype) < INT64_MAX / 2) return;
+  fail<ShapeError>(operation, "shape ", layout.shape(), " and strides ", layout.strides(), " of ",
+                   dtype, " reach too far to address");
+}
+
+Ref<const Storage> allocate_storage(Backend& backend, Memory memory, int64_t bytes) {
   auto* storage = new Storage(backend, memory);
   Ref<const Storage> owner(storage);
-  if (layout.size() == 0) return Ref<const View>(new View(std::move(owner), dtype, layout));
-
   Pool* pool = &backend.pool(memory);
   storage->side = memory == Memory::Device ? Side::Device : Side::Pinned;
   if (&backend == &cpu_backend()) {
@@ -49,22 +70,39 @@ Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, cons
     pool = pinner != nullptr ? &pinner->pool(memory) : &backend.pool(Memory::Device);
     storage->side = pinner != nullptr ? Side::Pinned : Side::Pageable;
   }
+  storage->origin = static_cast<std::byte*>(pool->take(bytes, storage->uses));
+  storage->pool = pool;
+  storage->bytes = {0, bytes - 1};
+  return owner;
+}
+
+Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, const Layout& layout) {
+  if (layout.size() == 0) {
+    return Ref<const View>(
+        new View(Ref<const Storage>(new Storage(backend, memory)), dtype, layout));
+  }
+  check_addressable("allocate", layout, dtype);
   const Interval offsets = reach(layout);
   const int64_t offset = std::max(layout.offset(), -offsets.low);
-  const int64_t bytes = (offset + offsets.high + 1) * size_of(dtype);
-  storage->block = PooledBlock(*pool, bytes);
-  storage->origin = storage->block.data();
-  storage->bytes = {0, bytes - 1};
   return Ref<const View>(new View(
-      std::move(owner), dtype,
+      allocate_storage(backend, memory, (offset + offsets.high + 1) * size_of(dtype)), dtype,
       offset == layout.offset() ? layout : Layout(layout.shape(), layout.strides(), offset)));
 }
 
-Ref<const View> complex_part(const View& view, int part) {
+Ref<const View> part_of(const View& view, DType dtype, int64_t first_byte, const Shape& array) {
+  const int size = size_of(dtype);
+  const int64_t parts = size_of(view.dtype) / size;
+  Shape shape = view.shape();
   Strides strides = view.layout.strides();
-  for (int64_t& stride : strides) stride *= 2;
-  const Layout layout(view.shape(), strides, 2 * view.layout.offset() + part);
-  return Ref<const View>(new View(view.storage, real_type(view.dtype), layout));
+  for (int64_t& stride : strides) stride *= parts;
+  const Layout inner(array);
+  for (size_t i = 0; i < array.size(); ++i) {
+    shape.push_back(array[i]);
+    strides.push_back(inner.strides()[i]);
+  }
+  const int64_t skip = view.shift + first_byte;
+  const Layout layout(shape, strides, parts * view.layout.offset() + skip / size);
+  return Ref<const View>(new View(view.storage, dtype, layout, skip % size));
 }
 
 }  // namespace strida::detail

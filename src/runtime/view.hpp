@@ -14,6 +14,9 @@
 
 namespace strida::detail {
 
+/// Who can address some memory: the host alone, both, or the device alone.
+enum class Side { Pageable, Pinned, Device };
+
 /// Memory from a pool, or the user's own.
 struct Storage : Counted {
   Storage(Backend& device, Memory kind) : backend(device), memory(kind) {}
@@ -25,16 +28,17 @@ struct Storage : Counted {
   Side side = Side::Pageable;
   std::byte* origin = nullptr;  ///< Where layouts' offsets count from.
   Interval bytes = {0, -1};     ///< What a view may touch, relative to the origin.
-  PooledBlock block;
+  Pool* pool = nullptr;
   Cleanup cleanup;
   mutable WriteLog writes;
+  mutable UseLog uses;
 };
 
 struct View : Counted {
   /// The range of an empty view, which meets no other.
   static constexpr Interval no_bytes = {INT64_MAX, INT64_MIN};
 
-  View(Ref<const Storage> memory, DType type, Layout where);
+  View(Ref<const Storage> memory, DType type, Layout where, int64_t skip = 0);
 
   Backend& backend() const { return storage->backend; }
   const Shape& shape() const { return layout.shape(); }
@@ -47,19 +51,31 @@ struct View : Counted {
   Ref<const Storage> storage;
   DType dtype;
   Layout layout;
+  int64_t shift;              ///< Bytes from the storage's origin to where offsets count from.
   std::byte* address;         ///< Of element (0, 0, ...).
   Interval bytes = no_bytes;  ///< The addresses of its first and last byte.
 };
+
+/// These throw `Error` for a target that is read-only, and for one whose elements overlap.
+void check_writable(const char* operation, const View& target);
+void check_distinct_elements(const char* operation, const View& target);
+
+/// Throws `ShapeError` where a byte offset would not fit in 63 bits, as only a large record's can.
+void check_addressable(const char* operation, const Layout& layout, DType dtype);
+
+/// New storage of a size other than 0.
+Ref<const Storage> allocate_storage(Backend& backend, Memory memory, int64_t bytes);
 
 /// New storage with these strides. The offset is raised if an element would lie before the start.
 Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, const Layout& layout);
 
 /// Another layout over the same storage, which the caller has kept in bounds.
 inline Ref<const View> with_layout(const View& view, Layout layout) {
-  return Ref<const View>(new View(view.storage, view.dtype, std::move(layout)));
+  return Ref<const View>(new View(view.storage, view.dtype, std::move(layout), view.shift));
 }
 
-/// The real (0) or the imaginary (1) parts of a complex view.
-Ref<const View> complex_part(const View& view, int part);
+/// A part of each element: values of a dtype whose size divides the element's, from a byte within
+/// it. A shape that is not empty makes that part a row-major array, and adds its axes.
+Ref<const View> part_of(const View& view, DType dtype, int64_t first_byte, const Shape& array = {});
 
 }  // namespace strida::detail

@@ -1,28 +1,14 @@
 #include "runtime/write_log.hpp"
 
 #include <algorithm>
-#include <thread>
+#include <mutex>
 
 namespace strida::detail {
 
 constexpr size_t most_entries = 16;
 
-/// Threads may write different parts of one storage. They hold this for a few nanoseconds.
-class WriteLog::Lock {
- public:
-  explicit Lock(std::atomic_flag& busy) : busy_(busy) {
-    while (busy_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
-  }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-  ~Lock() { busy_.clear(std::memory_order_release); }
-
- private:
-  std::atomic_flag& busy_;
-};
-
 void WriteLog::record(const Footprint& written) {
-  const Lock lock(busy_);
+  const std::lock_guard lock(busy_);
   const uint64_t version = version_.load(std::memory_order_relaxed) + 1;
   version_.store(version, std::memory_order_release);
   for (Entry& entry : entries_) {
@@ -63,7 +49,7 @@ void WriteLog::summarize(const Entry& entry) {
 
 bool WriteLog::overwrote(const Footprint& read, uint64_t since) const {
   if (read.layout.size() == 0) return false;
-  const Lock lock(busy_);
+  const std::lock_guard lock(busy_);
   for (const Summary& summary : summaries_) {
     if (summary.version > since && intersect(summary.bytes, byte_range(read))) return true;
   }

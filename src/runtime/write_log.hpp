@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/overlap.hpp"
+#include "core/spin_lock.hpp"
 
 namespace strida::detail {
 
@@ -30,12 +31,11 @@ class WriteLog {
     uint64_t version;
     Interval bytes;
   };
-  class Lock;
 
   void summarize(const Entry& entry);
 
   std::atomic<uint64_t> version_{0};
-  mutable std::atomic_flag busy_;
+  mutable SpinLock busy_;           ///< Threads may write different parts of one storage.
   std::vector<Entry> entries_;      ///< The last write through each of a few different views.
   std::vector<Summary> summaries_;  ///< Of writes that no longer fit, oldest first.
 };

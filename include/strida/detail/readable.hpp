@@ -37,7 +37,7 @@ class Readable {
   template <class T>
   T item() const {
     T value{};
-    detail::read_only_element("item", self(), dtype_of<T>, &value);
+    detail::read_only_element("item", self(), detail::named_dtype<T>(), &value);
     return value;
   }
 
@@ -45,7 +45,7 @@ class Readable {
   template <class T>
   T at(const IntList& indices) const {
     T value{};
-    detail::read_element(self(), indices, dtype_of<T>, &value);
+    detail::read_element(self(), indices, detail::named_dtype<T>(), &value);
     return value;
   }
   template <class T, detail::Integer... I>
@@ -59,7 +59,7 @@ class Readable {
     constexpr bool packed = std::is_same_v<T, bool>;  // vector<bool> has no array to fill.
     std::vector<std::conditional_t<packed, unsigned char, T>> values(
         static_cast<std::size_t>(self().size()));
-    detail::read_all(self(), dtype_of<T>, values.data());
+    detail::read_all(self(), detail::named_dtype<T>(), values.data());
     if constexpr (packed) {
       return std::vector<T>(values.begin(), values.end());
     } else {

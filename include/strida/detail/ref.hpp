@@ -2,11 +2,17 @@
 
 namespace strida::detail {
 
+class Marker;
 struct Node;
+class Queue;
 struct Storage;
 struct View;
 
 // Counting is out of line, so that the public headers need neither the types nor <atomic>.
+void retain(const Marker* marker) noexcept;
+void release(const Marker* marker) noexcept;
+void retain(Queue* queue) noexcept;
+void release(Queue* queue) noexcept;
 void retain(const Node* node) noexcept;
 void release(const Node* node) noexcept;
 void retain(const Storage* storage) noexcept;

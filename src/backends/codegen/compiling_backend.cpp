@@ -3,6 +3,7 @@
 #include "backends/codegen/disk_cache.hpp"
 #include "core/text.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/submission.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -23,10 +24,9 @@ class GeneratedProgram final : public Program {
     for (uint64_t& value : ready.values) ready.addresses.push_back(&value);
   }
 
-  void run(std::byte* const* buffers, const uint64_t* arguments) override {
-    std::vector<PooledBlock> workspaces;
-    for (const size_t bytes : workspace_bytes_)
-      workspaces.emplace_back(backend_.pool(Memory::Device), bytes);
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
+    std::vector<Workspace> workspaces;
+    for (const size_t bytes : workspace_bytes_) workspaces.emplace_back(queue, bytes);
     for (Ready& ready : launches_) {
       for (size_t i = 0; i < ready.values.size(); ++i) {
         const Parameter& parameter = ready.launch.parameters[i];
@@ -38,7 +38,7 @@ class GeneratedProgram final : public Program {
               which < buffer_count_ ? buffers[which] : workspaces[which - buffer_count_].data());
         }
       }
-      backend_.launch(ready.function, ready.launch, ready.addresses.data());
+      backend_.launch(queue.native(), ready.function, ready.launch, ready.addresses.data());
     }
     // The caller counts one.
     if (launches_.size() > 1) count(counters.kernels_launched, std::ssize(launches_) - 1);

@@ -19,7 +19,7 @@ class CompilingBackend : public Backend {
   std::string describe(const Kernel& kernel) override { return generate(kernel, limits_).schedule; }
 
   /// Queues a loaded function. `values` has the address of each parameter's value.
-  virtual void launch(void* function, const Launch& launch, void** values) = 0;
+  virtual void launch(NativeQueue& queue, void* function, const Launch& launch, void** values) = 0;
 
  protected:
   const Limits& limits() const { return limits_; }

@@ -34,10 +34,7 @@ std::string Writer::argument(int number, DType dtype) {
 
 std::string Writer::quotient(const std::string& dividend, const std::string& name,
                              int64_t divisor) {
-  // Granlund and Montgomery's method, with a multiplier one bit wider than a word.
-  const auto shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor - 1)));
-  const Int128 excess = (Int128{1} << shift) - divisor;
-  const auto magic = static_cast<int64_t>((excess << (8 * index_bytes())) / divisor + 1);
+  const auto [magic, shift] = reciprocal_of(divisor, 8 * index_bytes());
   return text(wide_ ? "divide_u64(" : "divide_u32(", dividend, ", ", index(name + "_magic", magic),
               ", ", index(name + "_shift", shift), ")");
 }

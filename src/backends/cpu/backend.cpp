@@ -8,8 +8,8 @@
 #include <fstream>
 
 #include "backends/cpu/interpreter.hpp"
-#include "backends/cpu/thread_pool.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace strida::detail {
 namespace cpu {
@@ -24,7 +24,7 @@ class CpuProgram final : public Program {
   explicit CpuProgram(const Kernel& kernel)
       : code_(kernel), kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}) {}
 
-  void run(std::byte* const* buffers, const uint64_t* arguments) override {
+  void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* arguments) override {
     if (code_.blocking.threads != 0 && code_.blocking.threads != threads())
       code_ = Bytecode(kernel_);
     const int64_t tiles = code_.blocking.tile_count;
@@ -35,7 +35,7 @@ class CpuProgram final : public Program {
     } else {
       // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
       const int64_t tasks =
-          std::min(ceil_div(tiles, code_.blocking.tiles_in_a_task), int64_t{32} * threads());
+          std::min(ceil_div(tiles, code_.blocking.tiles_in_a_task), int64_t{32} * threads_here());
       run_tasks(tasks, [&](int64_t task) {
         Interpreter(code_, buffers, arguments)
             .run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
@@ -60,6 +60,26 @@ class CpuProgram final : public Program {
 
   Bytecode code_;
   Kernel kernel_;  ///< Kept only if a new thread count calls for new code.
+};
+
+/// Work is done when its call returns, so there is never any to wait for.
+class HostQueue final : public NativeQueue {
+ public:
+  void* handle() override { return nullptr; }
+  Ref<const Marker> record() override { return Ref<const Marker>(new Done(cpu_backend())); }
+  void wait_for(const Marker& /*marker*/) override {}
+  void drain() override {}
+  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void run_foreign(void (*launch)(const void*, void*), const void* context) override {
+    launch(context, nullptr);
+  }
+
+ private:
+  struct Done final : Marker {
+    using Marker::Marker;
+    void wait() const override {}
+    bool is_done() const override { return true; }
+  };
 };
 
 std::string processor_name() {
@@ -109,14 +129,8 @@ class CpuBackend final : public Backend {
     return Blocking(kernel, Analysis(kernel)).describe(kernel);
   }
 
-  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/,
-                size_t bytes) override {
-    constexpr size_t piece = 256 << 10;
-    run_tasks(ceil_div(static_cast<int64_t>(bytes), piece), [&](int64_t i) {
-      const size_t start = i * piece;
-      std::memcpy(static_cast<char*>(to) + start, static_cast<const char*>(from) + start,
-                  std::min(piece, bytes - start));
-    });
+  std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {
+    return std::make_unique<HostQueue>();
   }
 
   void synchronize() override {}

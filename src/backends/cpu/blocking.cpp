@@ -80,6 +80,7 @@ bool crosses_the_grain(const Kernel& kernel, const Analysis& analysis, const Acc
   if (load.buffer == absent || load.mask != absent || !kernel.offset_of(load).terms.empty()) {
     return false;
   }
+  if (size_of(kernel.dtype_of(load)) >= 64) return false;  // A record that fills its own lines.
   const size_t last = kernel.rank() - 1;
   const AxisOrder grain = grain_of(kernel, analysis, load);
   if (grain.size() < 2 || analysis.stride(load, last) == 0) return false;
@@ -110,7 +111,7 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
     const Access& lead = kernel.instructions[b.staged_loads[0]].access;
     const int64_t points = tile_bytes / std::max(staged_size, 4);
     const int64_t across =
-        std::min(tile_across_bytes / size_of(kernel.dtype_of(lead)), points / 64);
+        std::clamp<int64_t>(points / 64, 1, tile_across_bytes / size_of(kernel.dtype_of(lead)));
     grow(b.tile, kernel.extents, grain_of(kernel, analysis, lead),
          std::min(points / across, tile_along_bytes));
     grow(b.tile, kernel.extents, all, across);
@@ -170,6 +171,7 @@ int64_t work_per_point(const Kernel& kernel) {
   for (const Instruction& step : kernel.instructions) {
     if (step.type == Instruction::Type::Load) work += size_of(step.dtype);
     if (step.type == Instruction::Type::Apply) work += info(step.op).cost;
+    if (step.type == Instruction::Type::Call) work += 16;  // A guess that errs toward threads.
   }
   return work;
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/box.hpp"
 
+#include <cstring>
+
 namespace strida::detail::cpu {
 namespace {
 
@@ -52,6 +54,15 @@ Plane take_plane(Dimensions& box) {
 
 }  // namespace
 
+void Mover::copy_records(std::byte* to, const std::byte* from, const Plane& plane) const {
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    for (int64_t i = 0; i < plane.columns; ++i) {
+      std::memcpy(to + (row * plane.to_row + i * plane.to_column) * size_,
+                  from + (row * plane.from_row + i * plane.from_column) * size_, size_);
+    }
+  }
+}
+
 void Mover::copy(std::byte* to, const std::byte* from, const Dimensions& box,
                  bool streaming) const {
   Dimensions outer = merged(box);
@@ -67,7 +78,7 @@ void Mover::copy(std::byte* to, const std::byte* from, const Dimensions& box,
         stream_(to + row * plane.to_row * size_, from + row * plane.from_row * size_, row_bytes);
       }
     } else {
-      plane_(to, from, plane);
+      copy(to, from, plane);
     }
     size_t axis = outer.size();
     for (; axis > 0 && ++counters[axis - 1] == outer[axis - 1].extent; --axis) {

@@ -28,7 +28,7 @@ class Mover {
 
   int size() const { return size_; }
   void copy(std::byte* to, const std::byte* from, const Plane& plane) const {
-    plane_(to, from, plane);
+    plane_ != nullptr ? plane_(to, from, plane) : copy_records(to, from, plane);
   }
   void stream(std::byte* to, const std::byte* from, int64_t count) const {
     stream_(to, from, count * size_);
@@ -38,6 +38,8 @@ class Mover {
             bool streaming = false) const;
 
  private:
+  void copy_records(std::byte* to, const std::byte* from, const Plane& plane) const;
+
   int size_ = 0;
   PlaneLoop plane_ = nullptr;
   StreamLoop stream_ = nullptr;

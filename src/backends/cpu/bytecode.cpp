@@ -184,6 +184,7 @@ class Compiler {
         return;
       case Type::Load: return emit_load(value);
       case Type::Position: return emit_position(value);
+      case Type::Call: return emit_call(value);
       case Type::Scan: emit_fold(value); return;
       default: return absorbed_operand(value) != absent ? emit_chain(value) : emit_apply(value);
     }
@@ -235,6 +236,13 @@ class Compiler {
     }
     define(value, {Step::Type::Apply, level, size(value), operands}).loop =
         uniform ? find_uniform_loop(source.op, from) : find_loop(source.op, from, source.dtype);
+  }
+
+  void emit_call(int value) {
+    for (int load = 0; load < value; ++load)
+      code_.call_operands.push_back(result(load, level_of(value)));
+    code_.has_call = true;
+    define(value, {Step::Type::Call, level_of(value), size(value)});
   }
 
   void emit_chain(int value) {

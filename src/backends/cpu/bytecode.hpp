@@ -21,6 +21,7 @@ struct Step {
     Load,        ///< Through route `item`.
     Position,    ///< The offsets of route `item`.
     Apply,       ///< `loop` of the operands.
+    Call,        ///< The user's loop, of `call_operands`.
     Spread,      ///< Operand 0, repeated from its lower level.
     Accumulate,  ///< Folds operand 0 into accumulator `item`.
     Total,       ///< The result of accumulator `item`.
@@ -90,6 +91,8 @@ struct Bytecode {
   std::vector<Step> steps;
   std::vector<Route> routes;
   std::vector<Accumulator> accumulators;
+  std::vector<int> call_operands;
+  bool has_call = false;
   Section setup;  ///< Steps whose results never change.
   std::vector<Pass> passes;
   /// A load must be copied even where it could be read in place, since a store overwrites it early.

@@ -225,6 +225,7 @@ HWY_EXPORT(pick_plane);
 HWY_EXPORT(pick_stream);
 
 PlaneLoop find_plane_loop(int element_size) {
+  if (element_size > 16 || !std::has_single_bit<unsigned>(element_size)) return nullptr;
   return HWY_DYNAMIC_DISPATCH(pick_plane)(element_size);
 }
 

@@ -1,28 +1,17 @@
 #include "backends/cpu/interpreter.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <memory>
 #include <utility>
+
+#include <strida/detail/launch.hpp>
 
 #include "core/per_thread.hpp"
 
 namespace strida::detail::cpu {
 namespace {
-
-class Scratch {
- public:
-  std::byte* reserve(size_t bytes) {
-    if (bytes > lines_.size() * sizeof(Line)) lines_ = std::vector<Line>(bytes / sizeof(Line) + 1);
-    return reinterpret_cast<std::byte*>(lines_.data());
-  }
-
- private:
-  struct alignas(64) Line {
-    std::array<std::byte, 64> bytes;
-  };
-  std::vector<Line> lines_;
-};
 
 constexpr std::byte mask_value{1};
 
@@ -33,7 +22,7 @@ Interpreter::Interpreter(const Bytecode& code, std::byte* const* buffers, const 
       blocking_(code.blocking),
       buffers_(buffers),
       arguments_(arguments),
-      scratch_(per_thread<Scratch>().reserve(code.scratch_bytes)),
+      scratch_((code.has_call ? own_scratch_ : per_thread<Scratch>()).reserve(code.scratch_bytes)),
       extents_(blocking_.block) {
   results_.resize(code.steps.size());
   origin_.resize(extents_.size());
@@ -210,6 +199,7 @@ void Interpreter::execute(Section section) {
         prefetch();
         step.loop(out, operand(step, 0), operand(step, 1), operand(step, 2), box_of(step).count);
         break;
+      case Step::Type::Call: call(step, out); break;
       case Step::Type::Load: result.data = load(step, result); break;
       case Step::Type::Store: store(step); break;
       case Step::Type::Spread: spread(step, out); break;
@@ -288,6 +278,13 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
   result.shape = shape_;
   step.mover.copy(out, from, box.dimensions(strides));
   return out;
+}
+
+void Interpreter::call(const Step& step, std::byte* out) const {
+  SmallVector<const void*, 16> inputs;
+  for (const int input : code_.call_operands) inputs.push_back(results_[input].data);
+  std::bit_cast<BlockLoop>(arguments_[0])(std::bit_cast<void*>(arguments_[1]), out, inputs.data(),
+                                          box_of(step).count);
 }
 
 void Interpreter::spread(const Step& step, std::byte* out) const {

@@ -1,9 +1,30 @@
 #pragma once
 
+#include <memory>
+
 #include "backends/cpu/accumulation.hpp"
 #include "backends/cpu/bytecode.hpp"
 
 namespace strida::detail::cpu {
+
+/// The memory for registers.
+class Scratch {
+ public:
+  std::byte* reserve(size_t bytes) {
+    if (bytes > bytes_) {
+      lines_.reset(new Line[bytes / sizeof(Line) + 1]);
+      bytes_ = bytes;
+    }
+    return reinterpret_cast<std::byte*>(lines_.get());
+  }
+
+ private:
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  std::unique_ptr<Line[]> lines_;
+  size_t bytes_ = 0;
+};
 
 /// Runs tiles of one launch on the calling thread.
 class Interpreter {
@@ -54,6 +75,7 @@ class Interpreter {
   std::byte* output(const Step& step) const;
   std::byte* address_in(const Step& step, int route) const;
   const std::byte* load(const Step& step, Result& result);
+  void call(const Step& step, std::byte* out) const;
   void spread(const Step& step, std::byte* out) const;
   void store(const Step& step) const;
   int64_t position_in_row() const;
@@ -62,6 +84,7 @@ class Interpreter {
   const Blocking& blocking_;
   std::byte* const* buffers_;
   const uint64_t* arguments_;
+  Scratch own_scratch_;  ///< For a user's functor, which may itself call Strida on this thread.
   std::byte* scratch_;
   SmallVector<Result, 32> results_;
   SmallVector<Accumulation, 2> accumulations_;

@@ -44,6 +44,7 @@ struct Plane {
 
 using PlaneLoop = void (*)(void* to, const void* from, const Plane& plane);
 
+/// Null for a size that no number has.
 PlaneLoop find_plane_loop(int element_size);
 
 /// Copies without bringing the destination into the cache. `finish_streaming` must follow before

@@ -26,6 +26,7 @@ std::vector<size_t> last_uses(const Bytecode& code) {
       }
     }
   };
+  for (const int operand : code.call_operands) last[operand] = SIZE_MAX;
   scan(code.setup, false);
   for (const Pass& pass : code.passes) {
     scan(pass.rows, false);

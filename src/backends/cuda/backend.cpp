@@ -3,7 +3,7 @@
 
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/cuda/compiler.hpp"
-#include "backends/cuda/staging.hpp"
+#include "backends/cuda/queue.hpp"
 #include "build_id.hpp"
 
 namespace strida::detail::cuda {
@@ -25,7 +25,8 @@ DeviceInfo info_of(CUdevice device, int number) {
           .name = name.data(),
           .memory_bytes = bytes,
           .is_gpu = true,
-          .argument_bytes = 4096};
+          .argument_bytes = 4096,
+          .native_number = number};
 }
 
 codegen::Limits limits_of(CUdevice device) {
@@ -46,6 +47,7 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   void* allocate(size_t bytes, Memory memory) override {
     const UseContext use(context_);
+    const OutsideCapture outside;
     void* address = nullptr;
     // With unified addressing, mapped host memory has one address on the host and on every GPU.
     const CUresult result =
@@ -70,29 +72,39 @@ class CudaBackend final : public codegen::CompilingBackend {
     }
   }
 
-  void transfer(void* to, Side to_side, const void* from, Side from_side, size_t bytes) override {
-    const UseContext use(context_);
-    auto* target = static_cast<std::byte*>(to);
-    const auto* source = static_cast<const std::byte*>(from);
-    if (bytes > Staging::piece_bytes && from_side == Side::Pageable) {
-      staging_.upload(target, source, bytes);
-    } else if (bytes > Staging::piece_bytes && to_side == Side::Pageable) {
-      staging_.download(target, source, bytes);
-    } else {
-      queue_copy(to, from, bytes);
-      synchronize();
-    }
+  std::unique_ptr<NativeQueue> make_queue(bool is_default) override {
+    // The legacy stream, so that a user's plain launches and `cudaMemcpy` calls are in order too.
+    return is_default ? std::make_unique<CudaQueue>(commons_, nullptr)
+                      : std::make_unique<CudaQueue>(commons_);
+  }
+
+  bool owns_queue(void* handle) override {
+    CUcontext owner = nullptr;
+    const CUresult result = driver().cuStreamGetCtx(static_cast<CUstream>(handle), &owner);
+    // A default stream, on a thread that has chosen no GPU, is the first one's.
+    if (result == CUDA_ERROR_INVALID_CONTEXT) return info().native_number == 0;
+    check("adopt", result);
+    return context_.is_active() && owner == context_.get();
+  }
+
+  std::unique_ptr<NativeQueue> adopt_queue(void* handle) override {
+    if (handle == nullptr || handle == CU_STREAM_LEGACY) return nullptr;
+    return std::make_unique<CudaQueue>(commons_, static_cast<CUstream>(handle));
   }
 
   void synchronize() override {
     const UseContext use(context_);
-    check("wait for the GPU", driver().cuStreamSynchronize(queue));
+    check("wait for the GPU", driver().cuCtxSynchronize());
   }
 
-  void launch(void* function, const codegen::Launch& launch, void** values) override {
+  void collect() override { commons_.release_orphans(); }
+
+  void launch(NativeQueue& queue, void* function, const codegen::Launch& launch,
+              void** values) override {
     const UseContext use(context_);
-    check("launch", driver().cuLaunchKernel(static_cast<CUfunction>(function), launch.blocks, 1, 1,
-                                            launch.threads, 1, 1, 0, queue, values, nullptr));
+    check("launch", driver().cuLaunchKernel(
+                        static_cast<CUfunction>(function), launch.blocks, 1, 1, launch.threads, 1,
+                        1, 0, static_cast<CUstream>(queue.handle()), values, nullptr));
   }
 
  private:
@@ -104,6 +116,7 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   void* load(const std::string& binary) override {
     const UseContext use(context_);
+    const OutsideCapture outside;
     CUmodule module = nullptr;
     CUfunction function = nullptr;
     check("load a kernel", driver().cuModuleLoadData(&module, binary.data()));
@@ -114,7 +127,7 @@ class CudaBackend final : public codegen::CompilingBackend {
   Context context_;
   int architecture_;
   std::string toolchain_;
-  Staging staging_;
+  QueueCommons commons_{*this, context_};
 };
 
 void find_devices(PluginResult& result) {

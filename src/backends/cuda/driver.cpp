@@ -28,6 +28,13 @@ CUcontext Context::get() {
   return context_;
 }
 
+bool Context::is_active() const {
+  unsigned flags = 0;
+  int active = 0;
+  check("ask about the GPU", driver().cuDevicePrimaryCtxGetState(device_, &flags, &active));
+  return active != 0;
+}
+
 UseContext::UseContext(Context& context) : api_(driver()) {
   CUcontext wanted = context.get();
   CUcontext current = nullptr;

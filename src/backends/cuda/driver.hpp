@@ -13,16 +13,20 @@ struct Driver {
   SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
   STRIDA_IMPORT(cuCtxGetCurrent);
   STRIDA_IMPORT(cuCtxSetCurrent);
+  STRIDA_IMPORT(cuCtxSynchronize);
   STRIDA_IMPORT(cuDeviceGet);
   STRIDA_IMPORT(cuDeviceGetAttribute);
   STRIDA_IMPORT(cuDeviceGetCount);
   STRIDA_IMPORT(cuDeviceGetName);
+  STRIDA_IMPORT(cuDevicePrimaryCtxGetState);
   STRIDA_IMPORT(cuDevicePrimaryCtxRetain);
   STRIDA_IMPORT(cuDeviceTotalMem);
   STRIDA_IMPORT(cuEventCreate);
+  STRIDA_IMPORT(cuEventQuery);
   STRIDA_IMPORT(cuEventRecord);
   STRIDA_IMPORT(cuEventSynchronize);
   STRIDA_IMPORT(cuGetErrorString);
+  STRIDA_IMPORT(cuGraphRetainUserObject);
   STRIDA_IMPORT(cuInit);
   STRIDA_IMPORT(cuLaunchKernel);
   STRIDA_IMPORT(cuMemAlloc);
@@ -32,7 +36,20 @@ struct Driver {
   STRIDA_IMPORT(cuMemcpyAsync);
   STRIDA_IMPORT(cuModuleGetFunction);
   STRIDA_IMPORT(cuModuleLoadData);
+  STRIDA_IMPORT(cuStreamCreate);
+  STRIDA_IMPORT(cuStreamDestroy);
+  STRIDA_IMPORT(cuStreamGetCtx);
+  STRIDA_IMPORT(cuStreamGetFlags);
   STRIDA_IMPORT(cuStreamSynchronize);
+  STRIDA_IMPORT(cuStreamWaitEvent);
+  STRIDA_IMPORT(cuThreadExchangeStreamCaptureMode);
+  STRIDA_IMPORT(cuUserObjectCreate);
+
+  // The headers of CUDA 12 and 13 declare different versions. Every driver has this one.
+  using GetCaptureInfo = CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                                  const CUgraphNode**, size_t*);
+  GetCaptureInfo* const get_capture_info =
+      library.find<GetCaptureInfo>("cuStreamGetCaptureInfo_v2");
 };
 
 /// Loads the driver on first need. Throws a `DeviceError` if it is missing, or if this process was
@@ -42,15 +59,13 @@ const Driver& driver();
 /// Throws a `DeviceError` for any result but success.
 void check(const char* operation, CUresult result);
 
-/// The one queue of each device: CUDA's legacy default stream, so that a user's plain kernel
-/// launches and `cudaMemcpy` calls are ordered with Strida's work.
-inline constexpr CUstream queue = nullptr;
-
 /// A device's primary context, which the CUDA runtime also uses. It is made on first need.
 class Context {
  public:
   explicit Context(CUdevice device) : device_(device) {}
   CUcontext get();
+  /// Whether it has been started, by Strida or by anyone else.
+  bool is_active() const;
 
  private:
   CUdevice device_;
@@ -69,6 +84,19 @@ class UseContext {
  private:
   const Driver& api_;
   CUcontext previous_ = nullptr;
+};
+
+/// For a scope, allows calls that are no part of a graph, such as allocating, during a capture.
+class OutsideCapture {
+ public:
+  OutsideCapture() : api_(driver()) { api_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { api_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  const Driver& api_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace strida::detail::cuda

@@ -10,9 +10,9 @@
 
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/sycl/compiler.hpp"
+#include "backends/sycl/queue.hpp"
 #include "build_id.hpp"
 #include "core/text.hpp"
-#include "runtime/process.hpp"
 
 namespace strida::detail::sycl_backend {
 namespace {
@@ -44,15 +44,23 @@ struct Settings {
   bool no_float16 = false;
 };
 
-DeviceInfo info_of(const sycl::device& device, size_t number) {
+bool threads_are_lanes(const sycl::device& device, const Settings& settings) {
+  return device.is_cpu() && !settings.as_gpu;
+}
+
+DeviceInfo info_of(const sycl::device& device, size_t number, const Settings& settings) {
+  const std::vector<sycl::device> all = sycl::device::get_devices();
   std::string name = device.get_info<facts::name>();
   name.erase(name.find_last_not_of(' ') + 1);
-  return {.kind = "sycl",
-          .id = text("sycl:", number),
-          .name = name,
-          .memory_bytes = device.get_info<facts::global_mem_size>(),
-          .is_gpu = device.is_gpu(),
-          .argument_bytes = device.get_info<facts::max_parameter_size>()};
+  return {
+      .kind = "sycl",
+      .id = text("sycl:", number),
+      .name = name,
+      .memory_bytes = device.get_info<facts::global_mem_size>(),
+      .is_gpu = device.is_gpu(),
+      .argument_bytes = device.get_info<facts::max_parameter_size>(),
+      .threads_are_lanes = threads_are_lanes(device, settings),
+      .native_number = static_cast<int>(std::find(all.begin(), all.end(), device) - all.begin())};
 }
 
 codegen::Limits limits_of(const sycl::device& device, const Settings& settings) {
@@ -67,13 +75,13 @@ codegen::Limits limits_of(const sycl::device& device, const Settings& settings) 
       .lockstep =
           sub_groups.empty() ? 1 : static_cast<int>(std::bit_floor(std::ranges::max(sub_groups))),
       .has_float64 = device.has(sycl::aspect::fp64) && !settings.no_float64,
-      .is_cpu = device.is_cpu() && !settings.as_gpu};
+      .is_cpu = threads_are_lanes(device, settings)};
 }
 
 class SyclBackend final : public codegen::CompilingBackend {
  public:
   SyclBackend(const sycl::device& device, size_t number, const Settings& settings)
-      : CompilingBackend(info_of(device, number), limits_of(device, settings)),
+      : CompilingBackend(info_of(device, number, settings), limits_of(device, settings)),
         device_(device),
         settings_(settings) {}
 
@@ -81,35 +89,53 @@ class SyclBackend final : public codegen::CompilingBackend {
     const auto kind = memory == Memory::Device   ? sycl::usm::alloc::device
                       : memory == Memory::Shared ? sycl::usm::alloc::shared
                                                  : sycl::usm::alloc::host;
-    return guarded("allocate", [&](Session& session) {
-      return sycl::aligned_alloc(256, bytes, session.queue, kind);
+    return in_session("allocate", [&](Session& session) {
+      return sycl::aligned_alloc(256, bytes, device_, session.context, kind);
     });
   }
 
   void deallocate(void* address, size_t /*bytes*/, Memory /*memory*/) noexcept override {
     try {
-      guarded("free", [&](Session& session) {
-        session.queue.wait();
-        sycl::free(address, session.queue);
-      });
+      synchronize();
+      in_session("free", [&](Session& session) { sycl::free(address, session.context); });
     } catch (const DeviceError&) {
       // The process is ending or has forked, or the device has failed and its next use will say so.
     }
   }
 
-  void transfer(void* to, Side /*to_side*/, const void* from, Side /*from_side*/,
-                size_t bytes) override {
-    guarded("copy", [&](Session& session) { session.queue.memcpy(to, from, bytes); });
-    synchronize();
+  std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {
+    // Errors of queued work surface here, inside `wait_and_throw`.
+    const auto rethrow = [](const sycl::exception_list& errors) {
+      if (errors.size() > 0) std::rethrow_exception(*errors.begin());
+    };
+    return in_session("make a queue", [&](Session& session) {
+      return std::make_unique<SyclQueue>(
+          *this, sycl::queue(session.context, device_, rethrow, sycl::property::queue::in_order{}));
+    });
   }
 
-  void synchronize() override {
-    guarded("wait for the device", [](Session& session) { session.queue.wait_and_throw(); });
+  bool owns_queue(void* handle) override {
+    const auto& queue = *static_cast<const sycl::queue*>(handle);
+    if (queue.get_device() != device_) return false;
+    if (in_session("adopt",
+                   [&](Session& session) { return queue.get_context() == session.context; })) {
+      return true;
+    }
+    fail<DeviceError>("adopt", "the queue has a context of its own, whose memory ", info().id,
+                      " cannot use: make it from the device alone");
   }
 
-  void launch(void* function, const codegen::Launch& launch, void** values) override {
-    guarded("launch", [&](Session& session) {
-      session.queue.submit([&](sycl::handler& handler) {
+  std::unique_ptr<NativeQueue> adopt_queue(void* handle) override {
+    const auto& queue = *static_cast<const sycl::queue*>(handle);
+    if (queue == *static_cast<const sycl::queue*>(default_queue().native().handle()))
+      return nullptr;
+    return std::make_unique<SyclQueue>(*this, queue);
+  }
+
+  void launch(NativeQueue& target, void* function, const codegen::Launch& launch,
+              void** values) override {
+    static_cast<SyclQueue&>(target).submit("launch", [&](sycl::queue& queue) {
+      queue.submit([&](sycl::handler& handler) {
         for (int i = 0; i < std::ssize(launch.parameters); ++i) {
           const codegen::Parameter& parameter = launch.parameters[i];
           const uint64_t bits = *static_cast<const uint64_t*>(values[i]);
@@ -136,23 +162,20 @@ class SyclBackend final : public codegen::CompilingBackend {
   /// What using the device takes, beyond listing it. Like each kernel, it is never destroyed: the
   /// runtime crashes on that once the process has begun to exit.
   struct Session {
-    sycl::queue queue;
+    sycl::context context;
     std::unique_ptr<Compiler> compiler;
   };
 
   void start() {
-    // Errors of queued work surface here, inside `wait_and_throw`.
-    const auto rethrow = [](const sycl::exception_list& errors) {
-      if (errors.size() > 0) std::rethrow_exception(*errors.begin());
-    };
-    const sycl::context context(device_, rethrow);
+    // The context that a user's own queue has, unless it asks for another.
+    const sycl::context context = device_.get_platform().khr_get_default_context();
     const bool has_opencl = device_.get_backend() == sycl::backend::opencl && !settings_.source;
-    session_ =
-        new Session{sycl::queue(context, device_, rethrow, sycl::property::queue::in_order{}),
-                    (has_opencl ? make_opencl_compiler : make_source_compiler)(context, device_)};
+    session_ = new Session{
+        context, (has_opencl ? make_opencl_compiler : make_source_compiler)(context, device_)};
     // Registered after the runtime's own handlers, so queued work ends before they pull it down.
     ::on_exit(
         [](int /*status*/, void* self) {
+          note_exit();
           try {
             static_cast<SyclBackend*>(self)->synchronize();
           } catch (const DeviceError&) {
@@ -163,28 +186,23 @@ class SyclBackend final : public codegen::CompilingBackend {
   }
 
   template <class Action>
-  auto guarded(const char* operation, const Action& action)
+  auto in_session(const char* operation, const Action& action)
       -> decltype(action(std::declval<Session&>())) {
-    if (fork_count() != forks_)
-      fail<DeviceError>(info().id,
-                        "a forked process cannot use a device that its parent had opened");
-    try {
+    return guarded(operation, *this, [&] {
       std::call_once(started_, &SyclBackend::start, this);
       return action(*session_);
-    } catch (const sycl::exception& error) {
-      fail<DeviceError>(operation, error.what(), " (on ", info().id, ")");
-    }
+    });
   }
 
   std::string toolchain() override {
-    return guarded("compile a kernel", [&](Session& session) {
+    return in_session("compile a kernel", [&](Session& session) {
       return text(session.compiler->name(), " for ", info().name, ", driver ",
                   device_.get_info<facts::driver_version>());
     });
   }
 
   std::string prelude() override {
-    return guarded("compile a kernel", [&](Session& session) {
+    return in_session("compile a kernel", [&](Session& session) {
       return text("#define HAS_FLOAT64 ", limits().has_float64, "\n#define HAS_FLOAT16 ",
                   device_.has(sycl::aspect::fp16) && !settings_.no_float16, "\n",
                   session.compiler->prelude());
@@ -192,19 +210,18 @@ class SyclBackend final : public codegen::CompilingBackend {
   }
 
   std::string compile(const std::string& source) override {
-    return guarded("compile a kernel",
-                   [&](Session& session) { return session.compiler->compile(source); });
+    return in_session("compile a kernel",
+                      [&](Session& session) { return session.compiler->compile(source); });
   }
 
   void* load(const std::string& binary) override {
-    return guarded("load a kernel", [&](Session& session) {
+    return in_session("load a kernel", [&](Session& session) {
       return new sycl::kernel(session.compiler->load(binary));
     });
   }
 
   sycl::device device_;
   Settings settings_;
-  int forks_ = fork_count();
   std::once_flag started_;
   Session* session_ = nullptr;
 };

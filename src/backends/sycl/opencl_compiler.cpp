@@ -46,14 +46,20 @@ class OpenClCompiler final : public Compiler {
         clCreateProgramWithSource(native_context_, 1, &characters, nullptr, &status));
     check("compile a kernel", status);
     build(program.get());
-    // The context has this one device, so the program has one binary.
-    size_t size = 0;
-    check("compile a kernel",
-          clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr));
-    std::string binary(size, '\0');
-    char* bytes = binary.data();
-    check("compile a kernel",
-          clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(bytes), &bytes, nullptr));
+    // A program has a place for the binary of each of its context's devices.
+    const auto ask = [&]<class T>(cl_program_info what, std::vector<T> answers) {
+      check("compile a kernel", clGetProgramInfo(program.get(), what, answers.size() * sizeof(T),
+                                                 answers.data(), nullptr));
+      return answers;
+    };
+    const size_t count = ask(CL_PROGRAM_NUM_DEVICES, std::vector<cl_uint>(1))[0];
+    const auto devices = ask(CL_PROGRAM_DEVICES, std::vector<cl_device_id>(count));
+    const auto sizes = ask(CL_PROGRAM_BINARY_SIZES, std::vector<size_t>(count));
+    const auto own = std::ranges::find(devices, device_) - devices.begin();
+    std::string binary(sizes.at(own), '\0');
+    std::vector<char*> places(count, nullptr);
+    places[own] = binary.data();
+    ask(CL_PROGRAM_BINARIES, places);
     return binary;
   }
 

@@ -14,7 +14,8 @@ namespace extension = sycl::ext::oneapi::experimental;
 /// Compiles to SPIR-V, which is what the disk cache keeps and the device's driver then builds.
 class SourceCompiler final : public Compiler {
  public:
-  SourceCompiler(const sycl::context& context, const sycl::device& device) : context_(context) {
+  SourceCompiler(const sycl::context& context, const sycl::device& device)
+      : context_(context), devices_{device} {
     // A kernel loaded from bare SPIR-V must still have every parameter that its source had.
     options_ = {"-w", "-fno-fast-math", "-ffp-contract=off", "-fno-sycl-dead-args-optimization"};
     if (!rounds_correctly(device)) return;
@@ -35,8 +36,8 @@ class SourceCompiler final : public Compiler {
   std::string compile(const std::string& source) const override {
     auto bundle = extension::create_kernel_bundle_from_source(
         context_, extension::source_language::sycl, source);
-    const auto built =
-        extension::build(bundle, extension::properties{extension::build_options(options_)});
+    const auto built = extension::build(bundle, devices_,
+                                        extension::properties{extension::build_options(options_)});
     const std::vector<std::byte> bytes = built.begin()->ext_oneapi_get_backend_content();
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }
@@ -46,13 +47,14 @@ class SourceCompiler final : public Compiler {
     auto bundle = extension::create_kernel_bundle_from_source(
         context_, extension::source_language::spirv,
         std::vector<std::byte>(bytes, bytes + binary.size()));
-    auto built =
-        extension::build(bundle, extension::properties{extension::build_options(driver_options_)});
+    auto built = extension::build(bundle, devices_,
+                                  extension::properties{extension::build_options(driver_options_)});
     return built.ext_oneapi_get_kernel(text("__sycl_kernel_", codegen::entry_name));
   }
 
  private:
   sycl::context context_;
+  std::vector<sycl::device> devices_;
   std::vector<std::string> options_;
   std::vector<std::string> driver_options_;
 };

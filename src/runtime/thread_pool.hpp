@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace strida::detail::cpu {
+namespace strida::detail {
 
 /// Calls `task(context, i)` for each `i` in [0, count), on the caller and on whichever workers turn
 /// up in time. If the workers are busy with another caller's tasks, this one does its own alone.
@@ -17,7 +17,23 @@ void run_tasks(std::int64_t count, const Task& task) {
       &task);
 }
 
+/// Sets how many threads this thread's `run_tasks` may use, for a scope. 0 changes nothing. Throws
+/// `Error` for a count that is out of range.
+class UseThreads {
+ public:
+  UseThreads(const char* operation, int count);
+  UseThreads(const UseThreads&) = delete;
+  UseThreads& operator=(const UseThreads&) = delete;
+  ~UseThreads();
+
+ private:
+  int previous_;
+};
+
+/// `threads()`, or what a `UseThreads` says.
+int threads_here();
+
 /// In the child of a `fork`, where the workers no longer exist.
 void forget_workers();
 
-}  // namespace strida::detail::cpu
+}  // namespace strida::detail

@@ -1,4 +1,4 @@
-#include "backends/cpu/thread_pool.hpp"
+#include "runtime/thread_pool.hpp"
 
 #include <pthread.h>
 #include <sched.h>
@@ -18,7 +18,7 @@
 #include "core/text.hpp"
 
 namespace strida {
-namespace detail::cpu {
+namespace detail {
 namespace {
 
 constexpr int most_threads = 1024;
@@ -26,6 +26,13 @@ constexpr int most_threads = 1024;
 constexpr std::chrono::microseconds watch_time{50};
 
 std::atomic<int> chosen_threads{0};
+thread_local int scoped_threads = 0;
+
+void check_thread_count(const char* operation, int count) {
+  if (count < 0 || count > most_threads) {
+    fail<Error>(operation, "the thread count ", count, " is not from 0 to ", most_threads);
+  }
+}
 
 int default_threads() {
   const char* setting = std::getenv("STRIDA_THREADS");
@@ -127,7 +134,8 @@ constinit Workers workers;
 }  // namespace
 
 void run_tasks(std::int64_t count, void (*task)(const void*, std::int64_t), const void* context) {
-  Job job{count, task, context, static_cast<int>(std::min<std::int64_t>(threads(), count)) - 1};
+  Job job{count, task, context,
+          static_cast<int>(std::min<std::int64_t>(threads_here(), count)) - 1};
   if (job.helpers > 0) {
     workers.run(job);
   } else {
@@ -136,22 +144,28 @@ void run_tasks(std::int64_t count, void (*task)(const void*, std::int64_t), cons
   if (job.error) std::rethrow_exception(job.error);
 }
 
+UseThreads::UseThreads(const char* operation, int count) : previous_(scoped_threads) {
+  check_thread_count(operation, count);
+  if (count != 0) scoped_threads = count;
+}
+
+UseThreads::~UseThreads() { scoped_threads = previous_; }
+
+int threads_here() { return scoped_threads != 0 ? scoped_threads : threads(); }
+
 void forget_workers() { new (&workers) Workers; }
 
-}  // namespace detail::cpu
+}  // namespace detail
 
 void set_threads(int count) {
-  if (count < 0 || count > detail::cpu::most_threads) {
-    detail::fail<Error>("set_threads", count, " is not from 0 to ", detail::cpu::most_threads);
-  }
-  detail::cpu::chosen_threads = count;
+  detail::check_thread_count("set_threads", count);
+  detail::chosen_threads = count;
 }
 
 int threads() {
-  int count = detail::cpu::chosen_threads;
-  if (count == 0)
-    detail::cpu::chosen_threads.compare_exchange_strong(count, detail::cpu::default_threads());
-  return std::max(+detail::cpu::chosen_threads, 1);
+  int count = detail::chosen_threads;
+  if (count == 0) detail::chosen_threads.compare_exchange_strong(count, detail::default_threads());
+  return std::max(+detail::chosen_threads, 1);
 }
 
 }  // namespace strida

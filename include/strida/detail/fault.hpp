@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace strida::detail {
+
+/// Where a device's kernels report a bad index, in memory that the host reads at its next wait.
+struct Fault {
+  std::int64_t raised;
+  std::int64_t index;
+  std::int64_t length;
+  /// These take the accesses that would have gone astray. Nothing writes to the first.
+  alignas(64) unsigned char zeros[4096];
+  alignas(64) unsigned char sink[4096];
+};
+
+}  // namespace strida::detail

@@ -1,0 +1,160 @@
+#include "backends/cuda/queue.hpp"
+
+#include <memory>
+
+namespace strida::detail::cuda {
+namespace {
+
+class CudaMarker final : public Marker {
+ public:
+  explicit CudaMarker(QueueCommons& commons)
+      : Marker(commons.backend), event(commons.take_event()), commons_(commons) {}
+  ~CudaMarker() override { commons_.give_back(event); }
+
+  void wait() const override {
+    const UseContext use(commons_.context);
+    const OutsideCapture outside;
+    check("wait for the GPU", driver().cuEventSynchronize(event));
+  }
+
+  bool is_done() const override {
+    const UseContext use(commons_.context);
+    const OutsideCapture outside;
+    const CUresult result = driver().cuEventQuery(event);
+    if (result != CUDA_ERROR_NOT_READY) check("ask about an event", result);
+    return result == CUDA_SUCCESS;
+  }
+
+  CUevent event;
+
+ private:
+  QueueCommons& commons_;
+};
+
+struct CaptureInfo {
+  explicit CaptureInfo(CUstream stream) {
+    check("ask about a stream",
+          driver().get_capture_info(stream, &status, &id, &graph, nullptr, nullptr));
+  }
+
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+};
+
+/// What a graph holds on to.
+struct Kept {
+  QueueCommons& commons;
+  Ref<const Storage> storage;
+};
+
+}  // namespace
+
+CUevent QueueCommons::take_event() {
+  CUevent event = nullptr;
+  if (const std::lock_guard lock(mutex_); !spare_events_.empty()) {
+    event = spare_events_.back();
+    spare_events_.pop_back();
+    return event;
+  }
+  check("make an event", driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  return event;
+}
+
+void QueueCommons::give_back(CUevent event) noexcept {
+  const std::lock_guard lock(mutex_);
+  spare_events_.push_back(event);
+}
+
+void QueueCommons::orphan(Ref<const Storage> storage) {
+  const std::lock_guard lock(mutex_);
+  orphans_.push_back(std::move(storage));
+  has_orphans_ = true;
+}
+
+void QueueCommons::release_orphans() {
+  // A wrapped buffer's deleter waits for the device, which a capture does not allow.
+  if (!has_orphans_ || current_queue(backend).is_capturing()) return;
+  std::vector<Ref<const Storage>> released;
+  const std::lock_guard lock(mutex_);
+  released.swap(orphans_);
+  has_orphans_ = false;
+}
+
+CudaQueue::CudaQueue(QueueCommons& commons) : commons_(commons), is_owned_(true) {
+  const UseContext use(commons.context);
+  check("make a stream", driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
+}
+
+CudaQueue::CudaQueue(QueueCommons& commons, CUstream stream)
+    : commons_(commons), stream_(stream), is_owned_(false) {
+  if (stream == nullptr) return;
+  const UseContext use(commons.context);
+  unsigned flags = 0;
+  check("adopt", driver().cuStreamGetFlags(stream, &flags));
+  is_blocking_ = (flags & CU_STREAM_NON_BLOCKING) == 0;
+}
+
+CudaQueue::~CudaQueue() {
+  if (is_owned_) driver().cuStreamDestroy(stream_);
+}
+
+Ref<const Marker> CudaQueue::record() {
+  const UseContext use(commons_.context);
+  auto* marker = new CudaMarker(commons_);
+  Ref<const Marker> owner(marker);
+  check("record an event", driver().cuEventRecord(marker->event, stream_));
+  return owner;
+}
+
+void CudaQueue::wait_for(const Marker& marker) {
+  const UseContext use(commons_.context);
+  check("order two streams",
+        driver().cuStreamWaitEvent(stream_, static_cast<const CudaMarker&>(marker).event, 0));
+}
+
+void CudaQueue::drain() {
+  const UseContext use(commons_.context);
+  const OutsideCapture outside;
+  check("wait for the GPU", driver().cuStreamSynchronize(stream_));
+}
+
+void CudaQueue::copy(void* to, const void* from, size_t bytes) {
+  const UseContext use(commons_.context);
+  check("copy", driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to),
+                                       reinterpret_cast<CUdeviceptr>(from), bytes, stream_));
+}
+
+void CudaQueue::run_foreign(void (*launch)(const void*, void*), const void* context) {
+  const UseContext use(commons_.context);  // The CUDA runtime launches on the current context.
+  // In code built for per-thread default streams, null would mean that thread's.
+  launch(context, stream_ == nullptr ? CU_STREAM_LEGACY : stream_);
+}
+
+NativeQueue::Capture CudaQueue::capture() {
+  const UseContext use(commons_.context);
+  const CaptureInfo info(stream_);
+  if (info.status == CU_STREAM_CAPTURE_STATUS_NONE) return {};
+  return {.id = info.id + 1, .is_behind_default_queue = is_blocking_};
+}
+
+void CudaQueue::keep(const Storage& storage) {
+  const UseContext use(commons_.context);
+  const CaptureInfo info(stream_);
+  if (info.status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+    fail<DeviceError>("capture", "an earlier error has spoilt this stream's capture");
+  }
+  const auto let_go = [](void* address) {
+    const std::unique_ptr<Kept> gone(static_cast<Kept*>(address));
+    gone->commons.orphan(std::move(gone->storage));
+  };
+  auto kept = std::make_unique<Kept>(Kept{commons_, Ref<const Storage>::share(&storage)});
+  CUuserObject object = nullptr;
+  check("capture", driver().cuUserObjectCreate(&object, kept.get(), let_go, 1,
+                                               CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+  static_cast<void>(kept.release());  // NOLINT(bugprone-unused-return-value): the object has it.
+  check("capture",
+        driver().cuGraphRetainUserObject(info.graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+}
+
+}  // namespace strida::detail::cuda

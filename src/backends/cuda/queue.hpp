@@ -1,0 +1,63 @@
+// CUDA's streams, events and graph capture, as the runtime sees them.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "backends/cuda/driver.hpp"
+#include "runtime/view.hpp"
+
+namespace strida::detail::cuda {
+
+/// What one GPU's queues share. Like the device, it is never destroyed.
+class QueueCommons {
+ public:
+  QueueCommons(Backend& device, Context& primary) : backend(device), context(primary) {}
+
+  /// Creating an event costs more than recording one, so they are reused.
+  CUevent take_event();
+  void give_back(CUevent event) noexcept;
+
+  /// Takes storage from a graph's destructor, which may not call CUDA and so cannot free it.
+  void orphan(Ref<const Storage> storage);
+  void release_orphans();
+
+  Backend& backend;
+  Context& context;
+
+ private:
+  std::mutex mutex_;
+  std::vector<CUevent> spare_events_;
+  std::vector<Ref<const Storage>> orphans_;
+  std::atomic<bool> has_orphans_{false};
+};
+
+class CudaQueue final : public NativeQueue {
+ public:
+  /// A new stream, which does not wait for the legacy default one.
+  explicit CudaQueue(QueueCommons& commons);
+  /// The user's stream, or with null the legacy default one.
+  CudaQueue(QueueCommons& commons, CUstream stream);
+  CudaQueue(const CudaQueue&) = delete;
+  CudaQueue& operator=(const CudaQueue&) = delete;
+  ~CudaQueue() override;
+
+  void* handle() override { return stream_; }
+  bool is_borrowed() const override { return !is_owned_ && stream_ != nullptr; }
+  Ref<const Marker> record() override;
+  void wait_for(const Marker& marker) override;
+  void drain() override;
+  void copy(void* to, const void* from, size_t bytes) override;
+  void run_foreign(void (*launch)(const void*, void*), const void* context) override;
+  Capture capture() override;
+  void keep(const Storage& storage) override;
+
+ private:
+  QueueCommons& commons_;
+  CUstream stream_ = nullptr;
+  bool is_owned_;
+  bool is_blocking_ = false;
+};
+
+}  // namespace strida::detail::cuda

@@ -1,0 +1,141 @@
+// A device's queues, and the points in them that other queues and the host can wait for.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <strida/detail/ref.hpp>
+
+#include "core/arithmetic.hpp"
+#include "core/counted.hpp"
+
+namespace strida::detail {
+
+class Backend;
+
+/// A device's event.
+class Marker : public Counted {
+ public:
+  explicit Marker(Backend& device) : backend(device) {}
+  virtual ~Marker() = default;
+
+  virtual void wait() const = 0;
+  virtual bool is_done() const = 0;
+
+  Backend& backend;
+};
+
+/// What a back end gives of a queue.
+class NativeQueue {
+ public:
+  /// The graph that work is being recorded into, rather than run.
+  struct Capture {
+    uint64_t id = 0;  ///< 0 for none.
+    bool is_behind_default_queue = false;
+  };
+
+  virtual ~NativeQueue() = default;
+
+  /// What `native_stream` gives.
+  virtual void* handle() = 0;
+  /// The user's own, which may be gone whenever no `UseStream` is on it.
+  virtual bool is_borrowed() const { return false; }
+
+  virtual Ref<const Marker> record() = 0;
+  /// Makes later work wait for a marker of the same device.
+  virtual void wait_for(const Marker& marker) = 0;
+  /// Waits for all of its work.
+  virtual void drain() = 0;
+  /// Queues a copy between addresses that the device can reach.
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  /// Calls `launch(context, handle())`, which queues a kernel of the user's.
+  virtual void run_foreign(void (*launch)(const void* context, void* handle),
+                           const void* context) = 0;
+
+  virtual Capture capture() { return {}; }
+  /// While capturing: holds the storage for as long as the graph lives.
+  virtual void keep(const Storage& /*storage*/) {}
+};
+
+/// Names a point in a queue by the number of the first marker that can come after it.
+using Tick = uint64_t;
+/// All that the queue has at the time of asking. It stands for work that Strida cannot see.
+inline constexpr Tick open_ended = UINT64_MAX;
+
+/// Finds a marker for each tick. While a device has one queue nothing needs any, so they are made
+/// on demand. With more, each piece of work leaves one, or a wait would take in later work too.
+///
+/// Memory remembers the queues that used it, so a `Queue` is never destroyed. Once it has no handle
+/// and its work is done, it serves the next new stream.
+class Queue {
+ public:
+  Queue(Backend& backend, std::unique_ptr<NativeQueue> native, bool is_default);
+
+  Backend& backend() const { return backend_; }
+  /// Only for a caller that has a handle on it.
+  NativeQueue& native() const { return *native_; }
+  bool is_default() const { return is_default_; }
+  bool is_capturing() const { return !is_default_ && native_->capture().id != 0; }
+
+  /// The end of the work queued so far.
+  Tick now() const { return marked_.load() + 1; }
+  /// Leaves a marker there. A failure shows at the device's next use.
+  void mark() noexcept;
+  /// Makes later work wait for a point in another queue.
+  void follow(Queue& other, Tick tick);
+  void wait_until(Tick tick);
+  /// It queues nothing, so a point with no marker yet counts as not reached.
+  bool has_reached(Tick tick);
+
+  void add_handle();
+  void drop_handle() noexcept;
+  void enter_scope();
+  void leave_scope() noexcept;
+  /// Takes over `native`, and has one handle, if it had none and its work is done.
+  bool recycle(std::unique_ptr<NativeQueue>& native);
+
+ private:
+  struct Point {
+    Tick tick = 0;
+    Ref<const Marker> marker = {};
+  };
+  struct Followed {
+    const Queue* queue;
+    Tick tick;
+  };
+
+  /// Whether the native queue is known to exist.
+  bool is_at_hand() const;
+  void add_marker();
+  /// The nearest marker at or after the tick, or else the last. None if that has been reached.
+  Point point_at(Tick tick, bool may_mark);
+  void note_reached(Tick tick);
+  void follow_in_capture(Queue& other, Tick tick);
+  Tick& followed(const Queue& other);
+
+  Backend& backend_;
+  const bool is_default_;
+  std::mutex mutex_;
+  std::unique_ptr<NativeQueue> native_;
+  int handles_ = 1;
+  int scopes_ = 0;
+  std::atomic<Tick> marked_{0};
+  Tick reached_ = 0;
+  /// The latest markers, by their numbers. A later one stands in for one that has been replaced.
+  std::array<Ref<const Marker>, 64> markers_;
+  std::vector<Followed> followed_;
+  /// For a borrowed queue whose last scope ended in a capture: where, and in which.
+  Ref<const Marker> branch_end_;
+  uint64_t branch_capture_ = 0;
+};
+
+/// Where this thread's work for the device goes.
+Queue& current_queue(Backend& backend);
+/// Makes a queue the current one of its device, and undoes that.
+void push_queue(Queue& queue);
+void pop_queue(Queue& queue) noexcept;
+
+}  // namespace strida::detail
