@@ -18,15 +18,7 @@ else()
   message(STATUS "Strida: the benchmark has no Eigen to compare with")
 endif()
 
-if(TARGET strida_sycl AND STRIDA_ICPX)
-  set(peer "${PROJECT_BINARY_DIR}/lib/libstrida_sycl_peer.so")
-  get_filename_component(runtime_folder "${STRIDA_SYCL_LIBRARY}" DIRECTORY)
-  # The first three flags keep conda's icpx on the system's own C++ library.
-  add_custom_command(OUTPUT "${peer}" DEPENDS sycl_peer.cpp sycl_peer.hpp eigen_peer.hpp
-    COMMAND "${STRIDA_ICPX}" --gcc-toolchain=/usr --sysroot=/ --target=x86_64-linux-gnu
-            -std=c++20 -O3 -fsycl -fp-model=precise -shared -fPIC "-Wl,-rpath,${runtime_folder}"
-            "${CMAKE_CURRENT_SOURCE_DIR}/sycl_peer.cpp" -o "${peer}"
-    VERBATIM)
-  add_custom_target(strida_sycl_peer DEPENDS "${peer}")
+if(sycl IN_LIST strida_device_compilers)
+  strida_add_device_program(strida_sycl_peer sycl SHARED SOURCES sycl_peer.cpp FLAGS -O3)
   add_dependencies(strida_bench strida_sycl_peer)
 endif()

@@ -1,12 +1,30 @@
 find_package(PNG REQUIRED)
 
-add_executable(upsample upsample.cpp)
-strida_configure(upsample)
-target_link_libraries(upsample PRIVATE strida::strida PNG::PNG)
-add_dependencies(upsample strida_plugins)
+add_custom_target(strida_examples)
 
-if(STRIDA_TESTS)
-  add_test(NAME Examples.Upsample COMMAND upsample)
-  set_tests_properties(Examples.Upsample PROPERTIES
-    ENVIRONMENT "STRIDA_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernels")
-endif()
+# With the tests on, each example is also one, run with any further arguments. One that a device's
+# compiler built exits with 77 where there is no such device.
+function(strida_check_example name)
+  add_dependencies(strida_examples ${name})
+  if(STRIDA_TESTS)
+    add_test(NAME Examples.${name} COMMAND "${PROJECT_BINARY_DIR}/bin/${name}" ${ARGN})
+    set_tests_properties(Examples.${name} PROPERTIES SKIP_RETURN_CODE 77
+      ENVIRONMENT "STRIDA_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernels")
+  endif()
+endfunction()
+
+set(lattice_boltzmann_arguments 200)
+foreach(name IN ITEMS upsample multiply inflate halves functor lattice_boltzmann)
+  add_executable(${name} ${name}.cpp)
+  strida_configure(${name})
+  target_link_libraries(${name} PRIVATE strida::strida PNG::PNG)
+  add_dependencies(${name} strida_plugins)
+  strida_check_example(${name} ${${name}_arguments})
+endforeach()
+
+foreach(kind IN LISTS strida_device_compilers)
+  foreach(name IN ITEMS functor lattice_boltzmann)
+    strida_add_device_program(${name}_${kind} ${kind} SOURCES ${name}.cpp LIBRARIES PNG::PNG)
+    strida_check_example(${name}_${kind} ${${name}_arguments})
+  endforeach()
+endforeach()

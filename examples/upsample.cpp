@@ -4,8 +4,6 @@
 //
 // The input is height x width x channels of uint8. The result has its channels first, and a PNG
 // picture of it is written beside it.
-#include <png.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -15,9 +13,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include <strida/strida.hpp>
-
-namespace st = strida;
+#include "example.hpp"
 
 namespace {
 
@@ -73,23 +69,6 @@ st::Tensor read_image(const std::string& path) {
                              ", not a uint8 image of height x width x channels");
   }
   return image;
-}
-
-/// Grey, grey and alpha, RGB or RGBA. Of more channels, the first three are shown.
-void write_picture(const std::string& path, const st::Tensor& planes) {
-  const std::int64_t channels = planes.shape()[0] > 4 ? 3 : planes.shape()[0];
-  const std::vector<std::uint8_t> pixels =
-      planes(st::range(0, channels)).permute({1, 2, 0}).to_vector<std::uint8_t>();
-  constexpr png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB,
-                                     PNG_FORMAT_RGBA};
-  png_image picture{};
-  picture.version = PNG_IMAGE_VERSION;
-  picture.height = planes.shape()[1];
-  picture.width = planes.shape()[2];
-  picture.format = formats[channels - 1];
-  if (png_image_write_to_file(&picture, path.c_str(), 0, pixels.data(), 0, nullptr) == 0) {
-    throw std::runtime_error("cannot write '" + path + "': " + picture.message);
-  }
 }
 
 /// Runs and times the pipeline on one device, and gives its result.

@@ -1,22 +1,26 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_library(strida_harness STATIC support/harness.cpp own_code/from_the_host_compiler.cpp)
+strida_configure(strida_harness)
+target_include_directories(strida_harness PUBLIC .)
+target_link_libraries(strida_harness PUBLIC strida GTest::gtest_main)
+# Test bodies take longer to optimise than to run. The plain references are the exception.
+target_compile_options(strida_harness PUBLIC -O0)
+
+file(GLOB references CONFIGURE_DEPENDS support/r*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 if(NOT TARGET strida_nvrtc)
   list(FILTER sources EXCLUDE REGEX "cuda_source_test")
 endif()
-add_executable(strida_tests ${sources})
+add_executable(strida_tests ${sources} ${references} own_code/functor_test.cpp)
 strida_configure(strida_tests)
 add_dependencies(strida_tests strida_plugins)
-target_include_directories(strida_tests PRIVATE .)
 target_link_libraries(strida_tests PRIVATE
-  strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> GTest::gtest_main
+  strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
   PkgConfig::STRIDA_SIMD)
 target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
-# Test bodies take longer to optimise than to run. The plain references are the exception.
-target_compile_options(strida_tests PRIVATE -O0)
-file(GLOB references support/r*.cpp)
-set_source_files_properties(${references} PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(strida_probe probe.cpp)
 strida_configure(strida_probe)
@@ -48,3 +52,45 @@ strida_add_sycl_run(WithoutFloat16FromSource source,no-fp16 0 Arithmetic.EverySi
 
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
   PROPERTIES ENVIRONMENT "${cache}")
+
+# The tests of a user's own kernels are built again by each device's compiler, with its own tests.
+add_custom_target(strida_all_tests DEPENDS strida_tests)
+set(own_cuda own_code/cuda_test.cu)
+set(own_sycl own_code/sycl_test.cpp)
+foreach(kind IN LISTS strida_device_compilers)
+  strida_add_device_program(strida_${kind}_tests ${kind} SOURCES own_code/functor_test.cpp ${own_${kind}}
+    LIBRARIES strida_harness GTest::gtest_main GTest::gtest FLAGS -O1)
+  add_dependencies(strida_all_tests strida_${kind}_tests)
+  set(program "${PROJECT_BINARY_DIR}/bin/strida_${kind}_tests")
+  add_test(NAME OwnCode.${kind}.host COMMAND "${program}" "--gtest_filter=-*/cuda:*/sycl:*Large*")
+  add_test(NAME OwnCode.${kind}.device COMMAND "${program}" "--gtest_filter=*/${kind}")
+  set_tests_properties(OwnCode.${kind}.host OwnCode.${kind}.device PROPERTIES
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${cache}")
+endforeach()
+if(TARGET strida_sycl_tests)
+  add_test(NAME OwnCode.sycl.GpuSchedules COMMAND "${PROJECT_BINARY_DIR}/bin/strida_sycl_tests"
+           "--gtest_filter=On/Functors.*/sycl:-*Large*")
+  set_tests_properties(OwnCode.sycl.GpuSchedules PROPERTIES
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${cache};STRIDA_SYCL=as-gpu")
+endif()
+
+# DLPack is tested with the system's header, and with another if STRIDA_DLPACK_INCLUDE has one.
+find_path(STRIDA_SYSTEM_DLPACK dlpack/dlpack.h)
+set(STRIDA_DLPACK_INCLUDE "" CACHE PATH "A folder with a second dlpack/dlpack.h to test")
+set(system_dlpack "${STRIDA_SYSTEM_DLPACK}")
+set(second_dlpack "${STRIDA_DLPACK_INCLUDE}")
+foreach(which IN ITEMS system second)
+  if(NOT EXISTS "${${which}_dlpack}/dlpack/dlpack.h")
+    message(STATUS "Strida: there is no ${which} dlpack.h to test")
+    continue()
+  endif()
+  set(name strida_${which}_dlpack_tests)
+  add_executable(${name} own_code/dlpack_test.cpp)
+  strida_configure(${name})
+  target_link_libraries(${name} PRIVATE strida_harness)
+  target_compile_options(${name} PRIVATE "SHELL:-include \"${${which}_dlpack}/dlpack/dlpack.h\"")
+  add_dependencies(${name} strida_plugins)
+  add_dependencies(strida_all_tests ${name})
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX "${which}."
+    PROPERTIES ENVIRONMENT "${cache}")
+endforeach()
