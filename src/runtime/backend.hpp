@@ -34,7 +34,7 @@ struct DeviceInfo {
   bool is_gpu = false;
   /// The most bytes of arguments that a kernel can take.
   size_t argument_bytes = 0;
-  /// Neighbouring threads are the lanes of a core's vectors, as on a SYCL CPU device.
+  /// Neighbouring threads are the lanes of a core's vectors, and `line_lanes` can make a sub-group.
   bool threads_are_lanes = false;
   /// Its position among all that its own runtime lists.
   int native_number = 0;

@@ -36,13 +36,21 @@ void walk_lines(const Grid& grid, std::uint32_t block, std::uint32_t thread, con
   const std::int32_t column =
       static_cast<std::int32_t>((block - down * grid.across.value) * grid.threads) +
       static_cast<std::int32_t>(thread);
-  if (column >= static_cast<std::int32_t>(grid.columns)) return;
   const std::uint32_t end = (down + 1) * grid.side < grid.rows ? (down + 1) * grid.side : grid.rows;
-  for (std::uint32_t row = down * grid.side; row < end; ++row) visit(row, column);
+  // Masked stores are slow, so a block that is all inside its rows takes a path with none.
+  if ((block - down * grid.across.value + 1) * grid.threads <= grid.columns) {
+    for (std::uint32_t row = down * grid.side; row < end; ++row) visit(row, column);
+    return;
+  }
+  for (std::uint32_t row = down * grid.side; row < end; ++row) {
+    if (column < static_cast<std::int32_t>(grid.columns)) visit(row, column);
+  }
 }
 
 template <int Rank, bool InLines, class F>
 struct IndexBody {
+  static constexpr bool in_wide_groups = false;
+
   STRIDA_CALLS_EITHER_SIDE
   STRIDA_HOST_DEVICE void operator()(std::uint32_t block, std::uint32_t thread) const {
     F own = f;
@@ -226,7 +234,11 @@ struct Transform<F, Out, std::index_sequence<which...>, In...> : NumberOf<which,
     F own = f;
     walk_lines(grid, block, thread, [&](std::uint32_t row, std::int32_t column) {
       std::uint32_t offsets[last + 1] = {};
-      for (int axis = 0; axis < outer_rank; ++axis) row = descend(axis, row, offsets);
+      // With a variable index, each thread would make its own copy of all the arguments.
+      STRIDA_UNROLL
+      for (int axis = 0; axis < most_outer_axes && axis < outer_rank; ++axis) {
+        row = descend(axis, row, offsets);
+      }
       const auto step = [&](int operand) { return Dense ? 1 : operands[operand].step; };
       [[maybe_unused]] const auto read =
           [&]<std::size_t operand, class T>(const NumberOf<operand, T>& given) {
@@ -249,6 +261,8 @@ struct Transform<F, Out, std::index_sequence<which...>, In...> : NumberOf<which,
 
 template <class Arguments, int Width, int Count>
 struct VectorBody : Arguments {
+  static constexpr bool in_wide_groups = false;
+
   STRIDA_HOST_DEVICE void operator()(std::uint32_t block, std::uint32_t thread) const {
     this->template run_vectors<Width, Count>(block, thread);
   }
@@ -256,6 +270,8 @@ struct VectorBody : Arguments {
 
 template <class Arguments, bool Dense>
 struct LineBody : Arguments {
+  static constexpr bool in_wide_groups = Dense;
+
   void operator()(std::uint32_t block, std::uint32_t thread) const {
     this->template run_lines<Dense>(block, thread);
   }

@@ -41,6 +41,9 @@ struct Grid {
   std::uint32_t side;  ///< For patches, log2 of the threads across one. For lines, how many.
 };
 
+/// The size of a sub-group that walks by lines.
+inline constexpr int line_lanes = 32;
+
 /// The most axes, besides the last, in one launch of `transform`.
 inline constexpr int most_outer_axes = 7;
 

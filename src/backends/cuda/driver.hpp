@@ -39,7 +39,7 @@ struct Driver {
   STRIDA_IMPORT(cuStreamCreate);
   STRIDA_IMPORT(cuStreamDestroy);
   STRIDA_IMPORT(cuStreamGetCtx);
-  STRIDA_IMPORT(cuStreamGetFlags);
+  STRIDA_IMPORT(cuStreamIsCapturing);
   STRIDA_IMPORT(cuStreamSynchronize);
   STRIDA_IMPORT(cuStreamWaitEvent);
   STRIDA_IMPORT(cuThreadExchangeStreamCaptureMode);

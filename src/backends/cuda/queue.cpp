@@ -87,13 +87,7 @@ CudaQueue::CudaQueue(QueueCommons& commons) : commons_(commons), is_owned_(true)
 }
 
 CudaQueue::CudaQueue(QueueCommons& commons, CUstream stream)
-    : commons_(commons), stream_(stream), is_owned_(false) {
-  if (stream == nullptr) return;
-  const UseContext use(commons.context);
-  unsigned flags = 0;
-  check("adopt", driver().cuStreamGetFlags(stream, &flags));
-  is_blocking_ = (flags & CU_STREAM_NON_BLOCKING) == 0;
-}
+    : commons_(commons), stream_(stream), is_owned_(false) {}
 
 CudaQueue::~CudaQueue() {
   if (is_owned_) driver().cuStreamDestroy(stream_);
@@ -135,7 +129,11 @@ NativeQueue::Capture CudaQueue::capture() {
   const UseContext use(commons_.context);
   const CaptureInfo info(stream_);
   if (info.status == CU_STREAM_CAPTURE_STATUS_NONE) return {};
-  return {.id = info.id + 1, .is_behind_default_queue = is_blocking_};
+  // A stream's own flags cannot be read while it is being captured.
+  CUstreamCaptureStatus ignored{};
+  const CUresult legacy = driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &ignored);
+  return {.id = info.id + 1,
+          .is_behind_default_queue = legacy == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT};
 }
 
 void CudaQueue::keep(const Storage& storage) {

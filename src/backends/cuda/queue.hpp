@@ -57,7 +57,6 @@ class CudaQueue final : public NativeQueue {
   QueueCommons& commons_;
   CUstream stream_ = nullptr;
   bool is_owned_;
-  bool is_blocking_ = false;
 };
 
 }  // namespace strida::detail::cuda

@@ -8,6 +8,8 @@
 #include <sycl/queue.hpp>
 #include <sycl/usm.hpp>
 
+#include <strida/detail/launch.hpp>
+
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/sycl/compiler.hpp"
 #include "backends/sycl/queue.hpp"
@@ -59,7 +61,9 @@ DeviceInfo info_of(const sycl::device& device, size_t number, const Settings& se
       .memory_bytes = device.get_info<facts::global_mem_size>(),
       .is_gpu = device.is_gpu(),
       .argument_bytes = device.get_info<facts::max_parameter_size>(),
-      .threads_are_lanes = threads_are_lanes(device, settings),
+      .threads_are_lanes =
+          threads_are_lanes(device, settings) &&
+          std::ranges::count(device.get_info<facts::sub_group_sizes>(), line_lanes) != 0,
       .native_number = static_cast<int>(std::find(all.begin(), all.end(), device) - all.begin())};
 }
 
