@@ -1,7 +1,6 @@
 #include "trial.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <random>
 #include <stdexcept>
@@ -14,16 +13,6 @@ using st::DType;
 st::Tensor allocate(const st::Shape& shape, DType dtype, st::Device device, int offset) {
   return st::empty(st::Layout(shape, st::Layout(shape).strides(), offset),
                    {.dtype = dtype, .device = device});
-}
-
-/// Hashes each position to a value in [-1, 1), or to an integer in [0, 256).
-st::Expr noise(const st::Shape& shape, DType dtype, unsigned seed) {
-  st::Expr bits =
-      st::arange(st::Layout(shape).size(), {.dtype = DType::UInt32}) + seed * 0x9e3779b9U;
-  for (const unsigned factor : {0x7feb352dU, 0x846ca68bU}) bits = (bits ^ (bits >> 16)) * factor;
-  bits = st::reshape(bits, shape);
-  if (dtype == DType::UInt8 || dtype == DType::Int32) return bits >> 24;
-  return st::astype(bits >> 8, DType::Float32) * 0x1p-23 - 1;
 }
 
 double element(const st::Tensor& tensor, const st::IntList& index) {
@@ -39,6 +28,15 @@ double element(const st::Tensor& tensor, const st::IntList& index) {
 }
 
 }  // namespace
+
+st::Expr noise(const st::Shape& shape, DType dtype, unsigned seed) {
+  st::Expr bits =
+      st::arange(st::Layout(shape).size(), {.dtype = DType::UInt32}) + seed * 0x9e3779b9U;
+  for (const unsigned factor : {0x7feb352dU, 0x846ca68bU}) bits = (bits ^ (bits >> 16)) * factor;
+  bits = st::reshape(bits, shape);
+  if (dtype < DType::Float16) return bits >> 24;
+  return st::astype(bits >> 8, DType::Float32) * 0x1p-23 - 1;
+}
 
 Trial::Trial(const Workload& workload, st::Shape shape, st::Device device, int offset)
     : workload_(workload), shape_(std::move(shape)) {
@@ -58,60 +56,49 @@ double Trial::least_bytes() const {
                              output_.size() * output_.element_size());
 }
 
+std::vector<std::int64_t> Trial::sample() const {
+  std::vector<std::int64_t> positions = {0, output_.size() - 1};
+  std::mt19937_64 random(1);
+  while (std::ssize(positions) < std::min<std::int64_t>(output_.size(), 256)) {
+    positions.push_back(static_cast<std::int64_t>(random() % output_.size()));
+  }
+  positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
+  return positions;
+}
+
 void Trial::check(const std::string& who, const std::function<void()>& contestant) const {
   output_.assign(77);
   contestant();
-  const st::Tensor result = output_.to(st::Device());
-  Inputs sources;
-  for (const st::Tensor& input : inputs_) sources.push_back(input.to(st::Device()));
-  const Reader reader = [&](int input, const st::IntList& index) {
-    return element(sources[input], index);
-  };
-
-  // A wrong element is off by about the size of the results. Rounding is far below that.
-  std::vector<std::pair<st::IntList, double>> expected;
-  double largest = 0;
-  std::mt19937_64 random(1);
-  for (std::int64_t i = 0; i < std::min<std::int64_t>(result.size(), 256); ++i) {
-    const auto position =
-        i < 2 ? i * (result.size() - 1) : static_cast<std::int64_t>(random() % result.size());
-    const st::IntList index = result.layout().indices_of(position);
-    expected.emplace_back(index, workload_.reference(reader, shape_, index));
-    largest = std::max(largest, std::abs(expected.back().second));
-  }
-  const double precision = result.dtype() == DType::Float16   ? 1e-3
-                           : result.dtype() == DType::Float32 ? 5e-5
-                                                              : 0;
-  for (const auto& [index, value] : expected) {
-    if (std::abs(element(result, index) - value) <= precision * largest) continue;
-    throw std::runtime_error(workload_.name + " by " + who + " gives " +
-                             std::to_string(element(result, index)) + " at " +
-                             st::to_string(index) + ", not " + std::to_string(value));
-  }
+  std::vector<double> values;
+  for (const std::int64_t position : sample())
+    values.push_back(output_.reshape({-1}).at<double>(position));
+  check_sample(who, values);
 }
 
-std::vector<double> race(st::Device device, const std::vector<std::function<void()>>& contestants,
-                         int rounds) {
-  using Clock = std::chrono::steady_clock;
-  // A device's launches are queued back to back, so that the wait at the end is a small part.
-  const int batch = device.is_gpu() ? 20 : 1;
-  std::vector<std::vector<double>> times(contestants.size());
-  for (int round = -1; round < rounds; ++round) {
-    for (size_t i = 0; i < contestants.size(); ++i) {
-      device.synchronize();
-      const auto start = Clock::now();
-      for (int k = 0; k < batch; ++k) contestants[i]();
-      device.synchronize();
-      if (round >= 0)
-        times[i].push_back(std::chrono::duration<double>(Clock::now() - start).count() / batch);
+void Trial::check_sample(const std::string& who, const std::vector<double>& values) const {
+  const std::vector<std::int64_t> positions = sample();
+  if (expected_.empty()) {
+    Inputs sources;
+    for (const st::Tensor& input : inputs_) sources.push_back(input.to(st::Device()));
+    const Reader reader = [&](int input, const st::IntList& index) {
+      return element(sources[input], index);
+    };
+    for (const std::int64_t position : positions) {
+      expected_.push_back(
+          workload_.reference(reader, shape_, output_.layout().indices_of(position)));
     }
   }
-  std::vector<double> medians;
-  for (std::vector<double>& own : times) {
-    std::ranges::sort(own);
-    medians.push_back(own[own.size() / 2]);
+  // A wrong element is off by about the size of the results. Rounding is far below that.
+  const double largest = std::max(std::ranges::max(expected_), -std::ranges::min(expected_));
+  const double precision = output_.dtype() == DType::Float16   ? 1e-3
+                           : output_.dtype() == DType::Float32 ? 5e-5
+                                                               : 0;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (std::abs(values.at(i) - expected_[i]) <= precision * largest) continue;
+    throw std::runtime_error(workload_.name + " by " + who + " gives " + std::to_string(values[i]) +
+                             " at " + st::to_string(output_.layout().indices_of(positions[i])) +
+                             ", not " + std::to_string(expected_[i]));
   }
-  return medians;
 }
 
 }  // namespace bench

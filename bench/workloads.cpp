@@ -95,8 +95,6 @@ Workload summation(const std::string& name, const Shape& gpu, const Shape& cpu, 
           }};
 }
 
-}  // namespace
-
 std::vector<Workload> elementwise_workloads() {
   return {
       {"mul",
@@ -230,6 +228,14 @@ std::vector<Workload> reduction_workloads() {
       summation("cumsum-last", gpu_matrix, cpu_matrix, 1, true),
       summation("cumsum-first", gpu_matrix, cpu_matrix, 0, true),
   };
+}
+
+}  // namespace
+
+std::vector<Workload> memory_workloads() {
+  std::vector<Workload> all = elementwise_workloads();
+  std::ranges::move(reduction_workloads(), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace bench

@@ -27,9 +27,13 @@ struct Workload {
   std::function<double(const Reader&, const st::Shape&, const st::IntList& index)> reference;
   /// The elements that must be read, where that is not all of every input.
   std::function<std::int64_t(const st::Shape&)> elements_read = nullptr;
+
+  const st::Shape& shape_on(st::Device device) const {
+    return device.is_gpu() ? gpu_shape : cpu_shape;
+  }
 };
 
-std::vector<Workload> elementwise_workloads();
-std::vector<Workload> reduction_workloads();
+/// The 21 whose speed is bound by memory.
+std::vector<Workload> memory_workloads();
 
 }  // namespace bench

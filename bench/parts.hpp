@@ -1,0 +1,20 @@
+// The parts of the benchmark. Each prints a table, and gives its figures for the JSON file.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "race.hpp"
+#include "settings.hpp"
+
+namespace bench {
+
+using Json = nlohmann::ordered_json;
+
+/// Null if the settings name none of the workloads.
+Json run_workloads(const Settings& settings, st::Device device);
+Json run_overheads(const Settings& settings, st::Device device);
+Json run_cliffs(const Settings& settings, st::Device device);
+Json run_sweep(const Settings& settings, st::Device device);
+Json run_scaling(const Settings& settings);
+
+}  // namespace bench
