@@ -80,10 +80,18 @@ Expr apply(Op op, std::span<NodeRef> operands) {
       operand = cast(row.name, Expr(std::move(operand)), dtype).take_node();
     }
   } else {
-    dtype = common_dtype(row.name, operands, row.rule == Rule::Inexact);
+    const auto is_ready = [&](const NodeRef& operand) {
+      return operand->dtype == dtype && !operand->is_number();
+    };
+    dtype = operands[0]->dtype;
+    if (!is_floating(dtype) || !is_ready(operands.front()) || !is_ready(operands.back())) {
+      dtype = common_dtype(row.name, operands, row.rule == Rule::Inexact);
+    }
     if (row.rule == Rule::Numeric && dtype == DType::Bool) dtype = DType::Int8;
     if (!row.takes(dtype)) refuse(row, operands, dtype);
-    for (NodeRef& operand : operands) operand = promote(row.name, std::move(operand), dtype);
+    for (NodeRef& operand : operands) {
+      if (!is_ready(operand)) operand = promote(row.name, std::move(operand), dtype);
+    }
   }
   if (!is_complex(dtype) && !is_composed(op, dtype)) {
     return Expr(

@@ -1,6 +1,7 @@
 #include "graph/node.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/per_thread.hpp"
 #include "core/text.hpp"
@@ -19,9 +20,10 @@ struct SpareNodes {
   SpareNodes(const SpareNodes&) = delete;
   SpareNodes& operator=(const SpareNodes&) = delete;
   ~SpareNodes() {
-    for (void* memory : blocks) ::operator delete(memory);
+    while (count > 0) ::operator delete(blocks[--count]);
   }
-  SmallVector<void*, most_spare_nodes + 1> blocks;
+  void* blocks[most_spare_nodes + 1];
+  size_t count = 0;
 };
 
 Node* derive(Node::Type type, const Node& source, const Shape& shape) {
@@ -44,20 +46,17 @@ NodeRef leaf_of(Ref<const View> view, uint64_t version) {
 
 }  // namespace
 
-void* Node::operator new(size_t size) {
-  auto& spare = per_thread<SpareNodes>().blocks;
-  if (spare.empty()) return ::operator new(size);
-  void* memory = spare.back();
-  spare.pop_back();
-  return memory;
+[[gnu::always_inline]] inline void* Node::operator new(size_t size) {
+  auto& spare = per_thread<SpareNodes>();
+  return spare.count > 0 ? spare.blocks[--spare.count] : ::operator new(size);
 }
 
-void Node::operator delete(void* memory) noexcept {
-  auto& spare = per_thread<SpareNodes>().blocks;
-  if (spare.size() + 1 > most_spare_nodes) {
+[[gnu::always_inline]] inline void Node::operator delete(void* memory) noexcept {
+  auto& spare = per_thread<SpareNodes>();
+  if (spare.count + 1 > most_spare_nodes) {
     ::operator delete(memory);
   } else {
-    spare.push_back(memory);
+    spare.blocks[spare.count++] = memory;
   }
 }
 
@@ -65,29 +64,23 @@ void retain(const Node* node) noexcept { node->add_reference(); }
 
 void release(const Node* node) noexcept {
   if (!node->drop_reference()) return;
-  SmallVector<const Node*, 16> dead;  // A graph may be far deeper than the stack.
-  dead.push_back(node);
-  while (!dead.empty()) {
-    node = dead.back();
-    dead.pop_back();
+  // A graph may be far deeper than the stack, so the dead wait in a list that runs through them.
+  for (node->next_dead = nullptr; node != nullptr;) {
+    const Node* next = node->next_dead;
     for (const Node* input : node->inputs) {
-      if (input->drop_reference()) dead.push_back(input);
+      if (input->drop_reference()) input->next_dead = std::exchange(next, input);
     }
-    delete node;
+    delete std::exchange(node, next);
   }
 }
 
-Backend* common_backend(const char* operation, Backend* a, Backend* b) {
-  if (a != nullptr && b != nullptr && a != b) {
-    fail<DeviceError>(operation, "operands are on ", a->info().id, " and ", b->info().id,
-                      ": move one with to(device)");
-  }
-  return a != nullptr ? a : b;
+void refuse_mixed_devices(const char* operation, const Backend& a, const Backend& b) {
+  fail<DeviceError>(operation, "operands are on ", a.info().id, " and ", b.info().id,
+                    ": move one with to(device)");
 }
 
-void check_unchanged(const Node& leaf) {
-  const WriteLog& writes = leaf.view->storage->writes;
-  if (writes.version() == leaf.bits || !writes.overwrote(leaf.view->footprint(), leaf.bits)) return;
+void check_not_overwritten(const Node& leaf) {
+  if (!leaf.view->storage->writes.overwrote(leaf.view->footprint(), leaf.bits)) return;
   fail<Error>("evaluate", "a ", leaf.dtype, " tensor of shape ", leaf.shape,
               " was overwritten after an expression that reads it was built. Hold the result in a "
               "Tensor instead of auto or an Expr, or make the writes together with st::assign");

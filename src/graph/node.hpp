@@ -56,6 +56,7 @@ struct Node : Counted {
   SmallVector<const Node*, 3> inputs;  ///< Each holds a reference.
   Shape shape;
   IntList parameters;
+  mutable const Node* next_dead;  ///< Only while it is being freed.
 };
 
 NodeRef make_leaf(const View& view);
@@ -80,12 +81,21 @@ NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes);
 NodeRef make_scan(const Node& source, Fold fold, size_t axis);
 
 /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
-void check_unchanged(const Node& leaf);
+void check_not_overwritten(const Node& leaf);
+/// The same, at the cost of one comparison where nothing at all has been written.
+inline void check_unchanged(const Node& leaf) {
+  if (leaf.view->storage->writes.version() != leaf.bits) check_not_overwritten(leaf);
+}
 
 /// The axis along which a node's elements are likely to be read from neighbouring addresses.
 size_t dense_axis(const Node& value);
 
+[[noreturn]] void refuse_mixed_devices(const char* operation, const Backend& a, const Backend& b);
+
 /// The device that two operands share; either may have none. Throws `DeviceError`.
-Backend* common_backend(const char* operation, Backend* a, Backend* b);
+inline Backend* common_backend(const char* operation, Backend* a, Backend* b) {
+  if (a != b && a != nullptr && b != nullptr) refuse_mixed_devices(operation, *a, *b);
+  return a != nullptr ? a : b;
+}
 
 }  // namespace strida::detail

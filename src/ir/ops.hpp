@@ -24,12 +24,20 @@ enum class Rule : std::uint8_t {
   Logical,   ///< Bool, from truth values.
 };
 
+/// Kinds of dtype, written as their initials: bool, integer, floating, complex.
+struct KindSet {
+  constexpr KindSet(const char* initials) {
+    for (; *initials != '\0'; ++initials) bits |= 1U << std::string_view("bifc").find(*initials);
+  }
+  unsigned bits = 0;
+};
+
 /// One row of ops.def.
 struct OpInfo {
   const char* name;
   Rule rule;
-  /// The kinds that it takes after promotion, by initial: bool, integer, floating, complex.
-  std::string_view kinds;
+  /// The kinds that it takes after promotion.
+  KindSet kinds;
   /// Rough work for one element, in additions. The planner weighs it against a trip to memory.
   int cost;
   /// The bound on the error of a real result, in units in the last place; 0 is exactly rounded.
@@ -38,7 +46,7 @@ struct OpInfo {
   std::string_view integer_source;
 
   constexpr bool takes(DType dtype) const {
-    return kinds.find("bifc"[static_cast<int>(kind_of(dtype))]) != std::string_view::npos;
+    return (kinds.bits >> static_cast<int>(kind_of(dtype)) & 1U) != 0;
   }
   /// The device source for operands of a dtype; empty where the op is composed from others.
   constexpr std::string_view source(DType dtype) const {

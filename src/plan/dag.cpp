@@ -31,7 +31,7 @@ Dag::Dag(const Trace& trace, size_t output_count) : vertices(trace.size()) {
     Vertex& vertex = vertices[i];
     const Node& node = trace.node(i);
     vertex.node = &node;
-    for (const int input : trace.inputs(i)) vertex.inputs.push_back(merged[input]);
+    for (const int64_t input : trace.inputs(i)) vertex.inputs.push_back(merged[input]);
     merged[i] = i;
     // Equal constants stay apart, or the kernel's structure would depend on their values.
     if (node.type != Node::Type::Leaf && node.type != Node::Type::Constant) {

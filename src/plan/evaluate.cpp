@@ -77,13 +77,10 @@ class Evaluator {
  public:
   void evaluate(Backend& backend, std::span<const Output> outputs) {
     trace_.record(backend, outputs);
-    if (const auto found = plans_.find(trace_.key()); found != plans_.end()) {
-      found->second.run(trace_, outputs);
+    if (const Known* known = find()) {
+      known->executable.run(trace_, outputs);
     } else {
-      Executable executable(make_plan(trace_, outputs, backend.info()), backend);
-      executable.run(trace_, outputs);
-      keep(std::move(executable));
-      trace_.shrink();
+      plan_and_run(backend, outputs);
     }
     for (const Output& output : outputs) {
       output.target->storage->writes.record(output.target->footprint());
@@ -95,21 +92,50 @@ class Evaluator {
   static constexpr size_t capacity = size_t{1} << 20;
   static constexpr size_t weight_of_a_launch = 512;
 
+  struct Known {
+    Executable executable;
+    std::span<const int64_t> key = {};
+    Known* next = nullptr;  ///< The plan that followed it last time.
+  };
+
+  /// Programs loop, so the plan that came next before is tried first, which takes no hashing.
+  Known* find() {
+    if (last_ != nullptr && last_->next != nullptr &&
+        WordsEqual()(last_->next->key, trace_.key())) {
+      return last_ = last_->next;
+    }
+    const auto found = plans_.find(trace_.key());
+    if (found == plans_.end()) return nullptr;
+    if (last_ != nullptr) last_->next = &found->second;
+    return last_ = &found->second;
+  }
+
+  [[gnu::noinline]] void plan_and_run(Backend& backend, std::span<const Output> outputs) {
+    Executable executable(make_plan(trace_, outputs, backend.info()), backend);
+    executable.run(trace_, outputs);
+    keep(std::move(executable));
+    trace_.shrink();
+  }
+
   void keep(Executable executable) {
     const std::span<const int64_t> key = trace_.key();
     const size_t weight = 8 * key.size() + weight_of_a_launch * executable.size();
     if (weight > capacity) return;
     if (weight_ + weight > capacity) {
       plans_.clear();
+      last_ = nullptr;
       weight_ = 0;
     }
     weight_ += weight;
-    plans_.emplace(std::vector(key.begin(), key.end()), std::move(executable));
+    auto& [words, known] =
+        *plans_.emplace(std::vector(key.begin(), key.end()), Known{std::move(executable)}).first;
+    known.key = words;
   }
 
   Trace trace_;
-  std::unordered_map<std::vector<int64_t>, Executable, WordsHash, WordsEqual> plans_;
+  std::unordered_map<std::vector<int64_t>, Known, WordsHash, WordsEqual> plans_;
   size_t weight_ = 0;
+  Known* last_ = nullptr;
 };
 
 }  // namespace

@@ -25,9 +25,8 @@ int64_t* write_list(int64_t* out, const IntList& list) {
 
 }  // namespace
 
-void Trace::record(Backend& backend, std::span<const Output> outputs) {
+[[gnu::flatten]] void Trace::record(Backend& backend, std::span<const Output> outputs) {
   entries_.clear();
-  edges_.clear();
   stack_.clear();
   finished_.clear();
   key_size_ = 0;
@@ -35,23 +34,23 @@ void Trace::record(Backend& backend, std::span<const Output> outputs) {
   has_queued_memory_ = false;
   ++walk_;
   for (const Output& output : outputs) {
-    enter(*output.value, outputs);
-    while (!stack_.empty()) {
-      Frame& frame = stack_.back();
-      const Node& node = *frame.node;
-      if (frame.next_input < node.inputs.size()) {
-        enter(node.input(frame.next_input++), outputs);
-      } else {
-        stack_.pop_back();
-        finish(node, outputs);
+    for (const Node* next = output.value; next != nullptr;) {
+      enter(*std::exchange(next, nullptr), outputs);
+      while (next == nullptr && !stack_.empty()) {
+        Frame& frame = stack_.back();
+        if (frame.next_input < frame.node->inputs.size()) {
+          next = frame.node->inputs[frame.next_input++];
+        } else {
+          finish(*frame.node);
+          stack_.pop_back();
+        }
       }
     }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    int64_t* out = extend_key(2);
-    out[0] = ~static_cast<int64_t>(outputs[i].target->dtype);
-    out[1] = root(i);
-    add_view(*outputs[i].target, outputs.first(i));
+    const View& target = *outputs[i].target;
+    add_view(~(static_cast<int64_t>(target.dtype) | int64_t{root(i)} << 8), target,
+             outputs.first(i));
   }
   *extend_key(1) = reinterpret_cast<std::intptr_t>(&backend);
 }
@@ -64,41 +63,39 @@ void Trace::shrink() {
 void Trace::enter(const Node& node, std::span<const Output> outputs) {
   if (is_leaf(node)) check_unchanged(node);
   if (is_leaf(node) || !node.is_unique()) {
-    const Seen& seen = find(node);
-    if (seen.walk == walk_) {
-      finished_.push_back(seen.entry);
-      return;
+    Seen& seen = find(node);
+    if (seen.walk == walk_) return finished_.push_back(seen.entry);
+    if (is_leaf(node)) {
+      remember(seen, node, add_entry(node, 0));
+      return add_view(signature(node), *node.view, outputs);
     }
   }
-  if (node.inputs.empty()) {
-    finish(node, outputs);
-  } else {
-    stack_.push_back({&node, 0});
-  }
+  stack_.push_back({&node, 0});
 }
 
-void Trace::finish(const Node& node, std::span<const Output> outputs) {
-  const size_t count = node.inputs.size();
+int Trace::add_entry(const Node& node, size_t inputs) {
   const int entry = static_cast<int>(entries_.size());
-  entries_.push_back({&node, edges_.size()});
-  int64_t* out = extend_key(1 + count);
-  *out++ = signature(node);
-  for (size_t i = finished_.size() - count; i < finished_.size(); ++i) {
-    edges_.push_back(finished_[i]);
-    *out++ = finished_[i];
-  }
-  finished_.resize(finished_.size() - count);
+  entries_.push_back({&node, inputs});
   finished_.push_back(entry);
+  return entry;
+}
 
-  if (is_leaf(node)) {
-    add_view(*node.view, outputs);
-  } else if (node.type == Node::Type::Literal) {
+void Trace::finish(const Node& node) {
+  const size_t count = node.inputs.size();
+  int64_t* out = extend_key(1 + count);
+  out[0] = signature(node);
+  for (size_t i = count; i > 0; --i) {
+    out[i] = finished_.back();
+    finished_.pop_back();
+  }
+  const int entry = add_entry(node, key_size_ - count);
+  if (node.type == Node::Type::Literal) {
     *extend_key(1) = static_cast<int64_t>(node.bits);
   } else if (node.type != Node::Type::Apply && node.type != Node::Type::Constant) {
     out = extend_key(2 + node.shape.size() + node.parameters.size());
     write_list(write_list(out, node.shape), node.parameters);
   }
-  if (is_leaf(node) || !node.is_unique()) remember(node, entry);
+  if (!node.is_unique()) remember(find(node), node, entry);
 }
 
 Trace::Seen& Trace::find(const Node& node) {
@@ -114,36 +111,38 @@ Trace::Seen& Trace::find(const Node& node) {
   }
 }
 
-void Trace::remember(const Node& node, int entry) {
-  if (2 * ++seen_count_ > seen_.size()) {
-    const std::vector<Seen> old = std::exchange(seen_, std::vector<Seen>(4 * seen_.size()));
-    for (const Seen& seen : old) {
-      if (seen.walk == walk_) find(this->node(seen.entry)) = seen;
-    }
+void Trace::remember(Seen& place, const Node& node, int entry) {
+  place = {identity_of(node), walk_, entry};
+  if (2 * ++seen_count_ > seen_.size()) grow_seen();
+}
+
+[[gnu::noinline]] void Trace::grow_seen() {
+  const std::vector<Seen> old = std::exchange(seen_, std::vector<Seen>(4 * seen_.size()));
+  for (const Seen& seen : old) {
+    if (seen.walk == walk_) find(node(seen.entry)) = seen;
   }
-  find(node) = {identity_of(node), walk_, entry};
 }
 
-int64_t* Trace::extend_key(size_t words) {
-  key_size_ += words;
-  if (key_size_ > key_.size()) key_.resize(2 * key_size_);
-  return key_.data() + key_size_ - words;
-}
-
-void Trace::add_view(const View& view, std::span<const Output> outputs) {
+void Trace::add_view(int64_t heading, const View& view, std::span<const Output> outputs) {
   has_queued_memory_ |= view.storage->side != Side::Pageable;
-  const size_t header = key_size_;
-  int64_t* out = extend_key(2 + 2 * view.shape().size());
-  *out++ = view.misalignment();
-  out = write_list(out, view.shape());
-  for (const int64_t stride : view.layout.strides()) *out++ = stride;
+  const size_t rank = view.shape().size();
+  const int64_t* lengths = view.shape().data();
+  const int64_t* strides = view.layout.strides().data();
+  const size_t facts = key_size_ + 1;
+  int64_t* out = extend_key(2 + 2 * rank);
+  out[0] = heading;
+  out[1] = view.misalignment() | static_cast<int64_t>(rank) << 8;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    out[2 + 2 * axis] = lengths[axis];
+    out[3 + 2 * axis] = strides[axis];
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const View& target = *outputs[i].target;
     if (!intersect(view.bytes, target.bytes)) continue;
     out = extend_key(2);
     out[0] = static_cast<int64_t>(i);
     out[1] = view.bytes.low - target.bytes.low;
-    key_[header] += known_alignment;  // The header also counts the pairs that follow.
+    key_[facts] += 1 << 16;  // They also count the pairs that follow.
   }
 }
 

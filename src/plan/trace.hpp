@@ -21,7 +21,7 @@ class Trace {
  public:
   struct Entry {
     const Node* node;
-    size_t first_edge;
+    size_t inputs;  ///< Where their entries are in the key.
   };
 
   /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
@@ -34,8 +34,8 @@ class Trace {
   bool has_queued_memory() const { return has_queued_memory_; }
   size_t size() const { return entries_.size(); }
   const Node& node(int entry) const { return *entries_[entry].node; }
-  std::span<const int> inputs(int entry) const {
-    return {edges_.data() + entries_[entry].first_edge, node(entry).inputs.size()};
+  std::span<const int64_t> inputs(int entry) const {
+    return {key_.data() + entries_[entry].inputs, node(entry).inputs.size()};
   }
   /// The entry of each output's value.
   int root(size_t output) const { return finished_[output]; }
@@ -54,14 +54,20 @@ class Trace {
   };
 
   void enter(const Node& node, std::span<const Output> outputs);
-  void finish(const Node& node, std::span<const Output> outputs);
+  void finish(const Node& node);
+  int add_entry(const Node& node, size_t inputs);
   Seen& find(const Node& node);
-  void remember(const Node& node, int entry);
-  int64_t* extend_key(size_t words);
-  void add_view(const View& view, std::span<const Output> outputs);
+  void remember(Seen& place, const Node& node, int entry);
+  void grow_seen();
+  int64_t* extend_key(size_t words) {
+    key_size_ += words;
+    if (key_size_ > key_.size()) [[unlikely]]
+      key_.resize(2 * key_size_);
+    return key_.data() + key_size_ - words;
+  }
+  void add_view(int64_t heading, const View& view, std::span<const Output> outputs);
 
   std::vector<Entry> entries_;
-  std::vector<int> edges_;
   std::vector<Frame> stack_;
   std::vector<int> finished_;  ///< Entries that wait for their consumer; at the end, the roots.
   std::vector<int64_t> key_;

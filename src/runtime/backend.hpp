@@ -97,6 +97,11 @@ class Backend {
   std::atomic<Fault*> fault_{nullptr};
 };
 
+/// Where this thread's work for the device goes.
+inline Queue& current_queue(Backend& backend) {
+  return backend.has_streams() ? scoped_queue(backend) : backend.default_queue();
+}
+
 /// What a plug-in's entry point fills in: its devices, or else why it has none.
 struct PluginResult {
   std::vector<Backend*> devices;

@@ -154,12 +154,10 @@ bool Queue::recycle(std::unique_ptr<NativeQueue>& native) {
   return true;
 }
 
-Queue& current_queue(Backend& backend) {
-  if (backend.has_streams()) {
-    const std::vector<Queue*>& queues = per_thread<Scopes>().queues;
-    for (size_t i = queues.size(); i-- > 0;) {
-      if (&queues[i]->backend() == &backend) return *queues[i];
-    }
+Queue& scoped_queue(Backend& backend) {
+  const std::vector<Queue*>& queues = per_thread<Scopes>().queues;
+  for (size_t i = queues.size(); i-- > 0;) {
+    if (&queues[i]->backend() == &backend) return *queues[i];
   }
   return backend.default_queue();
 }

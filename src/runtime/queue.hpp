@@ -132,8 +132,8 @@ class Queue {
   uint64_t branch_capture_ = 0;
 };
 
-/// Where this thread's work for the device goes.
-Queue& current_queue(Backend& backend);
+/// The innermost queue of the device that this thread has pushed, or else its default one.
+Queue& scoped_queue(Backend& backend);
 /// Makes a queue the current one of its device, and undoes that.
 void push_queue(Queue& queue);
 void pop_queue(Queue& queue) noexcept;

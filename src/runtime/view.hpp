@@ -43,7 +43,9 @@ struct View : Counted {
   Backend& backend() const { return storage->backend; }
   const Shape& shape() const { return layout.shape(); }
   /// As `Buffer::misalignment`.
-  int misalignment() const { return static_cast<int>(footprint().address % known_alignment); }
+  int misalignment() const {
+    return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % known_alignment);
+  }
   Footprint footprint() const {
     return {reinterpret_cast<std::intptr_t>(address), size_of(dtype), layout};
   }

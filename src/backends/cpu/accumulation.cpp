@@ -59,15 +59,23 @@ void Accumulation::add(const std::byte* block, int64_t length, int64_t position)
   add_partial(block);
 }
 
+void Accumulation::add_lines(const std::byte* first, int64_t count, int64_t pitch) {
+  make_room();
+  accumulator_->loop({first, rows_, count, in_state_++ == 0, state_, nullptr, 0, nullptr, pitch});
+}
+
+void Accumulation::make_room() {
+  if (!accumulator_->pairwise || in_state_ < serial_terms) return;
+  int depth = 0;
+  for (; ((pushed_ >> depth) & 1U) != 0; ++depth) combine(state_, level(depth), state_, rows_);
+  std::memcpy(level(depth), state_, rows_ * accumulator_->size);
+  ++pushed_;
+  in_state_ = 0;
+}
+
 void Accumulation::add_partial(const std::byte* partial) {
   const size_t line = rows_ * accumulator_->size;
-  if (accumulator_->pairwise && in_state_ == serial_terms) {
-    int depth = 0;
-    for (; ((pushed_ >> depth) & 1U) != 0; ++depth) combine(state_, level(depth), state_, rows_);
-    std::memcpy(level(depth), state_, line);
-    ++pushed_;
-    in_state_ = 0;
-  }
+  make_room();
   if (in_state_++ == 0) {
     std::memcpy(state_, partial, line);
   } else {

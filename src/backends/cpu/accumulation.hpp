@@ -16,6 +16,8 @@ class Accumulation {
   void start(int64_t rows);
   /// Takes in a block whose first element is at this position in its rows.
   void add(const std::byte* block, int64_t length, int64_t position);
+  /// Takes in a few lines of dense columns, wherever they lie.
+  void add_lines(const std::byte* first, int64_t count, int64_t pitch);
   void scan(const std::byte* block, int64_t length, std::byte* out);
   /// One result for each row. It stays until the next `start`.
   const std::byte* total();
@@ -28,6 +30,8 @@ class Accumulation {
   void resume(const std::byte* saved);
 
  private:
+  /// Moves a full state into the tree.
+  void make_room();
   void add_partial(const std::byte* partial);
   std::byte* level(int depth) const { return levels_ + depth * accumulator_->row_bytes; }
   void combine(std::byte* into, const std::byte* a, const std::byte* b, int64_t count) const {

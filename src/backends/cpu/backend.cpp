@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "backends/cpu/interpreter.hpp"
+#include "backends/cpu/one_pass.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -19,9 +20,9 @@ static_assert(std::endian::native == std::endian::little, "Strida needs a little
 
 constexpr size_t huge_page = size_t{2} << 20;
 
-class CpuProgram final : public Program {
+class Interpreted final : public CpuProgram {
  public:
-  explicit CpuProgram(const Kernel& kernel)
+  explicit Interpreted(const Kernel& kernel)
       : code_(kernel), kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}) {}
 
   void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* arguments) override {
@@ -33,14 +34,16 @@ class CpuProgram final : public Program {
     } else if (tiles <= code_.blocking.tiles_in_a_task) {
       Interpreter(code_, buffers, arguments).run_tiles(0, tiles);
     } else {
-      // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
-      const int64_t tasks =
-          std::min(ceil_div(tiles, code_.blocking.tiles_in_a_task), int64_t{32} * threads_here());
+      const int64_t tasks = task_count(ceil_div(tiles, code_.blocking.tiles_in_a_task));
       run_tasks(tasks, [&](int64_t task) {
         Interpreter(code_, buffers, arguments)
             .run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
       });
     }
+  }
+
+  std::string describe(const Kernel& kernel) const override {
+    return code_.blocking.describe(kernel);
   }
 
  private:
@@ -61,6 +64,11 @@ class CpuProgram final : public Program {
   Bytecode code_;
   Kernel kernel_;  ///< Kept only if a new thread count calls for new code.
 };
+
+std::unique_ptr<CpuProgram> program_for(const Kernel& kernel) {
+  if (auto direct = prepare_one_pass(kernel)) return direct;
+  return std::make_unique<Interpreted>(kernel);
+}
 
 /// Work is done when its call returns, so there is never any to wait for.
 class HostQueue final : public NativeQueue {
@@ -121,12 +129,10 @@ class CpuBackend final : public Backend {
     std::free(address);
   }
 
-  std::unique_ptr<Program> prepare(const Kernel& kernel) override {
-    return std::make_unique<CpuProgram>(kernel);
-  }
+  std::unique_ptr<Program> prepare(const Kernel& kernel) override { return program_for(kernel); }
 
   std::string describe(const Kernel& kernel) override {
-    return Blocking(kernel, Analysis(kernel)).describe(kernel);
+    return program_for(kernel)->describe(kernel);
   }
 
   std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {

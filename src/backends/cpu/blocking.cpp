@@ -5,7 +5,9 @@
 
 #include <strida/device.hpp>
 
+#include "backends/cpu/chain.hpp"
 #include "core/text.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
 namespace {
@@ -18,6 +20,9 @@ int64_t block_bytes(const Kernel& kernel) {
   };
   return std::ranges::count_if(kernel.instructions, computes) > 1 ? 4096 : 8192;
 }
+/// The size of a block that is in no register, and of each line of one that is folded down columns.
+constexpr int64_t unheld_bytes = 64 << 10;
+constexpr int64_t unheld_line_bytes = 16 << 10;
 /// From this length, a row of its own saves more in copies than it costs in steps.
 constexpr int64_t long_row_bytes = 1024;
 /// A row up to this size stays in registers between sweeps, in the second-level cache.
@@ -97,6 +102,40 @@ bool continues(const Analysis& analysis, size_t outer, size_t inner, int64_t len
          analysis.stride(largest, inner) * static_cast<double>(length);
 }
 
+/// Whether a reduction reads dense memory either as it is, or through one chain that adds it up.
+bool needs_no_registers(const Kernel& kernel, const Analysis& analysis) {
+  const size_t last = kernel.rank() - 1;
+  for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
+    const Instruction& step = kernel.instructions[value];
+    const bool is_dense_load = step.type == Instruction::Type::Load &&
+                               analysis.stride(step.access, last) == 1 &&
+                               !contains(analysis.irregular_axes(step.access), last);
+    if (step.type == Instruction::Type::Reduce) {
+      const bool reads_load = kernel.instructions[step.operands[0]].type == Instruction::Type::Load;
+      if (!reads_load && (step.fold != Fold::Sum || !is_floating(step.dtype))) return false;
+    } else if (!analysis.is_per_row(value) && !is_dense_load && !chain_type_of(kernel, value)) {
+      return false;
+    }
+  }
+  return !stores_each_element(kernel, analysis);
+}
+
+/// Whether all that happens at each point is a plain fold of one load, which is dense along an
+/// axis.
+bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t axis) {
+  const std::vector<Stage> stages = stages_of(kernel, analysis);
+  if (stages.size() != 2 || stages[0].element_values.size() != 1 ||
+      !stages[1].element_values.empty())
+    return false;
+  const Instruction& load = kernel.instructions[stages[0].element_values[0]];
+  return load.type == Instruction::Type::Load && !is_complex(load.dtype) &&
+         analysis.irregular_axes(load.access) == 0 && analysis.stride(load.access, axis) == 1 &&
+         std::ranges::all_of(stages[0].reductions, [&](int value) {
+           const Instruction& fold = kernel.instructions[value];
+           return !is_positional(fold.fold) && fold.operands[0] == stages[0].element_values[0];
+         });
+}
+
 void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size) {
   const AxisOrder all = innermost_first(0, kernel.rank());
   b.tile = b.block;
@@ -140,9 +179,18 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
   if (b.dense_rows) {
     const bool resident = revisits && length * size <= resident_bytes;
     const bool long_runs = !resident && kernel.extents[last] * size >= long_row_bytes;
-    grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced,
-         resident ? length : points);
+    // With no register to fill, a longer block only spreads the cost of its steps.
+    const int64_t run =
+        long_runs && needs_no_registers(kernel, analysis) ? unheld_bytes / size : points;
+    grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced, resident ? length : run);
     if (product(b.block) == length) grow(b.block, kernel.extents, outer, points / length);
+    return;
+  }
+  if (kernel.extents[outer[0]] * size >= long_row_bytes &&
+      only_folds_a_load(kernel, analysis, outer[0])) {
+    b.folds_lines = true;
+    grow(b.block, kernel.extents, {outer[0]}, unheld_line_bytes / size);
+    b.block[last] = std::min<int64_t>(kernel.extents[last], 8);
     return;
   }
   constexpr int64_t least_width = 64;
@@ -164,19 +212,29 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
   }
 }
 
-/// The work at one point, in bytes moved or their equal in arithmetic.
-int64_t work_per_point(const Kernel& kernel) {
-  int64_t work = 0;
+}  // namespace
+
+int64_t points_in_a_task(const Kernel& kernel) {
+  int64_t work = 0;  // At one point, in bytes moved or their equal in arithmetic.
   for (const Store& store : kernel.stores) work += size_of(kernel.dtype_of(store.access));
   for (const Instruction& step : kernel.instructions) {
     if (step.type == Instruction::Type::Load) work += size_of(step.dtype);
     if (step.type == Instruction::Type::Apply) work += info(step.op).cost;
     if (step.type == Instruction::Type::Call) work += 16;  // A guess that errs toward threads.
   }
-  return work;
+  return ceil_div(task_work, work);
 }
 
-}  // namespace
+int64_t task_count(int64_t most) {
+  // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
+  return threads_here() == 1 ? 1 : std::min(most, int64_t{32} * threads_here());
+}
+
+bool should_stream(const Kernel& kernel, const Analysis& analysis) {
+  double written = 0;
+  for (const Store& store : kernel.stores) written += analysis.bytes(store.access);
+  return !kernel.in_place && written >= static_cast<double>(streaming_bytes);
+}
 
 Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
     : block(filled(kernel.rank(), 1)) {
@@ -200,16 +258,14 @@ Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
     tile_count *= ceil_div(kernel.extents[axis], tile[axis]);
   }
 
-  const int64_t points_in_a_task = ceil_div(task_work, work_per_point(kernel));
-  tiles_in_a_task = ceil_div(points_in_a_task, product(tile));
+  const int64_t task_points = points_in_a_task(kernel);
+  tiles_in_a_task = ceil_div(task_points, product(tile));
   if (!each_element && !revisits) {
-    splits = std::min(
-        {wanted_tasks / tile_count, blocks_in_a_row / 16, product(tile) / points_in_a_task});
+    splits =
+        std::min({wanted_tasks / tile_count, blocks_in_a_row / 16, product(tile) / task_points});
     splits = ceil_div(blocks_in_a_row, ceil_div(blocks_in_a_row, std::max<int64_t>(splits, 1)));
   }
-  double written = 0;
-  for (const Store& store : kernel.stores) written += analysis.bytes(store.access);
-  streams = !kernel.in_place && written >= static_cast<double>(streaming_bytes);
+  streams = should_stream(kernel, analysis);
 }
 
 std::string Blocking::describe(const Kernel& kernel) const {

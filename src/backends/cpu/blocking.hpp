@@ -9,6 +9,13 @@
 
 namespace strida::detail::cpu {
 
+/// The fewest points that are worth handing to another thread.
+int64_t points_in_a_task(const Kernel& kernel);
+/// How many tasks to make of work that has room for `most`.
+int64_t task_count(int64_t most);
+/// Whether the stores should bypass the cache.
+bool should_stream(const Kernel& kernel, const Analysis& analysis);
+
 struct Blocking {
   Blocking(const Kernel& kernel, const Analysis& analysis);
 
@@ -24,6 +31,8 @@ struct Blocking {
   std::vector<int> staged_loads;
   /// A register holds a block row by row, rather than column by column.
   bool dense_rows = true;
+  /// Its one load is folded down columns where it lies, a few long lines at a time.
+  bool folds_lines = false;
   int64_t tile_count = 1;
   int64_t blocks_in_a_row = 1;
   /// How many tasks share each tile's rows, when there are too few tiles to keep threads busy.

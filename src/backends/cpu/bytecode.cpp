@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "backends/cpu/registers.hpp"
@@ -35,11 +36,11 @@ class Compiler {
 
   void compile() {
     code_.copies_loads = kernel_.in_place && kernel_.stores.size() > 1;
-    find_chains();
     compile_setup();
     const std::vector<Stage> stages = stages_of(kernel_, analysis_);
     const bool each_element = stores_each_element(kernel_, analysis_);
     std::vector<std::pair<int, int>> totals;
+    std::set<int> swept;
     for (const Stage& stage : stages) {
       const bool is_last = &stage == &stages.back();
       Pass pass{};
@@ -55,7 +56,15 @@ class Compiler {
       pass.rows.end = pass.sweep.begin = code_.steps.size();
 
       const auto before = results_;
-      for (const int value : stage.element_values) emit(value);
+      stage_ = &stage;
+      for (const int value : stage.element_values) {
+        if (code_.blocking.blocks_in_a_row > 1 || !swept.contains(value)) emit(value);
+        swept.insert(value);
+      }
+      for (const int value : stage.reductions) {
+        if (is_summed_in_chain(value)) chained_.push_back(value);
+      }
+      flush_chain();
       for (const int value : stage.reductions) totals.emplace_back(value, emit_fold(value).item);
       if (is_last && each_element) emit_stores();
       pass.sweep.end = code_.steps.size();
@@ -102,29 +111,6 @@ class Compiler {
     return static_cast<int>(code_.routes.size()) - 1;
   }
 
-  bool is_arithmetic(int value) const {
-    const Instruction& step = at(value);
-    return step.type == Type::Apply && is_floating(step.dtype) &&
-           level_of(value) == Level::Element &&
-           (step.op == Op::Add || step.op == Op::Subtract || step.op == Op::Multiply);
-  }
-
-  /// Pairs each arithmetic op with an operand that is one too, and that nothing else needs.
-  void find_chains() {
-    absorbed_.resize(kernel_.instructions.size(), false);
-    for (int value = static_cast<int>(absorbed_.size()); value-- > 0;) {
-      if (absorbed_[value] || !is_arithmetic(value)) continue;
-      for (const int operand : {at(value).operands[0], at(value).operands[1]}) {
-        if (uses_[operand] != 1 || !is_arithmetic(operand) ||
-            analysis_.is_per_row(operand) != analysis_.is_per_row(value)) {
-          continue;
-        }
-        absorbed_[operand] = true;
-        break;
-      }
-    }
-  }
-
   /// Numbers, and all that follows from numbers alone, are computed once for a whole task.
   void compile_setup() {
     std::vector<bool> fixed(kernel_.instructions.size(), false);
@@ -153,26 +139,38 @@ class Compiler {
     code_.setup = {0, code_.steps.size()};
   }
 
-  int absorbed_operand(int value) const {
-    for (const int operand : at(value).operands) {
-      if (operand != absent && absorbed_[operand]) return operand;
-    }
-    return absent;
+  bool is_chained(int value) const {
+    return level_of(value) == Level::Element &&
+           (!kernel_.has_reduced_axes() || !analysis_.is_per_row(value)) &&
+           chain_type_of(kernel_, value);
+  }
+
+  bool is_summed_in_chain(int value) const {
+    return at(value).fold == Fold::Sum && is_floating(at(value).dtype) &&
+           code_.level_axes[1].empty() && std::ranges::count(chained_, at(value).operands[0]) != 0;
   }
 
   /// Whether an `Apply` can read this operand as a single value.
   bool takes_uniform(int value, size_t which) const {
     const Instruction& step = at(value);
     if (step.operands[1] == absent || step.operands[2] != absent) return false;
-    if (absorbed_[value] || absorbed_operand(value) != absent) return true;
+    if (is_chained(value)) return true;
     return (which == 1 || commutes(step.op)) &&
            find_uniform_loop(step.op, at(step.operands[0]).dtype) != nullptr;
   }
 
   void emit(int value) {
     const Level level = level_of(value);
-    if (absorbed_[value] || results_.contains({value, level})) return;
+    if (results_.contains({value, level})) return;
     const Instruction& source = at(value);
+    if (is_chained(value)) {
+      if (chain_type_of(kernel_, value) != chain_type_) flush_chain();
+      chain_type_ = *chain_type_of(kernel_, value);
+      chained_.push_back(value);
+      return;
+    }
+    const auto is_put_off = [&](int operand) { return std::ranges::count(chained_, operand) != 0; };
+    if (std::ranges::any_of(source.operands, is_put_off)) flush_chain();
     switch (source.type) {
       case Type::Argument:
       case Type::Literal:
@@ -186,7 +184,7 @@ class Compiler {
       case Type::Position: return emit_position(value);
       case Type::Call: return emit_call(value);
       case Type::Scan: emit_fold(value); return;
-      default: return absorbed_operand(value) != absent ? emit_chain(value) : emit_apply(value);
+      default: return emit_apply(value);
     }
   }
 
@@ -239,27 +237,67 @@ class Compiler {
   }
 
   void emit_call(int value) {
-    for (int load = 0; load < value; ++load)
-      code_.call_operands.push_back(result(load, level_of(value)));
+    Step step = {Step::Type::Call, level_of(value), size(value)};
+    for (int load = 0; load < value; ++load) step.inputs.push_back(result(load, step.level));
     code_.has_call = true;
-    define(value, {Step::Type::Call, level_of(value), size(value)});
+    define(value, step);
   }
 
-  void emit_chain(int value) {
-    const int inner = absorbed_operand(value);
-    std::array<int, 3> operands{};
-    const auto link = [&](int step, bool swapped, int& other_step) {
-      const int other = at(step).operands[swapped ? 0 : 1];
-      const bool uniform = level_of(other) == Level::Uniform;
-      other_step = result(other, uniform ? Level::Uniform : Level::Element);
-      return Link{at(step).op, swapped, uniform};
+  /// Emits the chain of the values that have been put off.
+  void flush_chain() {
+    if (chained_.empty()) return;
+    const std::vector<int> values = std::exchange(chained_, {});
+    std::vector<int> uses = uses_;
+    for (const int value : values) {
+      for (const int operand : at(value).operands) {
+        if (operand != absent) --uses[operand];
+      }
+    }
+    std::vector<int> outputs = values;
+    // Where a row is several blocks, a later sweep computes again what it needs.
+    const bool is_alone = code_.blocking.blocks_in_a_row > 1;
+    std::erase_if(outputs, [&](int value) {
+      if (at(value).is_fold()) return true;
+      return !is_half(at(value).dtype) &&
+             (uses[value] == 0 || (is_alone && !is_used_in_sweep(value, values)));
+    });
+    std::vector<bool> uniform(uses.size());
+    for (int value = 0; value < std::ssize(uniform); ++value)
+      uniform[value] = level_of(value) == Level::Uniform;
+
+    const Chain& chain = code_.chains.emplace_back(kernel_, chain_type_, values, outputs, uniform);
+    Step step = {.type = Step::Type::Chain,
+                 .level = Level::Element,
+                 .size = 0,
+                 .item = static_cast<int>(code_.chains.size()) - 1};
+    for (const int value : outputs)
+      define(value, {Step::Type::Output, Level::Element, size(value)});
+    for (const Chain::Operand operand : chain.operands) {
+      if (operand.value != absent && at(operand.value).type == Type::Reduce &&
+          std::ranges::count(values, operand.value) != 0) {
+        add({Step::Type::Sums, Level::Element, size(operand.value)});
+        step.inputs.push_back(sums_[operand.value] = last_step());
+        continue;
+      }
+      const bool is_single = operand.value != absent && uniform[operand.value];
+      step.inputs.push_back(
+          operand.value == absent
+              ? absent
+              : result(operand.value, is_single ? Level::Uniform : Level::Element));
+    }
+    code_.steps.push_back(std::move(step));
+  }
+
+  /// Whether the present sweep needs a value outside these.
+  bool is_used_in_sweep(int value, const std::vector<int>& inside) const {
+    const auto reads_it = [&](int other) {
+      return std::ranges::count(at(other).operands, value) != 0 &&
+             std::ranges::count(inside, other) == 0;
     };
-    const bool swapped = level_of(at(inner).operands[0]) == Level::Uniform;
-    operands[0] = result(at(inner).operands[swapped ? 1 : 0], Level::Element);
-    const Link first = link(inner, swapped, operands[1]);
-    const Link second = link(value, at(value).operands[1] == inner, operands[2]);
-    define(value, {Step::Type::Apply, Level::Element, size(value), operands}).loop =
-        find_chain_loop(at(value).dtype, first, second);
+    return std::ranges::any_of(stage_->element_values, reads_it) ||
+           std::ranges::any_of(stage_->reductions, reads_it) ||
+           (stage_->reductions.empty() &&
+            std::ranges::count(kernel_.stores, value, &Store::value) != 0);
   }
 
   Step& emit_fold(int value) {
@@ -267,11 +305,13 @@ class Compiler {
     const DType dtype = at(source.operands[0]).dtype;
     const bool scans = source.type == Type::Scan;
     const bool dense_rows = code_.blocking.dense_rows;
-    const Step step = {scans ? Step::Type::Scan : Step::Type::Accumulate,
-                       Level::Element,
-                       size_of(dtype),
-                       {result(source.operands[0], level_for(~AxisMask{0})), absent, absent},
-                       static_cast<int>(code_.accumulators.size())};
+    const Step step = {
+        scans ? Step::Type::Scan : Step::Type::Accumulate,
+        Level::Element,
+        size_of(dtype),
+        {sums_.contains(value) ? sums_[value] : result(source.operands[0], level_for(~AxisMask{0})),
+         absent, absent},
+        static_cast<int>(code_.accumulators.size())};
     code_.accumulators.push_back(
         {source.fold, size_of(dtype),
          (scans ? find_scan_loop : find_fold_loop)(source.fold, dtype, dense_rows),
@@ -286,9 +326,15 @@ class Compiler {
       const int value = result(store.value, level);
       const int item = add_route(store.access.buffer, store.access.offset, absent);
       Step& producer = code_.steps[value];
+      const bool is_linked = producer.type == Step::Type::Output;
       // In place, only the very last step may write to the target: others may still read it.
-      if (static_cast<size_t>(value) >= code_.setup.end && !code_.blocking.streams &&
-          (!kernel_.in_place || (kernel_.stores.size() == 1 && value == last_step()))) {
+      const bool is_last = is_linked ? code_.steps.back().type == Step::Type::Chain &&
+                                           code_.steps.back().inputs.back() == value
+                                     : value == last_step();
+      // What is streamed must not be read back.
+      if (static_cast<size_t>(value) >= code_.setup.end && producer.destination == absent &&
+          (!code_.blocking.streams || (is_linked && uses_[store.value] == 1)) &&
+          (!kernel_.in_place || (kernel_.stores.size() == 1 && is_last))) {
         producer.destination = item;
       }
       add({Step::Type::Store, level, size(store.value), {value, absent, absent}, item});
@@ -300,7 +346,10 @@ class Compiler {
   Bytecode& code_;
   AxisMask block_axes_ = 0;
   std::vector<int> uses_;
-  std::vector<bool> absorbed_;
+  const Stage* stage_ = nullptr;
+  std::vector<int> chained_;
+  std::map<int, int> sums_;  ///< The `Sums` step of each reduction that a chain adds up.
+  DType chain_type_ = DType::Bool;
   std::map<std::pair<int, Level>, int> results_;
 };
 
@@ -314,30 +363,36 @@ int stepping_axis(const Kernel& kernel, const Blocking& blocking) {
   return absent;
 }
 
-/// While a block goes through several steps in the cache, the hardware fetches nothing new. So each
-/// step asks for a share of the next block. That took a quarter off a layer norm on Zen 3, but with
-/// several large inputs the requests stall the steps: a stencil took twice as long.
+/// A row that is swept several times is read from memory only in the first sweep, and the hardware
+/// fetches nothing during the others. So the costliest chain asks for the next row as it goes,
+/// which took a fifth off a softmax and a layer norm on Zen 3.
 void plan_prefetch(const Kernel& kernel, Bytecode& code) {
   constexpr double cached_bytes = 1 << 20;
   const Analysis analysis(kernel);
-  std::vector<int> large;
-  for (const Instruction& load : kernel.instructions) {
-    if (load.type == Type::Load && analysis.bytes(load.access) > cached_bytes)
-      large.push_back(load.access.buffer);
-  }
-  const auto steps = std::ranges::count_if(code.steps, [](const Step& step) {
-    return step.level == Level::Element &&
-           (step.type == Step::Type::Apply || step.type == Step::Type::Accumulate);
-  });
   const int axis = stepping_axis(kernel, code.blocking);
-  if (large.size() != 1 || steps < 3 || axis == absent) return;
-  for (const Step& step : code.steps) {
-    if (step.type != Step::Type::Load) continue;
-    Route& route = code.routes[step.item];
-    if (route.staged || route.buffer != large[0]) continue;
-    route.ahead = route.addressing.strides()[axis] * code.blocking.block[axis] * step.size;
-    code.prefetch_bytes = ceil_div(product(code.blocking.block) * step.size, steps);
+  if (code.passes.size() < 2 || code.chains.empty() || code.blocking.blocks_in_a_row > 1 ||
+      axis == absent || !revisits_rows(kernel, analysis) ||
+      analysis.bytes(analysis.largest_access()) <= cached_bytes) {
+    return;
   }
+  const auto load = std::ranges::find_if(code.steps, [&](const Step& step) {
+    return step.type == Step::Type::Load &&
+           code.routes[step.item].buffer == analysis.largest_access().buffer;
+  });
+  if (load == code.steps.end()) return;
+  const auto weight = [&](const Step& candidate) {
+    return candidate.type == Step::Type::Chain && &candidate > &*load
+               ? code.chains[candidate.item].cost
+               : -1;
+  };
+  Step& step = *std::ranges::max_element(code.steps, {}, weight);
+  if (weight(step) < 0) return;
+  Chain& chain = code.chains[step.item];
+  chain.links.insert(chain.links.begin(), {Action::Prefetch, false, load->size});
+  chain.operands.insert(chain.operands.begin(), Chain::Operand{});
+  step.inputs.insert(step.inputs.begin(), static_cast<int>(load - code.steps.begin()));
+  code.prefetch_ahead =
+      code.routes[load->item].addressing.strides()[axis] * code.blocking.block[axis] * load->size;
 }
 
 }  // namespace
@@ -348,8 +403,8 @@ Bytecode::Bytecode(const Kernel& kernel)
       blocking(kernel, Analysis(kernel)),
       setup{} {
   Compiler(kernel, *this).compile();
-  allocate_registers(*this);
   plan_prefetch(kernel, *this);
+  allocate_registers(*this);
 }
 
 }  // namespace strida::detail::cpu

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/addressing.hpp"
 #include "backends/cpu/blocking.hpp"
+#include "backends/cpu/chain.hpp"
 #include "backends/cpu/loops.hpp"
 
 namespace strida::detail::cpu {
@@ -21,7 +22,10 @@ struct Step {
     Load,        ///< Through route `item`.
     Position,    ///< The offsets of route `item`.
     Apply,       ///< `loop` of the operands.
-    Call,        ///< The user's loop, of `call_operands`.
+    Call,        ///< The user's loop, of the `inputs`.
+    Output,      ///< Only the place for a result of the next `Chain`.
+    Sums,        ///< The same, for the partial sums of a block that is part of one row.
+    Chain,       ///< Chain `item`, whose links have the `inputs` as their operands.
     Spread,      ///< Operand 0, repeated from its lower level.
     Accumulate,  ///< Folds operand 0 into accumulator `item`.
     Total,       ///< The result of accumulator `item`.
@@ -36,12 +40,13 @@ struct Step {
   int item = absent;
   uint64_t bits = 0;
   ElementLoop loop = nullptr;
-  /// The route of a store into whose memory an `Apply` or a `Scan` writes directly, if it is dense.
+  /// The route of a store into whose memory the step writes directly, if it is dense.
   int destination = absent;
   /// A load that often meets the same elements again, and so keeps its register to itself.
   bool keeps = false;
   size_t place = 0;  ///< Of its register, in the scratch memory.
   Mover mover = {};
+  std::vector<int> inputs = {};
 };
 
 /// The way to a buffer's elements.
@@ -53,8 +58,6 @@ struct Route {
   /// For a staged load, where its tile lies in the scratch memory.
   bool staged = false;
   size_t place = 0;
-  /// For a load that is prefetched: the bytes from one block to the next.
-  int64_t ahead = 0;
 };
 
 /// The state of a reduction or a scan, for each row of a block.
@@ -91,14 +94,15 @@ struct Bytecode {
   std::vector<Step> steps;
   std::vector<Route> routes;
   std::vector<Accumulator> accumulators;
-  std::vector<int> call_operands;
+  std::vector<Chain> chains;
+  size_t strips_place = 0;  ///< Of the chains' spare strips, in the scratch memory.
   bool has_call = false;
   Section setup;  ///< Steps whose results never change.
   std::vector<Pass> passes;
   /// A load must be copied even where it could be read in place, since a store overwrites it early.
   bool copies_loads = false;
   size_t scratch_bytes = 0;
-  int64_t prefetch_bytes = 0;  ///< How much of that load each step that computes asks for.
+  int64_t prefetch_ahead = 0;  ///< For a `Prefetch` link: the bytes from one block to the next.
 };
 
 }  // namespace strida::detail::cpu

@@ -33,19 +33,21 @@ HWY_INLINE V combine(V a, V b) {
   return op == Op::Maximum ? hn::Max(a, b) : hn::Min(a, b);
 }
 
-/// A floating row of at least one vector, in four running vectors.
+/// A floating row of at least one vector, in four running vectors. Given a `twin` row of the same
+/// length, which is a multiple of two vectors, it folds both.
 template <Op op, class D, class T>
-HWY_INLINE T fold_vectors(D d, const T* in, int64_t length) {
+HWY_INLINE T fold_vectors(D d, const T* in, int64_t length, const T* twin = nullptr) {
   constexpr bool is_extreme = op == Op::Maximum || op == Op::Minimum;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const auto start = hn::Set(d, is_extreme ? in[0] : op == Op::Add ? T{-0.0} : T{1});
   hn::Vec<D> totals[4] = {start, start, start, start};
   auto unordered = hn::FirstN(d, 0);  // Max and Min may drop a NaN.
   int64_t i = 0;
-  for (; i + 4 * lanes <= length; i += 4 * lanes) {
+  const int64_t step = twin != nullptr ? 2 * lanes : 4 * lanes;
+  for (const T* second = twin != nullptr ? twin : in + 2 * lanes; i + step <= length; i += step) {
 #pragma GCC unroll 4
     for (int k = 0; k < 4; ++k) {
-      const auto next = hn::LoadU(d, in + i + k * lanes);
+      const auto next = hn::LoadU(d, (k < 2 ? in : second) + i + k % 2 * lanes);
       totals[k] = combine<op>(totals[k], next);
       if constexpr (is_extreme) unordered = hn::Or(unordered, hn::IsNaN(next));
     }
@@ -67,15 +69,36 @@ HWY_INLINE T fold_vectors(D d, const T* in, int64_t length) {
   return fold_serially<op>(factors, lanes);
 }
 
+/// A core draws a seventh more from memory in two streams than in one, once each is this long.
+constexpr int64_t shortest_stream_bytes = 8 << 10;
+
+template <Op op, class T>
+T fold_twins(const T* in, const T* twin, int64_t length) {
+  const hn::ScalableTag<T> d;
+  const auto most = static_cast<int64_t>(64 * hn::Lanes(d));  // 32 terms in each running sum.
+  if (op != Op::Add || length <= most) return fold_vectors<op>(d, in, length, twin);
+  const int64_t half = round_up(length / 2, most);
+  const T first = fold_twins<op>(in, twin, half);
+  return first + fold_twins<op>(in + half, twin + half, length - half);
+}
+
 template <Op op, class T>
 T fold_row(const T* in, int64_t length) {
   if constexpr (std::is_floating_point_v<T>) {
     const hn::ScalableTag<T> d;
     const hn::CappedTag<T, 4> narrow;
+    if (const int64_t half = length / 128 * 64;
+        half * int64_t{sizeof(T)} >= shortest_stream_bytes) {
+      const T total = fold_twins<op>(in, in + half, half);
+      return 2 * half == length
+                 ? total
+                 : compute<op>(total, fold_row<op>(in + 2 * half, length - 2 * half));
+    }
     const auto most = static_cast<int64_t>(128 * hn::Lanes(d));  // 32 terms in each running sum.
     if (op == Op::Add && length > most) {
       const int64_t half = round_up(length / 2, most);
-      return fold_row<op>(in, half) + fold_row<op>(in + half, length - half);
+      const T first = fold_row<op>(in, half);  // Apart, so that memory is read in order.
+      return first + fold_row<op>(in + half, length - half);
     }
     if (length >= static_cast<int64_t>(hn::Lanes(d))) return fold_vectors<op>(d, in, length);
     if (length >= 4) return fold_vectors<op>(narrow, in, length);
@@ -111,10 +134,14 @@ int64_t find_first(const T* in, int64_t length, T wanted) {
   if (wanted != wanted) return std::find_if(in, in + length, [](T x) { return x != x; }) - in;
   const hn::ScalableTag<T> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto has_it = [&](int64_t at) { return hn::Eq(hn::LoadU(d, in + at), hn::Set(d, wanted)); };
   int64_t i = 0;
-  while (i + lanes <= length && hn::AllFalse(d, hn::Eq(hn::LoadU(d, in + i), hn::Set(d, wanted)))) {
-    i += lanes;
+  for (; i + 4 * lanes <= length; i += 4 * lanes) {
+    const auto any = hn::Or(hn::Or(has_it(i), has_it(i + lanes)),
+                            hn::Or(has_it(i + 2 * lanes), has_it(i + 3 * lanes)));
+    if (!hn::AllFalse(d, any)) break;
   }
+  while (i + lanes <= length && hn::AllFalse(d, has_it(i))) i += lanes;
   return std::find(in + i, in + length, wanted) - in;
 }
 
@@ -151,13 +178,39 @@ void locate_in_columns(const FoldBlock& block) {
   }
 }
 
+/// Folds lines that lie `pitch` elements apart into the state, four of them in each pass.
+template <Op op, class T>
+void fold_lines(const FoldBlock& block) {
+  auto* HWY_RESTRICT state = static_cast<T*>(block.state);
+  const int64_t rows = block.rows;
+  const int64_t pitch = block.pitch;
+  const auto* in = static_cast<const T*>(block.in);
+  for (int64_t done = 0, count = 0; done < block.length; done += count, in += count * pitch) {
+    const bool first = block.first && done == 0;
+    count = block.length - done >= 4 ? 4 : 1;
+    const auto fold_in = [&](const auto& term) {
+      for (int64_t i = 0; first && i < rows; ++i) state[i] = term(i);
+      for (int64_t i = 0; !first && i < rows; ++i) state[i] = compute<op>(state[i], term(i));
+    };
+    if (count == 1) {
+      fold_in([&](int64_t i) { return in[i]; });
+      continue;
+    }
+    fold_in([&](int64_t i) {
+      return compute<op>(compute<op>(in[i], in[pitch + i]),
+                         compute<op>(in[2 * pitch + i], in[3 * pitch + i]));
+    });
+  }
+}
+
 template <class T>
 FoldLoop typed_fold(Fold fold, bool dense_rows) {
   switch (fold) {
-    case Fold::Sum: return fold_rows<Op::Add, T>;
-    case Fold::Product: return fold_rows<Op::Multiply, T>;
-    case Fold::Max: return fold_rows<Op::Maximum, T>;
-    case Fold::Min: return fold_rows<Op::Minimum, T>;
+    case Fold::Sum: return dense_rows ? fold_rows<Op::Add, T> : fold_lines<Op::Add, T>;
+    case Fold::Product:
+      return dense_rows ? fold_rows<Op::Multiply, T> : fold_lines<Op::Multiply, T>;
+    case Fold::Max: return dense_rows ? fold_rows<Op::Maximum, T> : fold_lines<Op::Maximum, T>;
+    case Fold::Min: return dense_rows ? fold_rows<Op::Minimum, T> : fold_lines<Op::Minimum, T>;
     case Fold::ArgMax:
       return dense_rows ? locate_in_rows<Op::Maximum, T> : locate_in_columns<Op::Maximum, T>;
     default: return dense_rows ? locate_in_rows<Op::Minimum, T> : locate_in_columns<Op::Minimum, T>;

@@ -196,9 +196,11 @@ void Interpreter::execute(Section section) {
     result.data = out;
     switch (step.type) {
       case Step::Type::Apply:
-        prefetch();
         step.loop(out, operand(step, 0), operand(step, 1), operand(step, 2), box_of(step).count);
         break;
+      case Step::Type::Output:
+      case Step::Type::Sums: break;
+      case Step::Type::Chain: run_chain(step); break;
       case Step::Type::Call: call(step, out); break;
       case Step::Type::Load: result.data = load(step, result); break;
       case Step::Type::Store: store(step); break;
@@ -214,11 +216,7 @@ void Interpreter::execute(Section section) {
         code_.routes[step.item].addressing.enumerate(origin_, box_of(step),
                                                      reinterpret_cast<int64_t*>(out));
         break;
-      case Step::Type::Accumulate:
-        prefetch();
-        accumulations_[step.item].add(operand(step, 0), boxes_[2].count / boxes_[1].count,
-                                      position_in_row());
-        break;
+      case Step::Type::Accumulate: accumulate(step); break;
       case Step::Type::Total: result.data = accumulations_[step.item].total(); break;
       case Step::Type::Scan:
         accumulations_[step.item].scan(operand(step, 0), boxes_[2].count / boxes_[1].count, out);
@@ -227,12 +225,36 @@ void Interpreter::execute(Section section) {
   }
 }
 
-/// Asks for a part of the next block's input, so that memory works while this step computes.
-void Interpreter::prefetch() {
-  constexpr int64_t line_bytes = 64;
-  const int64_t share = std::min(upcoming_.bytes, code_.prefetch_bytes);
-  for (int64_t i = 0; i < share; i += line_bytes) __builtin_prefetch(upcoming_.next + i, 0, 2);
-  upcoming_ = {upcoming_.next + share, upcoming_.bytes - share};
+void Interpreter::accumulate(const Step& step) {
+  if (blocking_.folds_lines) {
+    const Route& route = code_.routes[code_.steps[step.operands[0]].item];
+    return accumulations_[step.item].add_lines(operand(step, 0), extents_.back(),
+                                               route.addressing.strides().back());
+  }
+  const bool is_summed = code_.steps[step.operands[0]].type == Step::Type::Sums;
+  const int64_t length =
+      is_summed ? int64_t{sums_bytes} / step.size : boxes_[2].count / boxes_[1].count;
+  accumulations_[step.item].add(operand(step, 0), length, position_in_row());
+}
+
+void Interpreter::run_chain(const Step& step) const {
+  const Chain& chain = code_.chains[step.item];
+  SmallVector<Link, 32> links;
+  for (size_t i = 0; i < chain.links.size(); ++i) {
+    Link link = chain.links[i];
+    if (const int input = step.inputs[i]; input != absent) {
+      link.address = const_cast<std::byte*>(results_[input].data);
+      link.streams = blocking_.streams && is_store(link.action()) &&
+                     link.address != scratch_ + code_.steps[input].place;
+      if (link.action() == Action::Prefetch) link.address += code_.prefetch_ahead;
+    } else {
+      link.address =
+          scratch_ + code_.strips_place + std::max(chain.operands[i].strip, 0) * strip_bytes;
+    }
+    if (link.action() == Action::Sum) std::memset(link.address, 0, sums_bytes);
+    links.push_back(link);
+  }
+  chain.loop(links.begin(), links.end(), boxes_[2].count);
 }
 
 std::byte* Interpreter::output(const Step& step) const {
@@ -269,10 +291,9 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
   }
   from += offset * step.size;
   const IntList& strides = route.staged ? tile_strides_ : route.addressing.strides();
-  if (!code_.copies_loads && box.matches(strides)) {
-    if (route.ahead != 0) upcoming_ = {from + route.ahead, box.count * step.size};
+  if ((!code_.copies_loads && box.matches(strides)) ||
+      (blocking_.folds_lines && step.level == Level::Element))
     return from;
-  }
   if (step.keeps && result.source == from && result.shape == shape_) return out;
   result.source = from;
   result.shape = shape_;
@@ -282,7 +303,7 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
 
 void Interpreter::call(const Step& step, std::byte* out) const {
   SmallVector<const void*, 16> inputs;
-  for (const int input : code_.call_operands) inputs.push_back(results_[input].data);
+  for (const int input : step.inputs) inputs.push_back(results_[input].data);
   std::bit_cast<BlockLoop>(arguments_[0])(std::bit_cast<void*>(arguments_[1]), out, inputs.data(),
                                           box_of(step).count);
 }

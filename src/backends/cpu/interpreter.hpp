@@ -51,12 +51,6 @@ class Interpreter {
     uint64_t shape;           ///< And for which shape of block.
   };
 
-  /// The part of a load's next block that has not been asked for yet.
-  struct Upcoming {
-    const std::byte* next;
-    int64_t bytes;
-  };
-
   void seek_tile(int64_t tile);
   void next_tile();
   void enter_tile();
@@ -67,7 +61,8 @@ class Interpreter {
   void start_accumulators(Section sweep);
 
   void execute(Section section);
-  void prefetch();
+  void accumulate(const Step& step);
+  void run_chain(const Step& step) const;
   const Box& box_of(const Step& step) const { return boxes_[static_cast<size_t>(step.level)]; }
   const std::byte* operand(const Step& step, size_t which) const {
     return step.operands[which] == absent ? nullptr : results_[step.operands[which]].data;
@@ -88,7 +83,6 @@ class Interpreter {
   std::byte* scratch_;
   SmallVector<Result, 32> results_;
   SmallVector<Accumulation, 2> accumulations_;
-  Upcoming upcoming_ = {nullptr, 0};
 
   IntList tile_origin_;
   IntList tile_extents_;

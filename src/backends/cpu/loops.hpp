@@ -22,16 +22,6 @@ ElementLoop find_uniform_loop(Op op, DType dtype);
 ElementLoop find_cast_loop(Op op, DType from, DType to);
 ElementLoop find_math_loop(Op op, DType dtype);
 
-/// One half of a chain: the running value combined with another operand.
-struct Link {
-  Op op;         ///< `Add`, `Subtract` or `Multiply`.
-  bool swapped;  ///< The running value is the right-hand operand.
-  bool uniform;  ///< The other operand is a single value.
-};
-
-/// `(a first b) second c` in one pass, each step rounded, for a floating dtype.
-ElementLoop find_chain_loop(DType dtype, Link first, Link second);
-
 /// A copy of `rows` by `columns` elements. Strides are in elements, and the two sides are apart.
 struct Plane {
   int64_t rows = 1;
@@ -65,13 +55,15 @@ struct FoldBlock {
   void* extra;
   int64_t position;  ///< Of the block's first element within a row.
   void* out;         ///< A scan's result.
+  int64_t pitch =
+      0;  ///< For a plain fold of dense columns: the elements from one line to the next.
 };
 
 using FoldLoop = void (*)(const FoldBlock& block);
 
 /// For a block whose rows are dense (`in[row * length + i]`), or else whose columns are
 /// (`in[i * rows + row]`). A plain fold of dense rows overwrites `state`; one of dense columns
-/// needs no loop of its own.
+/// folds into it, and takes any `pitch`.
 FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows);
 FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows);
 

@@ -15,11 +15,11 @@
 
 #include <hwy/highway.h>
 
+#include "backends/cpu/fast_math.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace strida::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 template <class T>
 using Vec = hn::Vec<hn::ScalableTag<T>>;
@@ -50,57 +50,17 @@ void scalar_loop(void* out, const void* a, const void* b, const void* /*c*/, siz
   for (size_t i = 0; i < count; ++i) static_cast<T*>(out)[i] = F::exact(x[i], y[i]);
 }
 
-/// `x` as `n * ln 2 + r`.
-struct Reduced {
-  Vec<float> expm1_r;
-  Vec<std::int32_t> n;  ///< In the low bits; the others are of no use.
-};
-
-HWY_INLINE Reduced reduce(Vec<float> x) {
-  const hn::ScalableTag<float> d;
-  const auto shifter = hn::Set(d, 0x1.8p23F);  // Adding it rounds to an integer.
-  const auto shifted = hn::MulAdd(x, hn::Set(d, 1.44269504F), shifter);
-  const auto n = hn::Sub(shifted, shifter);
-  auto r = hn::NegMulAdd(n, hn::Set(d, 0x1.62e4p-1F), x);
-  r = hn::NegMulAdd(n, hn::Set(d, 0x1.7f7d1cp-20F), r);
-  // A minimax fit of expm1 for |r| <= ln(2) / 2, with a relative error of 1.4e-8.
-  auto p = hn::MulAdd(r, hn::Set(d, 0x1.6bebf2p-10F), hn::Set(d, 0x1.1227f6p-7F));
-  p = hn::MulAdd(p, r, hn::Set(d, 0x1.555674p-5F));
-  p = hn::MulAdd(p, r, hn::Set(d, 0x1.5554b0p-3F));
-  p = hn::MulAdd(p, r, hn::Set(d, 0x1.fffffep-2F));
-  return {hn::MulAdd(p, hn::Mul(r, r), r), hn::BitCast(hn::RebindToSigned<decltype(d)>(), shifted)};
-}
-
-/// 2 to the power of the low bits of `n`, which is in [-126, 127].
-HWY_INLINE Vec<float> power_of_two(Vec<std::int32_t> n) {
-  const hn::ScalableTag<std::int32_t> d;
-  return hn::BitCast(hn::ScalableTag<float>(), hn::ShiftLeft<23>(hn::Add(n, hn::Set(d, 127))));
-}
-
 struct FastExp {
   static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
-    const hn::ScalableTag<float> d;
-    const auto top = hn::Set(d, 89.0F);
-    const auto vanishes = hn::Lt(x, hn::Set(d, -104.0F));
-    const Reduced parts =
-        reduce(hn::IfThenZeroElse(vanishes, hn::IfThenElse(hn::Gt(x, top), top, x)));
-    // Scaling in two halves reaches the subnormal results, and infinity.
-    const auto half = hn::ShiftRight<1>(parts.n);
-    const auto scale = power_of_two(half);
-    const auto scaled = hn::MulAdd(parts.expm1_r, scale, scale);
-    return hn::IfThenZeroElse(vanishes, hn::Mul(scaled, power_of_two(hn::Sub(parts.n, half))));
+    fast_exp<1>(&x);
+    return x;
   }
 };
 
 struct FastTanh {
   static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
-    const hn::ScalableTag<float> d;
-    const auto top = hn::Set(d, 20.0F);
-    const auto twice = hn::Abs(hn::Add(x, x));
-    const Reduced parts = reduce(hn::IfThenElse(hn::Gt(twice, top), top, twice));
-    const auto scale = power_of_two(parts.n);
-    const auto expm1 = hn::MulAdd(parts.expm1_r, scale, hn::Sub(scale, hn::Set(d, 1.0F)));
-    return hn::CopySignToAbs(hn::Div(expm1, hn::Add(expm1, hn::Set(d, 2.0F))), x);
+    fast_tanh<1>(&x);
+    return x;
   }
 };
 

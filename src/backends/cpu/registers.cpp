@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "backends/cpu/accumulation.hpp"
@@ -11,6 +12,14 @@ namespace {
 
 constexpr int64_t line_bytes = 64;
 
+/// The steps that one reads, each once.
+std::set<int> operands_of(const Step& step) {
+  std::set<int> all(step.inputs.begin(), step.inputs.end());
+  all.insert(step.operands.begin(), step.operands.end());
+  all.erase(absent);
+  return all;
+}
+
 /// For each step, the last one that reads it. A result that a sweep reads over and over from
 /// outside it, or that a load keeps, is never dead.
 std::vector<size_t> last_uses(const Bytecode& code) {
@@ -18,15 +27,13 @@ std::vector<size_t> last_uses(const Bytecode& code) {
   const auto scan = [&](Section section, bool repeats) {
     for (size_t i = section.begin; i < section.end; ++i) {
       if (code.steps[i].keeps) last[i] = SIZE_MAX;
-      for (const int operand : code.steps[i].operands) {
-        if (operand == absent) continue;
+      for (const int operand : operands_of(code.steps[i])) {
         const auto source = static_cast<size_t>(operand);
         const bool lasts = source < code.setup.end || (repeats && source < section.begin);
         last[source] = std::max(last[source], lasts ? SIZE_MAX : i);
       }
     }
   };
-  for (const int operand : code.call_operands) last[operand] = SIZE_MAX;
   scan(code.setup, false);
   for (const Pass& pass : code.passes) {
     scan(pass.rows, false);
@@ -51,13 +58,18 @@ void allocate_registers(Bytecode& code) {
   std::map<std::pair<Level, int>, std::vector<size_t>> spare;
   for (size_t i = 0; i < code.steps.size(); ++i) {
     Step& step = code.steps[i];
-    for (const int* operand = step.operands.data(); operand != step.operands.end(); ++operand) {
-      if (*operand == absent || last[*operand] != i) continue;
-      if (std::find(step.operands.cbegin(), operand, *operand) != operand) continue;
-      const Step& dead = code.steps[*operand];
+    for (const int operand : operands_of(step)) {
+      if (last[operand] != i || code.steps[operand].type == Step::Type::Sums) continue;
+      const Step& dead = code.steps[operand];
       spare[{dead.level, dead.size}].push_back(dead.place);
     }
-    if (step.type == Step::Type::Store || step.type == Step::Type::Accumulate) continue;
+    if (step.type == Step::Type::Store || step.type == Step::Type::Accumulate ||
+        step.type == Step::Type::Chain)
+      continue;
+    if (step.type == Step::Type::Sums) {
+      step.place = reserve(sums_bytes);
+      continue;
+    }
     std::vector<size_t>& places = spare[{step.level, step.size}];
     if (places.empty() || step.keeps) {
       step.place = reserve(counts[static_cast<size_t>(step.level)] * step.size);
@@ -69,6 +81,9 @@ void allocate_registers(Bytecode& code) {
       code.routes[step.item].place = reserve(product(code.blocking.tile) * step.size);
     }
   }
+  int strips = 0;
+  for (const Chain& chain : code.chains) strips = std::max(strips, chain.strips);
+  code.strips_place = reserve(strips * int64_t{strip_bytes});
   for (Accumulator& accumulator : code.accumulators) {
     accumulator.row_bytes = round_up(counts[1] * std::max(accumulator.size, 8), line_bytes);
     accumulator.place = reserve(Accumulation::bytes(accumulator, counts[2], code.blocking));

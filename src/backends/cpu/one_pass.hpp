@@ -1,0 +1,21 @@
+// Element-wise kernels that need no blocks: each operand is dense or uniform along the rows, and
+// one chain, or a user's loop, does all the work. Such a kernel runs straight from memory to
+// memory.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/backend.hpp"
+
+namespace strida::detail::cpu {
+
+class CpuProgram : public Program {
+ public:
+  virtual std::string describe(const Kernel& kernel) const = 0;
+};
+
+/// Null for a kernel that is not of that kind.
+std::unique_ptr<CpuProgram> prepare_one_pass(const Kernel& kernel);
+
+}  // namespace strida::detail::cpu
