@@ -178,17 +178,23 @@ Json run_cliffs(const Settings& settings, st::Device device) {
   std::vector<Json> rows;
   std::vector<double> shares;
   double worst_dense = INFINITY;
-  for (int i = 0; i < settings.cases; ++i) {
-    show_progress("cliff " + std::to_string(i + 1) + " of " + std::to_string(settings.cases));
+  std::vector<int> numbers = settings.chosen_cases;
+  if (numbers.empty()) {
+    numbers.resize(settings.cases);
+    std::iota(numbers.begin(), numbers.end(), 0);
+  }
+  for (const int number : numbers) {
+    show_progress("cliff " + std::to_string(rows.size() + 1) + " of " +
+                  std::to_string(numbers.size()));
     // Several times the last cache.
-    Case random(settings.first_case + i, device, int64_t{device.is_gpu() ? 512 : 64} << 20);
+    Case random(number, device, int64_t{device.is_gpu() ? 512 : 64} << 20);
     if (!settings.quick) random.check();
     const std::vector<double> seconds =
         race({floor.contestant(), in_process("", device, [&] { random.run(); })},
              std::min(settings.rounds, 3), device.is_gpu() ? 5 : 1);
     shares.push_back(random.least_bytes() / seconds[1] / floor.rate(seconds[0]));
     if (random.is_dense()) worst_dense = std::min(worst_dense, shares.back());
-    rows.push_back({{"case", settings.first_case + i},
+    rows.push_back({{"case", number},
                     {"share", shares.back()},
                     {"dense", random.is_dense()},
                     {"what", random.describe()}});
@@ -196,9 +202,9 @@ Json run_cliffs(const Settings& settings, st::Device device) {
   }
   std::ranges::sort(rows, {}, [](const Json& row) { return row["share"].get<double>(); });
   std::printf("\nThe worst cases, with their shapes and strides\n");
-  std::for_each_n(rows.begin(), std::min(settings.cases, 15), print_case);
-  std::printf("Of %d cases, the median share is %.0f%%, and the worst dense one has %.0f%%\n",
-              settings.cases, 100 * median(shares), 100 * worst_dense);
+  std::for_each_n(rows.begin(), std::min<size_t>(rows.size(), 15), print_case);
+  std::printf("Of %zu cases, the median share is %.0f%%, and the worst dense one has %.0f%%\n",
+              rows.size(), 100 * median(shares), 100 * worst_dense);
   return {{"median_share", median(shares)}, {"worst_dense_share", worst_dense}, {"cases", rows}};
 }
 

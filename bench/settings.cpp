@@ -24,7 +24,7 @@ With none named, it runs the workloads and the overheads. The parts are:
   --grow N      add N to the length of every axis longer than 8
   --offset N    start every tensor N elements into its memory
   --cases N     how many cliffs to try; by default 300
-  --first N     the number of the first of them
+  --case N      only the cliff of that number; it may be repeated
   --explain     show the kernels
   --alone       leave the peers out
   --quick       leave out the checks of the results
@@ -34,9 +34,10 @@ STRIDA_PYTHON names the Python that has NumPy and PyTorch; by default it is pyth
 
 Settings::Settings(const std::vector<std::string>& words) {
   int threads = 0;
+  int one_case = 0;
   const std::map<std::string, int*> numbers = {{"--threads", &threads}, {"--rounds", &rounds},
                                                {"--grow", &grow},       {"--offset", &offset},
-                                               {"--cases", &cases},     {"--first", &first_case}};
+                                               {"--cases", &cases},     {"--case", &one_case}};
   const std::map<std::string, bool*> flags = {
       {"--explain", &explain}, {"--alone", &alone}, {"--quick", &quick}};
   std::vector<std::string> known = {"workloads", "overheads", "cliffs", "sweep", "scaling"};
@@ -59,6 +60,7 @@ Settings::Settings(const std::vector<std::string>& words) {
         throw std::invalid_argument(option + " needs a number");
       }
       *numbers.at(option) = std::stoi(digits);
+      if (option == "--case") chosen_cases.push_back(one_case);
     } else if (flags.contains(option)) {
       *flags.at(option) = true;
     } else if (std::ranges::count(known, option) != 0) {

@@ -25,7 +25,7 @@ struct Settings {
   int grow = 0;
   int offset = 0;
   int cases = 300;
-  int first_case = 0;
+  std::vector<int> chosen_cases;
   bool explain = false;
   bool alone = false;
   bool quick = false;

@@ -82,6 +82,34 @@ TEST_P(Fusion, ExplainRunsNothing) {
   }
 }
 
+TEST(CpuSchedules, SuitTheLayoutAndTheSize) {
+  const Tensor large = st::empty({4096, 4096});
+  const Tensor small = st::empty({256, 256});
+  const Tensor halves = st::empty({256, 256}, {.dtype = DType::Float16});
+  const std::vector<std::pair<Expr, std::string>> cases = {
+      {small * small, "flat, in one pass"},
+      {st::tanh(small * small(0) + 1), "rows, in one pass"},
+      {halves + halves(st::all_of_axis, range(0, 1)), "rows, in one pass"},
+      {large * large, "in one pass, with streaming stores"},
+      {small.reshape({-1, 4}) * small(0, range(0, 4)), "in blocks"},
+      {large + large.transpose(), "tiles"},
+      {st::sum(large), "split"},
+  };
+  for (const auto& [expr, words] : cases) {
+    EXPECT_NE(st::explain(expr).find(words), std::string::npos) << st::explain(expr);
+  }
+  EXPECT_EQ(st::explain(small * small).find("streaming"), std::string::npos);
+}
+
+TEST_P(Fusion, SumsOfManySizesShareAFewKernels) {
+  const Tensor t = st::ones({3000}, on());
+  const Meter meter;
+  for (int size = 1; size <= 3000; size += 3) {
+    ASSERT_EQ(st::sum(t(range(0, size))).item<float>(), size);
+  }
+  EXPECT_LE(meter.compilations(), 32);
+}
+
 TEST_P(Fusion, NeverConfusesSimilarExpressions) {
   const Tensor a = list<float>({8, 6});
   const Tensor b = list<float>({2, 3});

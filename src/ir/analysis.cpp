@@ -98,7 +98,14 @@ bool Analysis::rows_are_dense() const {
     const bool is_across = across != absent &&
                            std::abs(stride(access, across)) == std::abs(stride(access, axis)) &&
                            kernel_.extents[across] >= kernel_.extents[axis];
-    balance += is_across ? -bytes(access) : bytes(access);
+    // So are rows that come in pieces of less than a cache line, with the next row's right behind.
+    const double piece =
+        std::abs(stride(access, axis)) * static_cast<double>(kernel_.extents[axis]);
+    const bool is_in_pieces = across != absent && std::abs(stride(access, across)) == piece &&
+                              piece * size_of(kernel_.dtype_of(access)) < 32 &&
+                              kernel_.extents[axis] < kernel_.row_length() &&
+                              kernel_.extents[across] >= 8;
+    balance += is_across || is_in_pieces ? -bytes(access) : bytes(access);
   }
   return balance >= 0;
 }

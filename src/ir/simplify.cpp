@@ -99,6 +99,17 @@ void sort_axes(Kernel& kernel) {
   };
   std::stable_sort(order.data(), order.data() + kernel.outer_rank, is_slower);
   std::stable_sort(order.data() + kernel.outer_rank, order.data() + free_axes, is_slower);
+  // Where a scan's input is dense along another outer axis than its output, that one comes next to
+  // last, so that neighbouring rows share what they read.
+  const AxisMask outer = ~kernel.reduced_axes();
+  for (size_t i = 1; kernel.outer_rank > 2 && scan_of(kernel) != absent && i < ranked.size(); ++i) {
+    const int dense = analysis.fastest_axis(ranked[i]);
+    const auto last = order.begin() + static_cast<std::ptrdiff_t>(kernel.outer_rank) - 1;
+    if (dense == absent || !contains(outer, dense) || static_cast<size_t>(dense) == *last) continue;
+    const auto place = std::find(order.begin(), last, dense);
+    std::rotate(place, place + 1, last);
+    break;
+  }
   select_axes(kernel, order);
 }
 

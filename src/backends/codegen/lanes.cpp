@@ -12,6 +12,15 @@ bool is_input(const Instruction& instruction) {
          instruction.type == Instruction::Type::Position;
 }
 
+/// How many elements of a thread's vectors lie before the first one's first, in a reversed access.
+int backlog(const Kernel& kernel, const Lanes& lanes, const Access& access) {
+  const IntList& strides = kernel.offset_of(access).axes;
+  const bool reverses_channels =
+      is_interleaved(kernel, lanes, access) && strides[lanes.channel_axis] < 0;
+  return static_cast<int>(std::max<int64_t>(-strides[lanes.axis], 0)) * (lanes.width - 1) +
+         (reverses_channels ? lanes.count - 1 : 0);
+}
+
 /// Whether every vector of an access starts at a multiple of its own size.
 bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, bool interleaved) {
   const Sum& offset = kernel.offset_of(access);
@@ -28,7 +37,7 @@ bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, 
   }
   return std::ranges::all_of(offset.terms,
                              [&](auto& term) { return is_whole(term.coefficient, 0, 0); }) &&
-         is_whole(offset.constant - (step < 0 ? lanes.width - 1 : 0), lanes.head.constant,
+         is_whole(offset.constant - backlog(kernel, lanes, access), lanes.head.constant,
                   kernel.buffers[access.buffer].misalignment);
 }
 
@@ -37,7 +46,8 @@ bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, 
 bool is_interleaved(const Kernel& kernel, const Lanes& lanes, const Access& access) {
   const Sum& offset = kernel.offset_of(access);
   return lanes.channel_axis != absent && access.mask == absent && offset.terms.empty() &&
-         offset.axes[lanes.channel_axis] == 1 && offset.axes[lanes.axis] == lanes.count;
+         std::abs(offset.axes[lanes.channel_axis]) == 1 &&
+         std::abs(offset.axes[lanes.axis]) == lanes.count;
 }
 
 Form form_of(const Kernel& kernel, const Analysis& analysis, const Lanes& lanes,
@@ -106,9 +116,12 @@ int LaneCode::words_in_all(const Access& access) const {
 }
 
 std::string LaneCode::lane_in_words(const Access& access) const {
-  if (is_interleaved(kernel_, lanes_, access)) return text("k * ", lanes_.count, " + u");
-  const bool backward = kernel_.offset_of(access).axes[lanes_.axis] < 0;
-  return text("u * ", lanes_.width, backward ? text(" + ", lanes_.width - 1, " - k") : " + k");
+  const auto along = [&](int axis, const char* name, int count) {
+    return kernel_.offset_of(access).axes[axis] < 0 ? text("(", count - 1, " - ", name, ")") : name;
+  };
+  const std::string lane = along(lanes_.axis, "k", lanes_.width);
+  if (!is_interleaved(kernel_, lanes_, access)) return text("u * ", lanes_.width, " + ", lane);
+  return text(lane, " * ", lanes_.count, " + ", along(lanes_.channel_axis, "u", lanes_.count));
 }
 
 void LaneCode::declare_input(int value) {
@@ -197,8 +210,10 @@ void LaneCode::move_words(const Access& access, const std::string& words, bool i
   std::string test = access.mask == absent ? "" : text("if (index", access.mask, ") ");
   std::string address = "&" + code_.element(access);
   if (interleaved) test = text("if (u == ", is_store ? lanes_.count - 1 : 0, ") ");
-  if (interleaved && is_store) address += " - u";
-  if (kernel_.offset_of(access).axes[lanes_.axis] < 0) address += text(" - ", lanes_.width - 1);
+  if (interleaved && is_store)
+    address += kernel_.offset_of(access).axes[lanes_.channel_axis] > 0 ? " - u" : " + u";
+  if (const int behind = backlog(kernel_, lanes_, access); behind > 0)
+    address += text(" - ", behind);
 
   if (form_of(kernel_, code_.analysis, lanes_, access, is_store) == Form::Shifted) {
     out_.line(test, "load_shifted(", interleaved ? words : text(words, " + u * ", each), ", ",

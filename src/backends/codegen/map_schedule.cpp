@@ -43,10 +43,17 @@ std::optional<Lanes> channel_lanes(const Kernel& kernel, const Analysis& analysi
     if (kernel.extents[channels] > most_channels || kernel.extents[axis] < width) continue;
     if (channels == last && (width <= 4 || kernel.extents[axis] < 2 * int64_t{width})) continue;
     const Lanes lanes = vectors_along(kernel, axis, width, static_cast<int>(channels));
-    if (std::ranges::any_of(analysis.accesses(),
-                            [&](auto& access) { return is_interleaved(kernel, lanes, access); })) {
-      return lanes;
+    bool gains = false;
+    bool loses = false;
+    for (size_t i = 0; i < analysis.accesses().size(); ++i) {
+      const Access& access = analysis.accesses()[i];
+      const bool is_store = i + kernel.stores.size() >= analysis.accesses().size();
+      gains |= is_interleaved(kernel, lanes, access);
+      // One at a time, a thread's elements would be a cache line from its neighbour's.
+      loses |= is_store && is_interleaved(kernel, lanes, access) &&
+               form_of(kernel, analysis, lanes, access, true) == Form::Scalar;
     }
+    if (gains && !loses) return lanes;
   }
   return std::nullopt;
 }
@@ -83,7 +90,8 @@ Lanes choose_lanes(const Kernel& kernel, const Analysis& analysis) {
             : step.type == Instruction::Type::Load ? 4
                                                    : 0;
   }
-  lanes.count = lanes.width == 1 ? 4 : 2;
+  const int bytes = lanes.width * vector_bytes / natural_width(kernel, analysis, lanes.axis);
+  lanes.count = lanes.width > 1 && bytes >= 8 ? 2 : std::clamp(vector_bytes / bytes, 4, 16);
   while (lanes.count > 1 && lanes.count * lanes.width * work > 1024) lanes.count /= 2;
   return lanes;
 }

@@ -30,12 +30,20 @@ inline int power_of_two_for(int64_t value, int most) {
   return value >= most ? most : static_cast<int>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
 
-/// How many elements of the widest access that varies along an axis make a vector.
+/// Rounds up to a number with at most three significant bits, so that few kernels serve all sizes.
+inline int size_class(int count) {
+  const int step = std::max<int>(std::bit_floor<unsigned>(count) / 4, 1);
+  return static_cast<int>(round_up(count, step));
+}
+
+/// How many elements of the widest access that varies along an axis make a vector. What a
+/// reduction reads or writes once for a whole row does not count.
 inline int natural_width(const Kernel& kernel, const Analysis& analysis, size_t axis) {
   int size = 1;
   for (const Access& access : analysis.accesses()) {
-    if (contains(analysis.access_axes(access), axis))
-      size = std::max(size, size_of(kernel.dtype_of(access)));
+    const AxisMask axes = analysis.access_axes(access);
+    const bool is_rare = kernel.row_length() >= 8 && (axes & kernel.reduced_axes()) == 0;
+    if (contains(axes, axis) && !is_rare) size = std::max(size, size_of(kernel.dtype_of(access)));
   }
   return vector_bytes / size;
 }

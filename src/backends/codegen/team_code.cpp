@@ -48,6 +48,15 @@ std::string TeamCode::combine(const std::string& a, const std::string& b) const 
   return apply(combiner(instruction_.fold), dtype_, dtype_, std::array{a, b});
 }
 
+bool TeamCode::has_narrow_terms() const {
+  const Instruction& term = code_.kernel.instructions[instruction_.operands[0]];
+  if (instruction_.fold != Fold::Sum || size_of(dtype_) != 8 || !is_integer(dtype_) ||
+      term.type != Instruction::Type::Apply || term.op != Op::Cast) {
+    return false;
+  }
+  return size_of(code_.kernel.instructions[term.operands[0]].dtype) <= 2;
+}
+
 void TeamCode::declare() {
   out_.line(type(), " total", value_, "[", teams_.rows(), "];");
   out_.line("UNROLL for (int k = 0; k < ", teams_.rows(), "; ++k) ", total("k"), " = ", identity(),
@@ -58,7 +67,8 @@ void TeamCode::declare() {
 }
 
 void TeamCode::begin_turn() {
-  if (is_compensated()) out_.line(type(), " part", value_, "[", teams_.rows(), "] = {0};");
+  if (has_parts())
+    out_.line(has_narrow_terms() ? "i32" : type(), " part", value_, "[", teams_.rows(), "] = {0};");
 }
 
 void TeamCode::add_lane(const std::string& position) {
@@ -73,12 +83,16 @@ void TeamCode::add_lane(const std::string& position) {
               "; }");
     return;
   }
+  if (has_narrow_terms()) {
+    out_.line("part", value_, "[", row_of_lane(), "] += inside ? (i32)", term, " : 0;");
+    return;
+  }
   const std::string into = is_compensated() ? text("part", value_, "[", row_of_lane(), "]") : best;
   out_.line(into, " = inside ? (", combine(into, term), ") : ", into, ";");
 }
 
 void TeamCode::end_turn() {
-  if (!is_compensated()) return;
+  if (!has_parts()) return;
   out_.unrolled("k", teams_.rows(), [&] { add_to_total("k", text("part", value_, "[k]")); });
 }
 

@@ -39,6 +39,9 @@ class TeamCode {
   bool is_compensated() const {
     return instruction_.fold == Fold::Sum && is_inexact(dtype_) && !teams_.resident;
   }
+  /// Whether it adds up narrow integers, which 32 bits can hold for a turn.
+  bool has_narrow_terms() const;
+  bool has_parts() const { return is_compensated() || has_narrow_terms(); }
   std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
   const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
   void merge(const std::string& other, const std::string& other_where);

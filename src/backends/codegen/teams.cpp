@@ -57,28 +57,30 @@ int choose_width(const Kernel& kernel, const Analysis& analysis, size_t axis, in
   int width = std::min(natural_width(kernel, analysis, axis), most);
   const bool is_wide = size_of(kernel.dtype_of(largest)) >= 4;
   while (length % width != 0 && length < int64_t{8} * width) width = is_wide ? 1 : width / 2;
-  return width;
+  // Rows that stay in registers lose a third to loads and stores that are not aligned, on an H100.
+  return length % width != 0 && is_wide && revisits_rows(kernel, analysis) ? 1 : width;
 }
 
-/// Rounds up to a number with at most three significant bits, so that few kernels serve all sizes.
-int size_class(int count) {
-  const int step = std::max<int>(std::bit_floor<unsigned>(count) / 4, 1);
-  return static_cast<int>(round_up(count, step));
+/// The most elements that a member holds at once. A scan keeps each of them as an accumulator.
+int most_elements(const Needs& needs) {
+  return needs.scans && needs.accumulator_bytes > 4 ? 64 / needs.accumulator_bytes : 32;
 }
 
 /// How many slots a member takes in a turn: about 64 bytes in flight, unless the code would be
 /// long.
 int usual_count(const Teams& teams, const Needs& needs) {
   int count = power_of_two_for(std::max(64 / (teams.width * needs.point_bytes), 1), 16);
-  while (count > 1 && (count * teams.width > 32 || count * teams.width * needs.work > 1024))
+  while (count > 1 &&
+         (count * teams.width > most_elements(needs) || count * teams.width * needs.work > 1024))
     count /= 2;
   return count;
 }
 
 /// The most slots that a member can keep in registers.
 int resident_count(const Teams& teams, const Needs& needs) {
-  return std::max(usual_count(teams, needs),
-                  needs.point_bytes <= 4 && needs.work <= 64 ? 32 / teams.width : 1);
+  return std::max(usual_count(teams, needs), needs.point_bytes <= 4 && needs.work <= 64
+                                                 ? most_elements(needs) / teams.width
+                                                 : 1);
 }
 
 void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs,
@@ -98,7 +100,9 @@ void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, co
     teams.count = resident_count(teams, needs);
   }
   // Stores need neighbours in the same instruction to fill a sector; loads can meet in the cache.
-  const int fewest = needs.each_element ? 8 : teams.width > 1 ? 2 : 1;
+  const bool is_tiny =
+      kernel.row_length() * size_of(kernel.dtype_of(kernel.stores[0].access)) <= vector_bytes;
+  const int fewest = needs.each_element && !is_tiny ? 8 : teams.width > 1 ? 2 : 1;
   teams.members = std::max(power_of_two_for(ceil_div(teams.slots, teams.count), most),
                            power_of_two_for(teams.slots, std::min(fewest, most)));
   teams.seats_in_a_block =
@@ -108,7 +112,8 @@ void share_rows(Teams& teams, const Kernel& kernel, const Analysis& analysis, co
 void share_columns(Teams& teams, const Kernel& kernel, const Analysis& analysis, const Needs& needs,
                    const Limits& limits) {
   const int threads = std::min(usual_threads, limits.most_threads);
-  const int widest = std::min(std::max(32 / needs.accumulator_bytes, 4),
+  const int widest = std::min(needs.scans ? std::max(16 / needs.accumulator_bytes, 2)
+                                          : std::max(64 / needs.accumulator_bytes, 4),
                               limits.shared_bytes / threads / needs.accumulator_bytes);
   const int64_t length = kernel.extents[teams.axis];
   teams.width = choose_width(kernel, analysis, teams.axis,
@@ -159,7 +164,8 @@ void split_rows(Teams& teams, const Needs& needs, const Limits& limits) {
   const int64_t bytes = teams.slots * teams.width * needs.point_bytes *
                         std::min<int64_t>(teams.seats, teams.seats_in_a_block);
   // A split scan reads its input twice, so it waits until most of the device would idle.
-  const int64_t enough = int64_t{limits.compute_units} * (needs.scans ? 1 : 8);
+  const int64_t enough =
+      needs.scans ? limits.compute_units * 3 / 4 + 1 : int64_t{limits.compute_units} * 8;
   // A CPU's vector of threads runs all down its columns before the next starts. Only a few rows at
   // a time then leave the lines that the two share in the cache.
   const bool in_bands = limits.is_cpu && !teams.dense_rows && !needs.scans && teams.seats >= 64;
@@ -198,7 +204,10 @@ Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limit
   }
   // The fewest turns, evenly filled: idle lanes cost as much arithmetic as busy ones.
   const int64_t turns = ceil_div(slots, turn());
-  if (turns <= 4) count = size_class(static_cast<int>(ceil_div(slots, turns * members)));
+  const auto even = static_cast<int>(ceil_div(slots, turns * members));
+  // Small work is not worth a kernel for each size class.
+  const bool is_small = product(kernel.extents) < 1 << 18;
+  if (turns <= 4) count = is_small ? power_of_two_for(even, count) : size_class(even);
   shifts_stores = limits.has_warp_shuffles;
   resident = slots <= turn();
   if (may_split) split_rows(*this, needs, limits);

@@ -31,6 +31,7 @@ struct Tiling {
 /// A side this long wastes few threads in its last tile, so it takes in no further axis.
 constexpr int64_t long_side = 256;
 constexpr int least_points = 1024;
+constexpr double cached_bytes = 32 << 10;
 
 std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
                                  const Limits& limits) {
@@ -42,6 +43,10 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
     if (load.type != Instruction::Type::Load || analysis.stride(load.access, last) == 0) continue;
     const int fastest = analysis.fastest_axis(load.access);
     if (fastest == static_cast<int>(last) || (grain != absent && fastest != grain)) continue;
+    // One that stays in the first-level cache can be read in any order.
+    if (const double bytes = analysis.bytes(load.access);
+        bytes <= cached_bytes && 16 * bytes < analysis.bytes(kernel.stores[0].access))
+      continue;
     // Loads that stride by a few elements share their cache lines with their neighbours anyway.
     if (std::abs(analysis.stride(load.access, last)) <= most_channels) continue;
     if (2 * (tiling.staged_bytes + size_of(load.dtype)) * least_points > limits.shared_bytes) break;
@@ -86,6 +91,14 @@ void size_tiles(Tiling& tiling, const Limits& limits) {
   tiling.y.tile = power_of_two_for(tiling.y.length, points / square);
   tiling.x.tile = power_of_two_for(tiling.x.length, points / tiling.y.tile);
   tiling.y.tile = power_of_two_for(tiling.y.length, points / tiling.x.tile);
+
+  // A side a little longer than its tile would leave every other block nearly empty.
+  for (Side* side : {&tiling.x, &tiling.y}) {
+    if (side->tile < 32 || side->length <= side->tile || side->length > side->tile * 3 / 2)
+      continue;
+    side->tile = static_cast<int>(round_up(side->length, side->tile / 4));
+    return;
+  }
 }
 
 /// Vectors along a side, if these accesses can all use them.
@@ -98,8 +111,8 @@ Lanes lanes_along(const ScalarCode& code, const Side& side, int points, int thre
     return form_of(code.kernel, code.analysis, lanes, access, true) == Form::Aligned;
   };
   while (lanes.width > 1 &&
-         (code.kernel.extents[axis] % lanes.width != 0 || lanes.width * threads > points ||
-          !std::ranges::all_of(accesses, suits))) {
+         (code.kernel.extents[axis] % lanes.width != 0 || points % (lanes.width * threads) != 0 ||
+          side.tile % lanes.width != 0 || !std::ranges::all_of(accesses, suits))) {
     lanes.width /= 2;
   }
   lanes.count = points / lanes.width / threads;
@@ -146,7 +159,7 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
     const int vectors = (along_y ? y.tile : x.tile) / lanes.width;
     return [&, along_y, vectors, width = lanes.width] {
       // Written so that the coordinate which does not change with `u` is plainly the same.
-      const bool fits = vectors <= threads;
+      const bool fits = threads % vectors == 0;
       const std::string item = fits ? "THREAD" : text("(THREAD + u * ", threads, ")");
       out.line("const u32 ", along_y ? "y" : "x", " = ", item, " % ", vectors, " * ", width, ", ",
                along_y ? "x" : "y", " = ", item, " / ", vectors,
@@ -160,9 +173,8 @@ std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limi
   Lanes down_lanes = lanes_along(code, y, points, threads, staged_accesses);
   Lanes across_lanes = lanes_along(code, x, points, threads, {kernel.stores[0].access});
   // Sixteen separate elements a thread took a fifth longer than eight, on an H200.
-  const int fewer = std::min(down_lanes.count, across_lanes.count);
-  if (std::max(down_lanes.count, across_lanes.count) > 8 && fewer > 1 &&
-      2 * threads <= limits.most_threads) {
+  if (std::max(down_lanes.count, across_lanes.count) > 8 && down_lanes.count % 2 == 0 &&
+      across_lanes.count % 2 == 0 && 2 * threads <= limits.most_threads) {
     threads *= 2;
     down_lanes.count /= 2;
     across_lanes.count /= 2;
