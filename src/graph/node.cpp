@@ -28,17 +28,15 @@ struct SpareNodes {
 
 Node* derive(Node::Type type, const Node& source, const Shape& shape) {
   check_numeric("expression", source.dtype);
-  auto* node = new Node(type, source.dtype);
+  auto* node = new Node(type, source.dtype, shape);
   node->backend = source.backend;
-  node->shape = shape;
   node->inputs.push_back(NodeRef::share(&source).detach());
   return node;
 }
 
 NodeRef leaf_of(Ref<const View> view, uint64_t version) {
-  auto* node = new Node(Node::Type::Leaf, view->dtype);
+  auto* node = new Node(Node::Type::Leaf, view->dtype, view->shape());
   node->backend = &view->backend();
-  node->shape = view->shape();
   node->bits = version;
   node->view = std::move(view);
   return NodeRef(node);
@@ -105,7 +103,7 @@ size_t dense_axis(const Node& value) {
   return best;
 }
 
-NodeRef make_leaf(const View& view) {
+[[gnu::flatten]] NodeRef make_leaf(const View& view) {
   return leaf_of(Ref<const View>::share(&view), view.storage->writes.version());
 }
 
@@ -139,12 +137,11 @@ NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef>
     const Node& part = first.input(op == Op::Real ? 0 : 1);
     if (part.shape == first.shape && part.backend == first.backend) return NodeRef::share(&part);
   }
-  auto* node = new Node(Node::Type::Apply, dtype);
+  auto* node = new Node(Node::Type::Apply, dtype, first.shape);
   NodeRef owner(node);
   node->op = op;
-  node->shape = first.shape;
   for (NodeRef& operand : operands) {
-    if (!operand->shape.empty() && operand->shape != node->shape) {
+    if (operand.get() != &first && !operand->shape.empty() && operand->shape != node->shape) {
       node->shape = broadcast(operation, node->shape, operand->shape);
     }
     node->backend = common_backend(operation, node->backend, operand->backend);

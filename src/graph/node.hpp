@@ -36,6 +36,7 @@ struct Node : Counted {
   };
 
   Node(Type what, DType result) : type(what), dtype(result) {}
+  Node(Type what, DType result, const Shape& lengths) : type(what), dtype(result), shape(lengths) {}
 
   // Nodes come and go by the dozen on every call, so each thread keeps some spare.
   static void* operator new(size_t size);

@@ -38,7 +38,35 @@ class Executable {
   }
 
  private:
+  struct Launch {
+    std::unique_ptr<Program> program;
+    std::vector<Slot> buffers;
+    std::vector<int> arguments;
+    std::vector<size_t> last_uses;
+    // Filled in for each run. Only one thread has this plan.
+    mutable std::vector<std::byte*> addresses = std::vector<std::byte*>(buffers.size());
+    mutable std::vector<uint64_t> values = std::vector<uint64_t>(arguments.size());
+  };
+
+  static void start(const Launch& launch, Queue& queue, const Trace& trace,
+                    std::span<const Output> outputs, const Workspace* blocks) {
+    std::byte** address = launch.addresses.data();
+    for (const Slot slot : launch.buffers) {
+      *address++ = slot.type == Slot::Type::Leaf     ? trace.node(slot.index).view->address
+                   : slot.type == Slot::Type::Target ? outputs[slot.index].target->address
+                                                     : blocks[slot.index].data();
+    }
+    uint64_t* value = launch.values.data();
+    for (const int entry : launch.arguments) *value++ = trace.node(entry).bits;
+    launch.program->run(queue, launch.addresses.data(), launch.values.data());
+    count(counters.kernels_launched);
+  }
+
   void launch_all(Queue& queue, const Trace& trace, std::span<const Output> outputs) const {
+    if (temporaries_.empty()) {
+      for (const Launch& launch : launches_) start(launch, queue, trace, outputs, nullptr);
+      return;
+    }
     std::vector<Workspace> blocks(temporaries_.size());
     size_t allocated = 0;
     for (size_t step = 0; step < launches_.size(); ++step) {
@@ -46,26 +74,10 @@ class Executable {
       for (; allocated < blocks.size() && temporaries_[allocated].first_step == step; ++allocated) {
         blocks[allocated] = {queue, temporaries_[allocated].bytes};
       }
-      SmallVector<std::byte*, 16> buffers;
-      for (const Slot slot : launch.buffers) {
-        buffers.push_back(slot.type == Slot::Type::Leaf     ? trace.node(slot.index).view->address
-                          : slot.type == Slot::Type::Target ? outputs[slot.index].target->address
-                                                            : blocks[slot.index].data());
-      }
-      SmallVector<uint64_t, 16> arguments;
-      for (const int entry : launch.arguments) arguments.push_back(trace.node(entry).bits);
-      launch.program->run(queue, buffers.data(), arguments.data());
-      count(counters.kernels_launched);
+      start(launch, queue, trace, outputs, blocks.data());
       for (const size_t done : launch.last_uses) blocks[done] = {};
     }
   }
-
-  struct Launch {
-    std::unique_ptr<Program> program;
-    std::vector<Slot> buffers;
-    std::vector<int> arguments;
-    std::vector<size_t> last_uses;
-  };
 
   Backend& backend_;
   std::vector<Temporary> temporaries_;  ///< In order of first use.

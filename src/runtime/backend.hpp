@@ -32,6 +32,7 @@ struct DeviceInfo {
   std::string name;
   size_t memory_bytes = 0;
   bool is_gpu = false;
+  bool is_host = false;  ///< The built-in CPU, whose work is done when its call returns.
   /// The most bytes of arguments that a kernel can take.
   size_t argument_bytes = 0;
   /// Neighbouring threads are the lanes of a core's vectors, and `line_lanes` can make a sub-group.

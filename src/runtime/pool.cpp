@@ -32,7 +32,7 @@ Pool::Pool(Backend& backend, Memory memory)
     : backend_(backend),
       memory_(memory),
       limit_(memory == Memory::Device ? backend.info().memory_bytes / 8 : most_cached_pinned_bytes),
-      smallest_cached_(backend.info().kind == "cpu" ? smallest_cached_host_block : 0) {}
+      smallest_cached_(backend.info().is_host ? smallest_cached_host_block : 0) {}
 
 void* Pool::reuse(size_t size, UseLog& uses) {
   const std::lock_guard lock(mutex_);

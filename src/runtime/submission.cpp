@@ -1,11 +1,9 @@
 #include "runtime/submission.hpp"
 
-#include "runtime/registry.hpp"
-
 namespace strida::detail {
 namespace {
 
-bool is_host(const Queue& queue) { return &queue.backend() == &cpu_backend(); }
+bool is_host(const Queue& queue) { return queue.backend().info().is_host; }
 
 }  // namespace
 

@@ -42,10 +42,6 @@ View::View(Ref<const Storage> memory, DType type, Layout where, int64_t skip)
   bytes = byte_range(footprint());
 }
 
-void check_writable(const char* operation, const View& target) {
-  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
-}
-
 void check_distinct_elements(const char* operation, const View& target) {
   if (!may_overlap_itself(target.layout)) return;
   fail<Error>(operation, "the target's elements overlap each other, as in a broadcast: shape ",

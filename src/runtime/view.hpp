@@ -9,6 +9,7 @@
 #include "core/counted.hpp"
 #include "core/dtypes.hpp"
 #include "core/overlap.hpp"
+#include "core/text.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/write_log.hpp"
 
@@ -59,7 +60,9 @@ struct View : Counted {
 };
 
 /// These throw `Error` for a target that is read-only, and for one whose elements overlap.
-void check_writable(const char* operation, const View& target);
+inline void check_writable(const char* operation, const View& target) {
+  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
+}
 void check_distinct_elements(const char* operation, const View& target);
 
 /// Throws `ShapeError` where a byte offset would not fit in 63 bits, as only a large record's can.

@@ -107,6 +107,7 @@ class CpuBackend final : public Backend {
                  .name = processor_name(),
                  .memory_bytes =
                      static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
+                 .is_host = true,
                  .argument_bytes = SIZE_MAX}) {
     ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
                      [] { cpu_backend().pool(Memory::Device).mutex().unlock(); },

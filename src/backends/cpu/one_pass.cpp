@@ -50,6 +50,17 @@ struct Source {
   int index = 0;
 };
 
+using Strips = std::byte[most_strips][strip_bytes];
+
+/// The address of any operand but a walk's, which changes from row to row.
+std::byte* address_of(Source source, const uint64_t* arguments, uint64_t* slots, Strips& strips) {
+  if (source.kind == Source::Kind::Strip) return strips[source.index];
+  uint64_t* words =
+      source.kind == Source::Kind::Argument ? const_cast<uint64_t*>(arguments) : slots;
+  return reinterpret_cast<std::byte*>(source.kind == Source::Kind::Walk ? words
+                                                                        : words + source.index);
+}
+
 class OnePass final : public CpuProgram {
  public:
   OnePass(const Kernel& kernel, const Analysis& analysis)
@@ -64,6 +75,7 @@ class OnePass final : public CpuProgram {
   bool link(const Kernel& kernel, const Analysis& analysis);
 
   void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* arguments) override {
+    if (is_one_short_row_) return run_short_row(buffers, arguments);
     if (points_ <= points_in_a_task_) return run_points(buffers, arguments, 0, points_);
     const int64_t tasks = task_count(ceil_div(points_, points_in_a_task_));
     // Tasks meet at the ends of rows, or within a long one where its strips do.
@@ -85,10 +97,10 @@ class OnePass final : public CpuProgram {
 
  private:
   using Addresses = SmallVector<std::byte*, 16>;
-  using Strips = std::byte[most_strips][strip_bytes];
 
   void add_links(const Chain& chain, const std::vector<Source>& sources, const Kernel& kernel,
                  bool is_body);
+  void run_short_row(std::byte* const* buffers, const uint64_t* arguments);
   void run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first,
                   int64_t last) const;
   void call(const Addresses& rows, int64_t count, const uint64_t* arguments, Strips& strips) const;
@@ -103,6 +115,7 @@ class OnePass final : public CpuProgram {
   std::vector<Link> links_;
   std::vector<Source> sources_;
   size_t row_links_ = 0;
+  bool is_one_short_row_ = false;
   SmallVector<uint64_t, 16> slots_;  ///< Literals, and room for those values.
 };
 
@@ -158,6 +171,7 @@ bool OnePass::link(const Kernel& kernel, const Analysis& analysis) {
   add_links(prelude, sources, kernel, false);
   row_links_ = links_.size();
   add_links(body, sources, kernel, true);
+  is_one_short_row_ = extents_.size() == 1 && points_ <= points_in_a_task_;
   return true;
 }
 
@@ -209,6 +223,19 @@ void OnePass::call(const Addresses& rows, int64_t count, const uint64_t* argumen
   }
 }
 
+/// With no other thread at work, the links need no copy.
+void OnePass::run_short_row(std::byte* const* buffers, const uint64_t* arguments) {
+  alignas(64) Strips strips;
+  Link* link = links_.data();
+  for (const Source& source : sources_) {
+    (link++)->address = source.kind == Source::Kind::Walk
+                            ? buffers[walks_[source.index].buffer] + walks_[source.index].start
+                            : address_of(source, arguments, slots_.data(), strips);
+  }
+  if (row_links_ > 0) loop_(links_.data(), links_.data() + row_links_, 1);
+  loop_(links_.data() + row_links_, link, points_);
+}
+
 void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first,
                          int64_t last) const {
   alignas(64) Strips strips;
@@ -225,13 +252,8 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
 
   SmallVector<Link, 32> links;
   for (size_t i = 0; i < links_.size(); ++i) {
-    const auto [kind, index] = sources_[i];
-    const void* address =
-        kind == Source::Kind::Argument ? static_cast<const void*>(arguments + index)
-        : kind == Source::Kind::Slot   ? static_cast<const void*>(&slots[index])
-                                       : strips[kind == Source::Kind::Strip ? index : 0];
     links.push_back(links_[i]);
-    links.back().address = static_cast<std::byte*>(const_cast<void*>(address));
+    links.back().address = address_of(sources_[i], arguments, slots.data(), strips);
   }
 
   for (int64_t left = last - first; left > 0;) {

@@ -102,7 +102,7 @@ class CudaBackend final : public codegen::CompilingBackend {
   void launch(NativeQueue& queue, void* function, const codegen::Launch& launch,
               void** values) override {
     const UseContext use(context_);
-    check("launch", driver().cuLaunchKernel(
+    check("launch", use.api().cuLaunchKernel(
                         static_cast<CUfunction>(function), launch.blocks, 1, 1, launch.threads, 1,
                         1, 0, static_cast<CUstream>(queue.handle()), values, nullptr));
   }

@@ -13,19 +13,17 @@ const Driver& driver() {
   return *functions;
 }
 
-void check(const char* operation, CUresult result) {
-  if (result == CUDA_SUCCESS) return;
+void fail_with(const char* operation, CUresult result) {
   const char* cause = nullptr;
   driver().cuGetErrorString(result, &cause);
   fail<DeviceError>(operation, cause != nullptr ? cause : "unknown error", " (CUDA error ",
                     static_cast<int>(result), ")");
 }
 
-CUcontext Context::get() {
-  std::call_once(once_, [this] {
-    check("start the GPU", driver().cuDevicePrimaryCtxRetain(&context_, device_));
-  });
-  return context_;
+CUcontext Context::start() {
+  CUcontext context = nullptr;  // Threads that race here get the same one, which is never released.
+  check("start the GPU", driver().cuDevicePrimaryCtxRetain(&context, device_));
+  return context_ = context;
 }
 
 bool Context::is_active() const {

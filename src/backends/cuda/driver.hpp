@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include <mutex>
+#include <atomic>
 
 #include "backends/cuda/shared_library.hpp"
 
@@ -56,21 +56,29 @@ struct Driver {
 /// forked from one that had started it.
 const Driver& driver();
 
+[[noreturn]] void fail_with(const char* operation, CUresult result);
+
 /// Throws a `DeviceError` for any result but success.
-void check(const char* operation, CUresult result);
+inline void check(const char* operation, CUresult result) {
+  if (result != CUDA_SUCCESS) fail_with(operation, result);
+}
 
 /// A device's primary context, which the CUDA runtime also uses. It is made on first need.
 class Context {
  public:
   explicit Context(CUdevice device) : device_(device) {}
-  CUcontext get();
+  CUcontext get() {
+    CUcontext known = context_.load(std::memory_order_acquire);
+    return known != nullptr ? known : start();
+  }
   /// Whether it has been started, by Strida or by anyone else.
   bool is_active() const;
 
  private:
+  CUcontext start();
+
   CUdevice device_;
-  std::once_flag once_;
-  CUcontext context_ = nullptr;
+  std::atomic<CUcontext> context_{nullptr};
 };
 
 /// Makes a context current for a scope. A thread that had none keeps it, as with the CUDA runtime.
@@ -80,6 +88,8 @@ class UseContext {
   UseContext(const UseContext&) = delete;
   UseContext& operator=(const UseContext&) = delete;
   ~UseContext();
+
+  const Driver& api() const { return api_; }
 
  private:
   const Driver& api_;
