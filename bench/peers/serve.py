@@ -128,7 +128,7 @@ def main() -> None:
         request = json.loads(line)
         try:
             reply = getattr(server, request.pop("do"))(**request)
-        except Exception as error:  # noqa: BLE001 - it is passed on.
+        except Exception as error:  # It is passed on.
             reply = {"error": f"{type(error).__name__}: {error}"}
         print(json.dumps(reply), file=replies, flush=True)
 

@@ -67,7 +67,9 @@ def tuned(workload: str, x: list[Any], out: Any) -> Run | None:
         return lambda: torch.linalg.vector_norm(torch.sub(a, x[1], out=gap), dim=1).square_()
     table: dict[str, Run] = {
         "mul": lambda: torch.mul(a, x[1], out=out),
-        "gelu": lambda: torch.ops.aten.gelu_(torch.addcmul(x[2], a, x[1], out=out), approximate="tanh"),
+        "gelu": lambda: torch.ops.aten.gelu_(
+            torch.addcmul(x[2], a, x[1], out=out), approximate="tanh"
+        ),
         "broadcast-f16": lambda: torch.add(a, x[1], out=out),
         "strided-i32": lambda: torch.add(a[..., 3:-5], x[1], out=out),
         "transpose-add": lambda: torch.add(a, x[1].T, out=out),
