@@ -60,7 +60,7 @@ class Case {
   bool is_dense() const { return is_dense_; }
 
   double least_bytes() const {
-    double bytes = static_cast<double>(output_.size() * output_.element_size());
+    auto bytes = static_cast<double>(output_.size() * output_.element_size());
     for (const Tensor& input : inputs_)
       bytes += static_cast<double>(input.size() * input.element_size());
     return bytes;

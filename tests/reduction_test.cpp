@@ -202,4 +202,13 @@ TEST_P(Reductions, ScansAndDifferences) {
   EXPECT_TRUE(st::all(ones == st::arange(1, 400001)));
 }
 
+TEST_P(Reductions, SumShortRowsOfEveryLength) {
+  for (int64_t length = 1; length <= 34; ++length) {
+    const std::vector<float> sums = st::eval(st::sum(counting({7, length}), 1)).to_vector<float>();
+    for (int64_t row = 0; row < 7; ++row) {
+      EXPECT_EQ(sums[row], row * length * length + length * (length - 1) / 2) << length;
+    }
+  }
+}
+
 }  // namespace

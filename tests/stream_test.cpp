@@ -109,7 +109,7 @@ TEST_P(Streams, EventsMarkTheWorkBeforeThem) {
   const st::Stream a(device);
   const st::Stream b(device);
   const Tensor flag = st::zeros({}, {.device = device, .memory = st::Memory::Shared});
-  const float* raw = flag.data<const float>();
+  const auto* raw = flag.data<const float>();
   for (int round = 1; round <= 2; ++round) {
     const st::UseStream use(a);
     delay();

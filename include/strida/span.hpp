@@ -218,8 +218,8 @@ class Span {
   }
 
   T* data_ = nullptr;
-  std::int64_t extents_[Rank > 0 ? Rank : 1] = {};
-  std::int64_t strides_[Rank > 0 ? Rank : 1] = {};
+  std::int64_t extents_[Rank + (Rank == 0)] = {};
+  std::int64_t strides_[Rank + (Rank == 0)] = {};
   detail::Fault* fault_ = nullptr;
 };
 

@@ -127,7 +127,7 @@ Tensor odd_view(std::mt19937& random, const Shape& shape, const st::Options& opt
     strides[order[i]] = random() % 8 == 0 ? -stride : stride;
     stride = stride * shape[order[i]] + (random() % 5 == 0 ? 1 : 0);
   }
-  const Tensor view =
+  Tensor view =
       st::zeros(st::Layout(shape, strides, random() % 3 == 0 ? random() % 9 : 0), options);
   view.assign(st::reshape(st::arange(view.size()) * 7 % 101 + 1, shape));
   if (whole != nullptr) *whole = view.as_strided(Shape{view.layout().extent()});

@@ -80,7 +80,7 @@ class SpanIterator {
   T* data_ = nullptr;
   difference_type position_ = 0;
   std::int64_t offset_ = 0;
-  Axis axes_[Rank > 0 ? Rank : 1] = {};
+  Axis axes_[Rank + (Rank == 0)] = {};
 };
 
 }  // namespace strida::detail

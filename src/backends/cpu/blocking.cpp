@@ -28,9 +28,9 @@ constexpr int64_t long_row_bytes = 1024;
 /// A row up to this size stays in registers between sweeps, in the second-level cache.
 constexpr int64_t resident_bytes = 64 << 10;
 /// A tile's sides, across and along the grain of a staged load.
-constexpr int64_t tile_across_bytes = 1024;
+constexpr int64_t tile_across_bytes = 2048;
 constexpr int64_t tile_along_bytes = 1024;
-constexpr int64_t tile_bytes = 256 << 10;
+constexpr int64_t tile_bytes = 128 << 10;
 constexpr int64_t least_tile_bytes = 32 << 10;
 /// Streaming stores pay once the output no longer fits in the last cache.
 constexpr int64_t streaming_bytes = 16 << 20;

@@ -85,7 +85,7 @@ class Compiler {
   }
   Level level_of(int value) const { return level_for(analysis_.value_axes(value)); }
 
-  Step& define(int value, Step step) {
+  Step& define(int value, const Step& step) {
     results_[{value, step.level}] = static_cast<int>(code_.steps.size());
     return add(step);
   }

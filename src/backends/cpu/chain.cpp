@@ -90,7 +90,7 @@ class Linker {
     const bool is_uniform = in_memory && takes_uniform(action) && uniform_[operand.value];
     const int pace =
         in_memory && !is_uniform ? size_of(kernel_.instructions[operand.value].dtype) : 0;
-    chain_.links.push_back({action, is_uniform, action == Action::Sum ? 0 : pace});
+    chain_.links.emplace_back(action, is_uniform, action == Action::Sum ? 0 : pace);
     chain_.operands.push_back(operand);
   }
 

@@ -106,11 +106,47 @@ T fold_row(const T* in, int64_t length) {
   return fold_serially<op>(in, length);  // For integers, the compiler may reorder and vectorise.
 }
 
+#if HWY_TARGET != HWY_SCALAR
+
+/// Sums of rows of 5 to 32 floats. Adding across a vector costs more than the rest of so short a
+/// row, so four rows share the shuffles.
+void sum_short_rows(float* out, const float* in, int64_t rows, int64_t length) {
+  const hn::Full128<float> d;
+  const int64_t whole = (length - 1) / 4 * 4;
+  const auto seen = hn::FirstN(d, whole + 4 - length);  // Of the last vector, which overlaps.
+  const auto lanes_of = [&](int64_t row) {
+    const float* first = in + std::min(row, rows - 1) * length;
+    auto sums = hn::IfThenElse(seen, hn::Set(d, -0.0F), hn::LoadU(d, first + length - 4));
+    for (int64_t i = 0; i < whole; i += 4) sums = hn::Add(sums, hn::LoadU(d, first + i));
+    return sums;
+  };
+  const auto halve = [&](auto a, auto b) {
+    return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
+  };
+  const auto four_from = [&](int64_t row) {
+    return halve(halve(lanes_of(row), lanes_of(row + 2)),
+                 halve(lanes_of(row + 1), lanes_of(row + 3)));
+  };
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4) hn::StoreU(four_from(row), d, out + row);
+  if (row == rows) return;
+  float last[4];
+  hn::StoreU(four_from(row), d, last);
+  std::copy_n(last, rows - row, out + row);
+}
+
+#endif
+
 template <Op op, class T, int64_t length = 2>
 void fold_rows(const FoldBlock& block) {
   const auto* HWY_RESTRICT in = static_cast<const T*>(block.in);
   auto* HWY_RESTRICT out = static_cast<T*>(block.state);
   const int64_t rows = block.rows;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (op == Op::Add && std::is_same_v<T, float>) {
+    if (block.length > 4 && block.length <= 32) return sum_short_rows(out, in, rows, block.length);
+  }
+#endif
   if constexpr (length > short_row || !std::is_floating_point_v<T>) {
     for (int64_t row = 0; row < rows; ++row) {
       out[row] = fold_row<op>(in + row * block.length, block.length);

@@ -12,7 +12,7 @@ class Scratch {
  public:
   std::byte* reserve(size_t bytes) {
     if (bytes > bytes_) {
-      lines_.reset(new Line[bytes / sizeof(Line) + 1]);
+      lines_ = std::make_unique_for_overwrite<Line[]>(bytes / sizeof(Line) + 1);
       bytes_ = bytes;
     }
     return reinterpret_cast<std::byte*>(lines_.get());
