@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
@@ -81,7 +82,11 @@ class Workers {
     hire(job.helpers);
     job_ = &job;
     ++round_;
-    round_.notify_all();
+    // Waking threads that the job has no use for would cost more than a small job gains.
+    const auto is_set = [](const std::atomic<bool>& flag) { return flag.load(); };
+    if (std::any_of(asleep_.begin(), asleep_.begin() + std::min(job.helpers, hired_), is_set)) {
+      round_.notify_all();
+    }
     job.work();
     // From here no worker can enter, so the wait is only for those that hold a task.
     job_ = nullptr;
@@ -112,7 +117,11 @@ class Workers {
       while (helped && round_ == seen && std::chrono::steady_clock::now() < until) {
         std::this_thread::yield();
       }
-      round_.wait(seen);
+      if (round_ == seen) {
+        asleep_[number] = true;
+        round_.wait(seen);
+        asleep_[number] = false;
+      }
       seen = round_;
       ++inside_;
       Job* job = job_;
@@ -127,6 +136,7 @@ class Workers {
   std::atomic<Job*> job_{nullptr};
   std::atomic<unsigned> round_{0};
   std::atomic<int> inside_{0};
+  std::array<std::atomic<bool>, most_threads> asleep_{};
 };
 
 constinit Workers workers;

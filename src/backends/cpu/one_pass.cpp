@@ -20,6 +20,8 @@ using Type = Instruction::Type;
 /// Shorter rows are better gathered into blocks, unless there are only a few.
 constexpr int64_t shortest_row_bytes = 512;
 constexpr int64_t few_rows = 8;
+/// Less fits in one core's cache, and was up to a third slower for being shared out, on a Xeon.
+constexpr int64_t fewest_tasks = 5;
 constexpr int most_strips = 16;
 /// A user's loop fills this much before it is streamed out, so that reads and writes alternate.
 constexpr int64_t call_bytes = 512;
@@ -76,7 +78,8 @@ class OnePass final : public CpuProgram {
 
   void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* arguments) override {
     if (is_one_short_row_) return run_short_row(buffers, arguments);
-    if (points_ <= points_in_a_task_) return run_points(buffers, arguments, 0, points_);
+    if (points_ <= fewest_tasks * points_in_a_task_)
+      return run_points(buffers, arguments, 0, points_);
     const int64_t tasks = task_count(ceil_div(points_, points_in_a_task_));
     // Tasks meet at the ends of rows, or within a long one where its strips do.
     const int64_t unit =
