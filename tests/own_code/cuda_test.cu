@@ -263,6 +263,7 @@ TEST_P(Cuda, AGraphMayBranchAndLetsGoOfItsTensorsWhenItIsDestroyed) {
   cudaGraphExec_t ready = nullptr;
   ASSERT_CUDA(cudaGraphInstantiate(&ready, graph, 0));
   for (int i = 0; i < 2; ++i) ASSERT_CUDA(cudaGraphLaunch(ready, st::cuda_stream(trunk)));
+  trunk.synchronize();  // A graph's launches are the user's to order.
   EXPECT_EQ(y.at<float>(999), 8);
   EXPECT_FALSE(deleted);
   ASSERT_CUDA(cudaGraphExecDestroy(ready));
