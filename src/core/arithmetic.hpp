@@ -17,6 +17,11 @@ constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 
 constexpr int64_t floor_mod(int64_t a, int64_t b) { return a % b + (a % b < 0 ? b : 0); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
+/// The least power of two that is at least `value`, up to `most`.
+inline int power_of_two_for(int64_t value, int most) {
+  return value >= most ? most : static_cast<int>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
+
 /// `sum + a * b` modulo 2^64.
 constexpr int64_t wrapping_add_product(int64_t sum, int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(sum) +

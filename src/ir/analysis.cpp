@@ -98,7 +98,7 @@ bool Analysis::rows_are_dense() const {
     const bool is_across = across != absent &&
                            std::abs(stride(access, across)) == std::abs(stride(access, axis)) &&
                            kernel_.extents[across] >= kernel_.extents[axis];
-    // So are rows that come in pieces of less than a cache line, with the next row's right behind.
+    // So are rows that come in pieces of less than 32 bytes, with the next row's right behind.
     const double piece =
         std::abs(stride(access, axis)) * static_cast<double>(kernel_.extents[axis]);
     const bool is_in_pieces = across != absent && std::abs(stride(access, across)) == piece &&

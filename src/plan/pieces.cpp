@@ -14,11 +14,7 @@ constexpr int64_t block_threads = 256;
 /// Leaves room below 2^31 for the threads that hang over the end.
 constexpr int64_t most_points = int64_t{1} << 30;
 /// On an H100, patches 16 threads wide transposed 2% faster than ones of 8, and 19% than 32.
-constexpr int64_t patch_lanes = 16;
-
-int64_t power_of_two_for(int64_t value, int64_t most) {
-  return std::min<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)), most);
-}
+constexpr int patch_lanes = 16;
 
 /// `crosses` says that some operand runs down the rows.
 Grid grid_for(const Shape& extents, bool crosses, int width, int count, const DeviceInfo& device) {

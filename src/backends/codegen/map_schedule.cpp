@@ -43,17 +43,16 @@ std::optional<Lanes> channel_lanes(const Kernel& kernel, const Analysis& analysi
     if (kernel.extents[channels] > most_channels || kernel.extents[axis] < width) continue;
     if (channels == last && (width <= 4 || kernel.extents[axis] < 2 * int64_t{width})) continue;
     const Lanes lanes = vectors_along(kernel, axis, width, static_cast<int>(channels));
-    bool gains = false;
-    bool loses = false;
-    for (size_t i = 0; i < analysis.accesses().size(); ++i) {
-      const Access& access = analysis.accesses()[i];
-      const bool is_store = i + kernel.stores.size() >= analysis.accesses().size();
-      gains |= is_interleaved(kernel, lanes, access);
-      // One at a time, a thread's elements would be a cache line from its neighbour's.
-      loses |= is_store && is_interleaved(kernel, lanes, access) &&
-               form_of(kernel, analysis, lanes, access, true) == Form::Scalar;
+    const auto gains = [&](const Access& access) { return is_interleaved(kernel, lanes, access); };
+    // One at a time, a thread's elements would be a cache line from its neighbour's.
+    const auto loses = [&](const Store& store) {
+      return gains(store.access) &&
+             form_of(kernel, analysis, lanes, store.access, true) == Form::Scalar;
+    };
+    if (std::ranges::any_of(analysis.accesses(), gains) &&
+        std::ranges::none_of(kernel.stores, loses)) {
+      return lanes;
     }
-    if (gains && !loses) return lanes;
   }
   return std::nullopt;
 }

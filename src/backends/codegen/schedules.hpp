@@ -25,17 +25,6 @@ Generated generate_fold(const Kernel& kernel, const Limits& limits);
 /// An axis this short, with the next one's elements right after it, is an image's channels.
 inline constexpr int64_t most_channels = 4;
 
-/// The least power of two that is at least `value`, up to `most`.
-inline int power_of_two_for(int64_t value, int most) {
-  return value >= most ? most : static_cast<int>(std::bit_ceil(static_cast<uint64_t>(value)));
-}
-
-/// Rounds up to a number with at most three significant bits, so that few kernels serve all sizes.
-inline int size_class(int count) {
-  const int step = std::max<int>(std::bit_floor<unsigned>(count) / 4, 1);
-  return static_cast<int>(round_up(count, step));
-}
-
 /// How many elements of the widest access that varies along an axis make a vector. What a
 /// reduction reads or writes once for a whole row does not count.
 inline int natural_width(const Kernel& kernel, const Analysis& analysis, size_t axis) {

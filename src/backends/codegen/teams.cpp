@@ -61,6 +61,12 @@ int choose_width(const Kernel& kernel, const Analysis& analysis, size_t axis, in
   return length % width != 0 && is_wide && revisits_rows(kernel, analysis) ? 1 : width;
 }
 
+/// Rounds up to a number with at most three significant bits, so that few kernels serve all sizes.
+int size_class(int count) {
+  const int step = std::max<int>(std::bit_floor<unsigned>(count) / 4, 1);
+  return static_cast<int>(round_up(count, step));
+}
+
 /// The most elements that a member holds at once. A scan keeps each of them as an accumulator.
 int most_elements(const Needs& needs) {
   return needs.scans && needs.accumulator_bytes > 4 ? 64 / needs.accumulator_bytes : 32;

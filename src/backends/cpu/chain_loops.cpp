@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/chain.hpp"
+#include "backends/cpu/loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/chain_loops.cpp"
@@ -18,7 +19,6 @@ HWY_BEFORE_NAMESPACE();
 namespace strida::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t line_bytes = 64;
 /// Half of AVX2's registers, which leaves room for the constants of `exp`.
 constexpr int strip_vectors = 8;
 /// Highway's float16 conversions are IEEE's only where they are the hardware's.

@@ -19,8 +19,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr size_t line_bytes = 64;
-
 /// An element as bytes, since a complex one is aligned to only half its size.
 template <class T>
 HWY_INLINE void move_one(T* to, const T* from) {

@@ -9,6 +9,9 @@
 
 namespace strida::detail::cpu {
 
+/// Of the cache.
+inline constexpr int line_bytes = 64;
+
 /// Applies an op to `count` elements. `out` may be an operand of the same size, or apart from all.
 using ElementLoop = void (*)(void* out, const void* a, const void* b, const void* c, size_t count);
 

@@ -10,8 +10,6 @@
 namespace strida::detail::cpu {
 namespace {
 
-constexpr int64_t line_bytes = 64;
-
 /// The steps that one reads, each once.
 std::set<int> operands_of(const Step& step) {
   std::set<int> all(step.inputs.begin(), step.inputs.end());
