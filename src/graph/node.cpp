@@ -84,6 +84,29 @@ void check_not_overwritten(const Node& leaf) {
               "Tensor instead of auto or an Expr, or make the writes together with st::assign");
 }
 
+DType stored_type(const Node& value) {
+  const Node* node = &value;
+  for (int depth = 0; depth < 16 && is_half(value.dtype); ++depth, node = node->inputs[0]) {
+    if (node->type == Node::Type::Leaf || (node->type == Node::Type::Apply && node->op == Op::Cast))
+      return value.dtype;
+    const bool moves = node->type >= Node::Type::Affine && node->type <= Node::Type::Gather;
+    if (!moves || (node->inputs.size() > 1 && node->type != Node::Type::Gather)) break;
+  }
+  return compute_type(value.dtype);
+}
+
+AffineMap map_of(const Node& affine) {
+  const IntList& words = affine.parameters;
+  AffineMap map(affine.input(0).shape);
+  map.shape = affine.shape;
+  std::copy_n(words.begin(), map.starts.size(), map.starts.begin());
+  for (size_t i = map.starts.size(); i < words.size(); i += 3) {
+    map.links.push_back(
+        {static_cast<size_t>(words[i]), static_cast<size_t>(words[i + 1]), words[i + 2]});
+  }
+  return map;
+}
+
 size_t dense_axis(const Node& value) {
   const Node* node = &value;
   for (int depth = 0; depth < 16 && node->type == Node::Type::Apply; ++depth) {
@@ -197,6 +220,28 @@ NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t
   node->parameters.push_back(static_cast<int64_t>(axis));
   for (NodeRef source : sources.subspan(1)) node->inputs.push_back(source.detach());
   return NodeRef(node);
+}
+
+NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape, size_t axis,
+                    Indexer indexer) {
+  Backend* backend = common_backend(name_of(indexer), source.backend, indices.backend);
+  Node* node = derive(Node::Type::Gather, source, shape);
+  node->backend = backend;
+  node->parameters = {axis, static_cast<int>(indexer)};
+  node->inputs.push_back(NodeRef::share(&indices).detach());
+  return NodeRef(node);
+}
+
+NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape& shape,
+                     std::initializer_list<const Node*> operands) {
+  auto* node = new Node(Node::Type::Routine, dtype, shape);
+  NodeRef owner(node);
+  node->parameters.push_back(std::bit_cast<int64_t>(task));
+  for (const Node* operand : operands) {
+    node->backend = common_backend(operation, node->backend, operand->backend);
+    node->inputs.push_back(NodeRef::share(operand).detach());
+  }
+  return owner;
 }
 
 NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes) {

@@ -11,6 +11,7 @@
 #include "core/affine_map.hpp"
 #include "core/counted.hpp"
 #include "ir/ops.hpp"
+#include "ir/routine.hpp"
 #include "runtime/view.hpp"
 
 namespace strida::detail {
@@ -31,8 +32,10 @@ struct Node : Counted {
     Pad,      ///< A `PadMode`, then each axis's shift. Input 1 is the fill of `PadMode::Constant`.
     Inflate,  ///< Each axis's step.
     Concat,   ///< The axis.
+    Gather,   ///< The axis, then an `Indexer`. Input 1 has the indices; the other axes broadcast.
     Reduce,   ///< A mask of the axes, which the node keeps with length 1.
     Scan,     ///< The axis.
+    Routine,  ///< The bits of a `Task`.
   };
 
   Node(Type what, DType result) : type(what), dtype(result) {}
@@ -78,6 +81,10 @@ NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, 
 NodeRef make_inflate(const Node& source, const Shape& shape, const IntList& steps);
 NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t axis,
                     Backend* backend);
+NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape, size_t axis,
+                    Indexer indexer);
+NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape& shape,
+                     std::initializer_list<const Node*> operands);
 NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes);
 NodeRef make_scan(const Node& source, Fold fold, size_t axis);
 
@@ -87,6 +94,13 @@ void check_not_overwritten(const Node& leaf);
 inline void check_unchanged(const Node& leaf) {
   if (leaf.view->storage->writes.version() != leaf.bits) check_not_overwritten(leaf);
 }
+
+/// The dtype in which memory holds a node's values whole. A 16-bit float that has been computed,
+/// and not only moved or cast, needs float32.
+DType stored_type(const Node& value);
+
+/// The map of an `Affine` node.
+AffineMap map_of(const Node& affine);
 
 /// The axis along which a node's elements are likely to be read from neighbouring addresses.
 size_t dense_axis(const Node& value);

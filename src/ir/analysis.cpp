@@ -120,6 +120,16 @@ bool revisits_rows(const Kernel& kernel, const Analysis& analysis) {
   return stages_of(kernel, analysis).size() > (stores_each_element(kernel, analysis) ? 1 : 2);
 }
 
+std::vector<Access> lookups_of(const Kernel& kernel) {
+  std::vector<Access> lookups;
+  for (int i = 0; i < std::ssize(kernel.formulas); ++i) {
+    const Formula& formula = kernel.formulas[i];
+    if (formula.type == Formula::Type::Lookup)
+      lookups.push_back({formula.buffer, i, formula.guard});
+  }
+  return lookups;
+}
+
 int scan_of(const Kernel& kernel) {
   for (size_t i = 0; i < kernel.instructions.size(); ++i) {
     if (kernel.instructions[i].type == Instruction::Type::Scan) return static_cast<int>(i);

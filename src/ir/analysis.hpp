@@ -71,6 +71,9 @@ bool stores_each_element(const Kernel& kernel, const Analysis& analysis);
 /// Whether a kernel with reduced axes sweeps each row more than once.
 bool revisits_rows(const Kernel& kernel, const Analysis& analysis);
 
+/// What a kernel reads of index tensors. An access's `offset` is its `Lookup` formula.
+std::vector<Access> lookups_of(const Kernel& kernel);
+
 /// The kernel's `Scan` instruction, of which there is at most one, or `absent`.
 int scan_of(const Kernel& kernel);
 

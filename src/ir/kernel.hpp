@@ -34,13 +34,16 @@ struct Sum {
   SmallVector<Term, 2> terms;
 };
 
-/// An integer that depends on the point. Every index map lowers to these four.
+/// An integer that depends on the point. Every index map lowers to these five.
 struct Formula {
   enum class Type : std::uint8_t {
     Linear,    ///< The sum.
     Quotient,  ///< The sum, which is not negative, divided by `bound`.
     Ramp,      ///< The sum if it is positive, else 0.
     Within,    ///< A mask: 1 if the sum is in [0, bound) and `guard` holds, else 0.
+    /// The index at offset sum of `buffer`, counted from `bound` if negative; 0 where `guard` does
+    /// not hold. One that is out of range is reported, and gives `bound`.
+    Lookup,
   };
 
   Type type = Type::Linear;
@@ -49,6 +52,8 @@ struct Formula {
   int guard = absent;
   /// Bounds on the sum, at the points where it is used.
   Interval range;
+  int buffer = absent;
+  Indexer indexer = Indexer::Take;
 };
 
 /// Where a load or a store goes.

@@ -80,4 +80,13 @@ constexpr const char* name_of(Fold fold) {
   return names[static_cast<int>(fold)];
 }
 
+/// The operation in whose name an index that a tensor holds is checked.
+enum class Indexer : std::uint8_t { Span, Take, TakeAlongAxis, Put, Scatter, ScatterAdd, Sorter };
+
+constexpr const char* name_of(Indexer indexer) {
+  constexpr const char* names[] = {"a kernel", "take",        "take_along_axis", "put",
+                                   "scatter",  "scatter_add", "searchsorted"};
+  return names[static_cast<int>(indexer)];
+}
+
 }  // namespace strida::detail

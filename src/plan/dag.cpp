@@ -11,9 +11,11 @@ constexpr int highest_cost = 1 << 16;
 int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
   const Node& node = *vertex.node;
   if (node.type == Node::Type::Leaf || node.type == Node::Type::Reduce ||
-      node.type == Node::Type::Scan || is_wide_concat(node)) {
+      node.type == Node::Type::Scan || node.type == Node::Type::Routine || is_wide_concat(node)) {
     return load_cost;
   }
+  if (node.type == Node::Type::Gather)
+    return std::min(vertices[vertex.inputs[0]].cost + load_cost, highest_cost);
   int cost = node.type == Node::Type::Apply ? info(node.op).cost : 0;
   for (const int* input = vertex.inputs.begin(); input != vertex.inputs.end(); ++input) {
     if (std::find(vertex.inputs.begin(), input, *input) == input) cost += vertices[*input].cost;
@@ -47,7 +49,7 @@ Dag::Dag(const Trace& trace, size_t output_count) : vertices(trace.size()) {
     vertex.reads_reduction = node.type == Node::Type::Reduce;
     for (const int input : vertex.inputs) {
       ++vertices[input].uses;
-      vertex.reads_reduction |= vertices[input].reads_reduction;
+      vertex.reads_reduction |= vertices[input].reads_reduction && node.type != Node::Type::Routine;
     }
   }
   for (size_t i = 0; i < output_count; ++i) {

@@ -10,14 +10,36 @@
 namespace strida::detail {
 namespace {
 
+/// Gives a routine the address of each operand's first element.
+class Shifted final : public Program {
+ public:
+  Shifted(const Routine& routine, Backend& backend) : program_(backend.prepare(routine)) {
+    for (const Routine::Operand& operand : routine.operands)
+      shifts_.push_back(operand.layout.offset() * size_of(operand.dtype));
+  }
+
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
+    SmallVector<std::byte*, 4> firsts;
+    for (const int64_t shift : shifts_) firsts.push_back(*buffers++ + shift);
+    program_->run(queue, firsts.data(), arguments);
+  }
+
+ private:
+  std::unique_ptr<Program> program_;
+  IntList shifts_;
+};
+
 /// A plan whose kernels are ready to launch.
 class Executable {
  public:
   Executable(Plan plan, Backend& backend)
       : backend_(backend), temporaries_(std::move(plan.temporaries)) {
     for (Step& step : plan.steps) {
-      launches_.push_back(
-          {backend.prepare(step.kernel), std::move(step.buffers), std::move(step.arguments), {}});
+      launches_.push_back({step.routine ? std::make_unique<Shifted>(*step.routine, backend)
+                                        : backend.prepare(step.kernel),
+                           std::move(step.buffers),
+                           std::move(step.arguments),
+                           {}});
     }
     for (size_t i = 0; i < temporaries_.size(); ++i) {
       launches_[temporaries_[i].last_step].last_uses.push_back(i);
@@ -89,17 +111,26 @@ class Evaluator {
  public:
   void evaluate(Backend& backend, std::span<const Output> outputs) {
     trace_.record(backend, outputs);
-    if (const Known* known = find()) {
-      known->executable.run(trace_, outputs);
-    } else {
-      plan_and_run(backend, outputs);
+    try {
+      if (const Known* known = find()) {
+        known->executable.run(trace_, outputs);
+      } else {
+        plan_and_run(backend, outputs);
+      }
+    } catch (const IndexError&) {
+      record_writes(outputs);  // The CPU stops at a bad index, part of the way through.
+      throw;
     }
+    record_writes(outputs);
+  }
+
+ private:
+  static void record_writes(std::span<const Output> outputs) {
     for (const Output& output : outputs) {
       output.target->storage->writes.record(output.target->footprint());
     }
   }
 
- private:
   /// About 8 MB of plans. Planning again costs microseconds, so a full cache simply starts over.
   static constexpr size_t capacity = size_t{1} << 20;
   static constexpr size_t weight_of_a_launch = 512;

@@ -86,13 +86,16 @@ bool Expansion::is_sole(int vertex, const Demand& demand) const {
 
 bool Expansion::is_repeated(int vertex, const Demand& demand) const {
   const Place& at = place(reads_[demand.reads[0]]);
-  int64_t elements = product(dag_.node(vertex).shape);
-  if (at.mask != absent) {  // Padding makes more points than elements, but repeats none.
-    AxisMask axes = 0;
-    for (const Coordinate& x : at.coordinates) axes |= builder_.axes_of(x);
-    elements = domain_.volume(axes);
+  if (at.mask == absent) return demand.points >= 2 * product(dag_.node(vertex).shape);
+  // Padding makes more points than elements, but repeats none. Windows over it do.
+  AxisMask axes = 0;
+  double places = 1;
+  for (const Coordinate& x : at.coordinates) {
+    axes |= builder_.axes_of(x);
+    places *= builder_.spread(x);
   }
-  return demand.points >= 2 * elements;
+  return demand.points >= 2 * domain_.volume(axes) ||
+         static_cast<double>(demand.points) >= 2 * places;
 }
 
 bool Expansion::is_costly_to_repeat(int vertex, int64_t points) const {
@@ -117,11 +120,10 @@ Expansion::Choice Expansion::choose(int vertex, Demand& demand) {
   const Node& node = *facts.node;
   if (is_free(node)) return Choice::Compute;
   if (is_fold(node)) return choose_fold(vertex, demand);
+  if (node.type == Node::Type::Leaf || node.type == Node::Type::Routine) return Choice::Load;
   if (vertex == own_) return Choice::Compute;
-  if (node.type == Node::Type::Leaf || stored_[vertex] || is_wide_concat(node) ||
-      lessons_.to_store.contains(vertex)) {
+  if (stored_[vertex] || is_wide_concat(node) || lessons_.to_store.contains(vertex))
     return Choice::Load;
-  }
   if (!is_root(vertex) && !fits(vertex, demand)) return Choice::Load;
   if (node.type != Node::Type::Apply) return Choice::Compute;
 
@@ -180,6 +182,10 @@ void Expansion::expand(int vertex, const Demand& demand) {
         const int inner = shape == node.shape ? at : intern(broadcast_place(places_[at], shape));
         found.push_back({request(input, inner, demand), absent});
       }
+    } else if (node.type == Node::Type::Gather) {
+      const Place inner = gathered_place(builder_, node, inputs[1], places_[at]);
+      const int place = intern(broadcast_place(inner, node.input(0).shape));
+      found.push_back({request(inputs[0], place, demand), inner.mask});
     } else if (!inputs.empty()) {
       const int outer_mask = places_[at].mask;
       const std::vector<Place> inner = input_places(builder_, node, places_[at], &split_);
@@ -194,8 +200,17 @@ void Expansion::expand(int vertex, const Demand& demand) {
     reads_[read].is_computed = true;
     reads_[read].inputs = found;
   }
+  if (node.type == Node::Type::Gather) {
+    lessons_.to_store.insert(inputs[1]);
+    // A table that is read many times over is computed once.
+    if (demand.points >= 2 * product(node.input(0).shape) &&
+        is_costly_to_repeat(inputs[0], demand.points)) {
+      lessons_.to_store.insert(inputs[0]);
+    }
+  }
   if (!is_sole(vertex, demand)) return;
   for (const int input : inputs) {
+    if (node.type == Node::Type::Gather && input == inputs[1]) continue;
     if (const auto waiting = pending_.find(input); waiting != pending_.end()) {
       ++waiting->second.sole_uses;
     }

@@ -30,7 +30,35 @@ std::string work_of(const Kernel& kernel) {
       names += text(" cumulative_", name_of(instruction.fold));
     }
   }
+  for (const Access& lookup : lookups_of(kernel))
+    names = text(" ", name_of(kernel.formulas[lookup.offset].indexer), names);
   return names.empty() ? " copy" : names;
+}
+
+std::string describe_kernel(const Kernel& kernel, Backend& backend) {
+  const Analysis analysis(kernel);
+  std::vector<Access> accesses = lookups_of(kernel);
+  accesses.insert(accesses.end(), analysis.accesses().begin(), analysis.accesses().end());
+  const size_t loads = accesses.size() - kernel.stores.size();
+  double read = 0;
+  double written = 0;
+  for (size_t i = 0; i < accesses.size(); ++i)
+    (i < loads ? read : written) += analysis.bytes(accesses[i]);
+  return text(domain_of(kernel), "\n  schedule: ", backend.describe(kernel),
+              "\n  work:", work_of(kernel), "\n  reads ", format_bytes(read), " in ",
+              count_of(loads, "load", "loads"), ", writes ", format_bytes(written), "\n");
+}
+
+std::string describe_routine(const Routine& routine, Backend& backend) {
+  const auto bytes = [](const Routine::Operand& operand) {
+    return static_cast<double>(std::min(operand.layout.size(), operand.layout.extent())) *
+           size_of(operand.dtype);
+  };
+  double read = 0;
+  for (size_t i = 0; i + 1 < routine.operands.size(); ++i) read += bytes(routine.operands[i]);
+  return text(routine.result().layout.shape(), "\n  schedule: ", backend.describe(routine),
+              "\n  work: ", name_of(routine.task.type), "\n  reads ", format_bytes(read),
+              ", writes ", format_bytes(bytes(routine.result())), "\n");
 }
 
 }  // namespace
@@ -53,19 +81,10 @@ std::string describe(const Plan& plan, Backend& backend) {
       text(count_of(plan.steps.size(), "kernel", "kernels"), " on ", backend.info().id, ", ",
            count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const Kernel& kernel = plan.steps[i].kernel;
-    const Analysis analysis(kernel);
-    const size_t loads = analysis.accesses().size() - kernel.stores.size();
-    double read = 0;
-    double written = 0;
-    for (size_t j = 0; j < analysis.accesses().size(); ++j) {
-      (j < loads ? read : written) += analysis.bytes(analysis.accesses()[j]);
-    }
-    out += text("kernel ", i + 1, " over ", domain_of(kernel), "\n");
-    out += text("  schedule: ", backend.describe(kernel), "\n");
-    out += text("  work:", work_of(kernel), "\n");
-    out += text("  reads ", format_bytes(read), " in ", count_of(loads, "load", "loads"),
-                ", writes ", format_bytes(written), "\n");
+    const Step& step = plan.steps[i];
+    out += text("kernel ", i + 1, " over ",
+                step.routine ? describe_routine(*step.routine, backend)
+                             : describe_kernel(step.kernel, backend));
   }
   return out;
 }

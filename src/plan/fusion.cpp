@@ -30,7 +30,7 @@ class Emitter {
     Kernel& kernel = step_.kernel;
     for (size_t i = 0; i < job.size(); ++i) {
       const Destination& to = job[i];
-      const Access access = access_to(to.slot, {to.dtype, to.misalignment},
+      const Access access = access_to(add_buffer(to.slot, {to.dtype, to.misalignment}),
                                       expansion_.domain().root(), to.layout, to.layout.offset());
       kernel.stores.push_back({access, values_.cast(results_[expansion_.roots()[i]], to.dtype)});
     }
@@ -38,6 +38,9 @@ class Emitter {
     kernel.argument_count = static_cast<int>(step_.arguments.size());
     expansion_.domain().finish(kernel);
     remove_dead_code(kernel);
+    for (Formula& formula : kernel.formulas) {
+      if (formula.type == Formula::Type::Lookup) formula.buffer = buffer_of(formula.buffer);
+    }
     arrange_axes(kernel);
     return std::move(step_);
   }
@@ -50,26 +53,29 @@ class Emitter {
     return static_cast<int>(position);
   }
 
-  Access access_to(Slot slot, Buffer buffer, const Place& place, const Layout& layout,
-                   int64_t start) {
+  int add_buffer(Slot slot, Buffer buffer) {
     const int number = position_in(step_.buffers, slot);
     step_.kernel.buffers.resize(step_.buffers.size(), buffer);
+    return number;
+  }
+
+  /// The memory from which a vertex is read.
+  int buffer_of(int vertex) {
+    const Node& node = dag_.node(vertex);
+    if (!node.view) return add_buffer({Slot::Type::Temporary, vertex}, {stored_type(node)});
+    return add_buffer({Slot::Type::Leaf, vertex}, {node.dtype, node.view->misalignment()});
+  }
+
+  Access access_to(int buffer, const Place& place, const Layout& layout, int64_t start) {
     IndexBuilder& builder = expansion_.builder();
-    return {number, builder.linear(offset_at(builder, place, layout.strides(), start)), place.mask};
+    return {buffer, builder.linear(offset_at(builder, place, layout.strides(), start)), place.mask};
   }
 
   int load(const Read& read) {
     const Node& node = dag_.node(read.vertex);
-    const DType dtype = compute_type(node.dtype);
-    const Place& place = expansion_.place(read);
-    if (node.type != Node::Type::Leaf) {
-      const Slot slot = {Slot::Type::Temporary, read.vertex};
-      return values_.load(dtype, access_to(slot, {dtype}, place, Layout(node.shape), 0));
-    }
-    const View& view = *node.view;
-    const Buffer buffer = {node.dtype, view.misalignment()};
-    const Access access = access_to({Slot::Type::Leaf, read.vertex}, buffer, place, view.layout, 0);
-    return values_.cast(values_.load(node.dtype, access), dtype);
+    const Access access = access_to(buffer_of(read.vertex), expansion_.place(read),
+                                    node.view ? node.view->layout : Layout(node.shape), 0);
+    return values_.cast(values_.load(stored_type(node), access), compute_type(node.dtype));
   }
 
   int compute(const Read& read) {

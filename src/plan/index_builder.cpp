@@ -1,6 +1,7 @@
 #include "plan/index_builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace strida::detail {
@@ -33,7 +34,7 @@ Interval value_range(const Formula& formula) {
   if (formula.type == Formula::Type::Quotient) {
     return {range.low / formula.bound, range.high / formula.bound};
   }
-  return {0, range.high};
+  return {0, formula.type == Formula::Type::Lookup ? formula.bound : range.high};
 }
 
 /// The quotient, if it is the same all over the range.
@@ -185,6 +186,13 @@ Coordinate IndexBuilder::ramp(const Coordinate& x) {
   return value_of(intern(Formula::Type::Ramp, x));
 }
 
+Coordinate IndexBuilder::lookup(int vertex, const Coordinate& offset, int64_t length, int guard,
+                                Indexer indexer) {
+  const int formula = intern(Formula::Type::Lookup, offset, length, guard, vertex);
+  formulas_[formula].indexer = indexer;
+  return value_of(formula);
+}
+
 int IndexBuilder::within(const Coordinate& x, int64_t bound, int guard) {
   if (guard == never || x.range.high < 0 || x.range.low >= bound) return never;
   if (x.range.low >= 0 && x.range.high < bound) return guard;
@@ -193,8 +201,9 @@ int IndexBuilder::within(const Coordinate& x, int64_t bound, int guard) {
 
 int IndexBuilder::linear(const Coordinate& x) { return intern(Formula::Type::Linear, x); }
 
-int IndexBuilder::intern(Formula::Type type, const Coordinate& x, int64_t bound, int guard) {
-  std::vector<int64_t> key = {static_cast<int64_t>(type), bound, guard};
+int IndexBuilder::intern(Formula::Type type, const Coordinate& x, int64_t bound, int guard,
+                         int vertex) {
+  std::vector<int64_t> key = {static_cast<int64_t>(type), bound, guard, vertex};
   append_key(key, x.sum);
   // A quotient's or a ramp's range feeds later simplifications, and holds only under its own mask.
   if (type == Formula::Type::Quotient || type == Formula::Type::Ramp) {
@@ -202,7 +211,7 @@ int IndexBuilder::intern(Formula::Type type, const Coordinate& x, int64_t bound,
   }
   const auto [place, is_new] = known_.emplace(std::move(key), static_cast<int>(formulas_.size()));
   if (is_new) {
-    formulas_.push_back({type, x.sum, bound, guard, x.range});
+    formulas_.push_back({type, x.sum, bound, guard, x.range, vertex});
     formula_axes_.push_back(axes_of(x));
   }
   Interval& range = formulas_[place->second].range;
@@ -221,6 +230,12 @@ AxisMask IndexBuilder::axes_of(const Sum& sum) const {
   for (size_t i = 0; i < sum.axes.size(); ++i) axes |= sum.axes[i] != 0 ? axis_bit(i) : 0;
   for (const Sum::Term& term : sum.terms) axes |= formula_axes_[term.formula];
   return axes;
+}
+
+double IndexBuilder::spread(const Coordinate& x) const {
+  if (!x.sum.terms.empty()) return INFINITY;
+  const Interval range = from_sum(x.sum).range;
+  return static_cast<double>(range.high) - static_cast<double>(range.low) + 1;
 }
 
 std::vector<Formula> IndexBuilder::formulas(const std::vector<size_t>& order) const {

@@ -45,6 +45,10 @@ class IndexBuilder {
   /// `max(x, 0)`.
   Coordinate ramp(const Coordinate& x);
 
+  /// The index at an offset of a vertex's memory, as `Formula::Type::Lookup` says.
+  Coordinate lookup(int vertex, const Coordinate& offset, int64_t length, int guard,
+                    Indexer indexer);
+
   /// The mask for `guard` and `0 <= x < bound`. It may be `guard` itself, or `never`.
   int within(const Coordinate& x, int64_t bound, int guard);
   /// The formula whose value is `x`.
@@ -52,6 +56,8 @@ class IndexBuilder {
 
   /// The axes that a coordinate depends on.
   AxisMask axes_of(const Coordinate& x) const { return axes_of(x.sum); }
+  /// No fewer than the different values that a coordinate takes, masked or not.
+  double spread(const Coordinate& x) const;
   const Shape& extents() const { return extents_; }
   /// The formulas, with a coefficient for each of these axes in this order.
   std::vector<Formula> formulas(const std::vector<size_t>& order) const;
@@ -68,7 +74,8 @@ class IndexBuilder {
   Parts separate(const Sum& sum, int64_t divisor) const;
   std::optional<Coordinate> simplify_quotient(const Coordinate& x, int64_t divisor,
                                               std::optional<Split>* split);
-  int intern(Formula::Type type, const Coordinate& x, int64_t bound = 0, int guard = absent);
+  int intern(Formula::Type type, const Coordinate& x, int64_t bound = 0, int guard = absent,
+             int vertex = absent);
   Coordinate value_of(int formula) const;
 
   Shape extents_;

@@ -5,16 +5,13 @@
 namespace strida::detail {
 namespace {
 
-Place affine_place(const IndexBuilder& builder, const Node& map, const Place& place) {
-  const Shape& source = map.input(0).shape;
-  const IntList& words = map.parameters;
+Place affine_place(const IndexBuilder& builder, const AffineMap& map, const Place& place) {
   Place result{{}, place.mask};
-  for (size_t i = 0; i < source.size(); ++i) {
-    result.coordinates.push_back(IndexBuilder::constant(words[i]));
-  }
-  for (size_t i = source.size(); i < words.size(); i += 3) {
-    Coordinate& x = result.coordinates[words[i + 1]];
-    x = builder.add(x, place.coordinates[words[i]], words[i + 2]);
+  for (const int64_t start : map.starts)
+    result.coordinates.push_back(IndexBuilder::constant(start));
+  for (const AffineMap::Link& link : map.links) {
+    Coordinate& x = result.coordinates[link.source_axis];
+    x = builder.add(x, place.coordinates[link.result_axis], link.step);
   }
   return result;
 }
@@ -115,7 +112,7 @@ std::vector<Coordinate> reshape_coordinates(IndexBuilder& builder,
 std::vector<Place> input_places(IndexBuilder& builder, const Node& map, const Place& place,
                                 std::optional<IndexBuilder::Split>* split) {
   switch (map.type) {
-    case Node::Type::Affine: return {affine_place(builder, map, place)};
+    case Node::Type::Affine: return {affine_place(builder, map_of(map), place)};
     case Node::Type::Reshape:
       return {
           {reshape_coordinates(builder, place.coordinates, map.shape, map.input(0).shape, split),
@@ -127,6 +124,20 @@ std::vector<Place> input_places(IndexBuilder& builder, const Node& map, const Pl
     case Node::Type::Concat: return concatenated_places(builder, map, place);
     default: internal_error("a node that is not a map was lowered as one");
   }
+}
+
+Place gathered_place(IndexBuilder& builder, const Node& gather, int indices, Place place) {
+  const Node& held = gather.input(1);
+  const auto axis = static_cast<size_t>(gather.parameters[0]);
+  const int64_t length = gather.input(0).shape[axis];
+  const Layout layout = held.view ? held.view->layout : Layout(held.shape);
+  const Coordinate offset =
+      offset_at(builder, broadcast_place(place, held.shape), layout.strides(), 0);
+  const Coordinate x = builder.lookup(indices, offset, length, place.mask,
+                                      static_cast<Indexer>(gather.parameters[1]));
+  place.mask = builder.within(x, length, place.mask);
+  place.coordinates[axis] = IndexBuilder::confine(x, length);
+  return place;
 }
 
 Coordinate offset_at(const IndexBuilder& builder, const Place& place, const Strides& strides,

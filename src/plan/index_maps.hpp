@@ -30,6 +30,9 @@ std::vector<Coordinate> reshape_coordinates(IndexBuilder& builder,
 std::vector<Place> input_places(IndexBuilder& builder, const Node& map, const Place& place,
                                 std::optional<IndexBuilder::Split>* split);
 
+/// Where the source of a `Gather` is read, given the vertex whose memory has its indices.
+Place gathered_place(IndexBuilder& builder, const Node& gather, int indices, Place place);
+
 /// The offset of a place in memory with these strides.
 Coordinate offset_at(const IndexBuilder& builder, const Place& place, const Strides& strides,
                      int64_t start);

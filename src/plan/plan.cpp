@@ -5,9 +5,11 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "ir/analysis.hpp"
 #include "ir/simplify.hpp"
 #include "ir/strided.hpp"
 #include "plan/fusion.hpp"
+#include "plan/routines.hpp"
 
 namespace strida::detail {
 namespace {
@@ -38,6 +40,15 @@ Kernel copy_kernel(const View& target) {
   return kernel;
 }
 
+std::vector<Access> reads_of(const Step& step) {
+  std::vector<Access> reads = lookups_of(step.kernel);
+  for (const Instruction& load : step.kernel.instructions) {
+    if (load.type == Instruction::Type::Load) reads.push_back(load.access);
+  }
+  for (int i = 0; step.routine && i + 1 < std::ssize(step.buffers); ++i) reads.push_back({i});
+  return reads;
+}
+
 /// Plans the kernels that write the targets, then those that fill the temporaries which they load,
 /// and so on down. Until the end, a temporary slot has the number of its vertex; that of an output
 /// which goes through a copy comes after all vertices.
@@ -59,8 +70,7 @@ class Planner {
     while (!wanted_.empty()) {
       const int vertex = wanted_.extract(std::prev(wanted_.end())).value();
       const Node& node = dag_.node(vertex);
-      add_job({{vertex, {Slot::Type::Temporary, vertex}, compute_type(node.dtype), node.shape}},
-              steps);
+      add_job({{vertex, {Slot::Type::Temporary, vertex}, stored_type(node), node.shape}}, steps);
     }
     std::reverse(steps.begin(), steps.end());
     std::move(last.begin(), last.end(), std::back_inserter(steps));
@@ -107,6 +117,10 @@ class Planner {
   }
 
   void add_job(std::vector<Destination> first, std::vector<Step>& steps) {
+    if (first.size() == 1) {
+      if (std::optional<Step> step = plan_routine(dag_, first[0], outputs_))
+        return add_step(std::move(*step), steps);
+    }
     std::vector<std::vector<Destination>> jobs = {std::move(first)};
     while (!jobs.empty()) {
       const std::vector<Destination> job = std::move(jobs.back());
@@ -116,15 +130,18 @@ class Planner {
         add_slices(job[0], jobs);
         continue;
       }
-      steps.push_back(fuse(dag_, stored_, job, device_));
-      for (const Instruction& instruction : steps.back().kernel.instructions) {
-        if (instruction.type != Instruction::Type::Load) continue;
-        const Slot slot = steps.back().buffers[instruction.access.buffer];
-        if (slot.type != Slot::Type::Temporary || stored_[slot.index]) continue;
-        stored_[slot.index] = true;
-        wanted_.insert(slot.index);
-      }
+      add_step(fuse(dag_, stored_, job, device_), steps);
     }
+  }
+
+  void add_step(Step step, std::vector<Step>& steps) {
+    for (const Access& read : reads_of(step)) {
+      const Slot slot = step.buffers[read.buffer];
+      if (slot.type != Slot::Type::Temporary || stored_[slot.index]) continue;
+      stored_[slot.index] = true;
+      wanted_.insert(slot.index);
+    }
+    steps.push_back(std::move(step));
   }
 
   void add_slices(const Destination& whole, std::vector<std::vector<Destination>>& jobs) const {
@@ -165,15 +182,13 @@ class Planner {
       return step.buffers[candidate.access.buffer] == target_slot(output);
     });
     if (!written && store == step.kernel.stores.end()) return true;
-    for (const Instruction& load : step.kernel.instructions) {
-      if (load.type != Instruction::Type::Load) continue;
-      const Slot slot = step.buffers[load.access.buffer];
+    for (const Access& read : reads_of(step)) {
+      const Slot slot = step.buffers[read.buffer];
       if (slot.type != Slot::Type::Leaf) continue;
       const View& source = *dag_.node(slot.index).view;
       if (!intersect(source.bytes, target.bytes)) continue;
       if (!may_overlap(source.footprint(), target.footprint())) continue;
-      if (written || source.address != target.address ||
-          load.access.offset != store->access.offset ||
+      if (written || source.address != target.address || read.offset != store->access.offset ||
           size_of(source.dtype) != size_of(target.dtype)) {
         return false;
       }
@@ -188,7 +203,7 @@ class Planner {
       return target.layout.size() * size_of(target.dtype);
     }
     const Node& node = *dag_.vertices[slot].node;
-    return product(node.shape) * size_of(compute_type(node.dtype));
+    return product(node.shape) * size_of(stored_type(node));
   }
 
   Plan number_temporaries(std::vector<Step> steps) const {

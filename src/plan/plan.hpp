@@ -1,6 +1,7 @@
 // A plan: the kernels that compute some outputs, and where each finds its memory and numbers.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,10 +19,12 @@ struct Slot {
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 
+/// A kernel, or else a routine with a buffer for each operand.
 struct Step {
   Kernel kernel;
   std::vector<Slot> buffers;
   std::vector<int> arguments;  ///< The trace's entry for each.
+  std::optional<Routine> routine = {};
 };
 
 struct Temporary {

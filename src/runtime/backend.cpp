@@ -54,8 +54,12 @@ void Backend::check_fault() {
       __atomic_exchange_n(&fault->raised, 0, __ATOMIC_ACQ_REL) == 0) {
     return;
   }
-  fail<IndexError>(text("a kernel on ", info_.id), "index ", fault->index,
-                   " is out of range for an axis of length ", fault->length);
+  const auto indexer = static_cast<Indexer>(std::exchange(fault->indexer, 0));
+  refuse_index(text(name_of(indexer), " on ", info_.id), fault->index, fault->length);
+}
+
+void refuse_index(std::string_view operation, int64_t index, int64_t length) {
+  fail<IndexError>(operation, "index ", index, " is out of range for an axis of length ", length);
 }
 
 }  // namespace strida::detail

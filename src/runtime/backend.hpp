@@ -13,12 +13,13 @@
 #include <strida/device.hpp>
 
 #include "ir/kernel.hpp"
+#include "ir/routine.hpp"
 #include "runtime/pool.hpp"
 #include "runtime/queue.hpp"
 
 namespace strida::detail {
 
-/// A kernel made ready for one device. Only the thread that prepared it runs it.
+/// A kernel or a routine made ready for one device. Only the thread that prepared it runs it.
 class Program {
  public:
   virtual ~Program() = default;
@@ -57,8 +58,10 @@ class Backend {
 
   /// Chooses a schedule, and compiles what it needs.
   virtual std::unique_ptr<Program> prepare(const Kernel& kernel) = 0;
+  virtual std::unique_ptr<Program> prepare(const Routine& routine) = 0;
   /// The schedule that `prepare` would choose, in a few words.
   virtual std::string describe(const Kernel& kernel) = 0;
+  virtual std::string describe(const Routine& routine) = 0;
 
   virtual std::unique_ptr<NativeQueue> make_queue(bool is_default) = 0;
   /// Whether a user's native queue is this device's. It may throw `DeviceError` to say why none is.
@@ -97,6 +100,9 @@ class Backend {
   std::atomic<bool> had_streams_{false};
   std::atomic<Fault*> fault_{nullptr};
 };
+
+/// Throws the `IndexError` for an index that a tensor holds.
+[[noreturn]] void refuse_index(std::string_view operation, int64_t index, int64_t length);
 
 /// Where this thread's work for the device goes.
 inline Queue& current_queue(Backend& backend) {

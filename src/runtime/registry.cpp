@@ -21,10 +21,6 @@ std::filesystem::path library_folder() {
 }
 
 // Found while loading, since the name may be relative to a folder that the program then leaves.
-const std::string& plugin_folder() {
-  static const auto* const folder = new std::string(library_folder());
-  return *folder;
-}
 [[maybe_unused]] const std::string& folder_at_load = plugin_folder();
 
 PluginResult open_plugin(std::string_view kind) {
@@ -45,6 +41,11 @@ PluginResult open_plugin(std::string_view kind) {
 }
 
 }  // namespace
+
+const std::string& plugin_folder() {
+  static const auto* const folder = new std::string(library_folder());
+  return *folder;
+}
 
 const PluginResult& plugin(size_t which) {
   static std::array<std::once_flag, plugin_kinds.size()> once;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "runtime/backend.hpp"
@@ -13,6 +14,9 @@ Backend& cpu_backend();
 
 /// The kinds of device that plug-ins provide, in the order that `Device::best` prefers.
 inline constexpr std::array<std::string_view, 2> plugin_kinds = {"cuda", "sycl"};
+
+/// The folder of the library, in which its plug-ins lie.
+const std::string& plugin_folder();
 
 /// Loads the plug-in for `plugin_kinds[which]` on first need. It is never unloaded.
 const PluginResult& plugin(size_t which);

@@ -10,10 +10,10 @@ namespace strida::detail {
 void run_tasks(std::int64_t count, void (*task)(const void* context, std::int64_t i),
                const void* context);
 
-template <class Task>
-void run_tasks(std::int64_t count, const Task& task) {
+template <class Work>
+void run_tasks(std::int64_t count, const Work& task) {
   run_tasks(
-      count, [](const void* context, std::int64_t i) { (*static_cast<const Task*>(context))(i); },
+      count, [](const void* context, std::int64_t i) { (*static_cast<const Work*>(context))(i); },
       &task);
 }
 

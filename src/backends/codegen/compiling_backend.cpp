@@ -60,19 +60,37 @@ class GeneratedProgram final : public Program {
 
 }  // namespace
 
+void CompilingBackend::check_has(DType dtype) const {
+  if (limits_.has_float64 || real_type(dtype) != DType::Float64) return;
+  fail<DTypeError>("evaluate", info().id, " (", info().name,
+                   ") has no float64, and the expression has ", dtype,
+                   " values: convert its operands to float32");
+}
+
 std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
-  for (const Instruction& instruction : kernel.instructions) {
-    if (limits_.has_float64 || real_type(instruction.dtype) != DType::Float64) continue;
-    fail<DTypeError>("evaluate", info().id, " (", info().name,
-                     ") has no float64, and the expression has ", instruction.dtype,
-                     " values: convert its operands to float32");
-  }
-  Generated generated = generate(kernel, limits_);
-  auto program = std::make_unique<GeneratedProgram>(*this, kernel.buffers.size(),
-                                                    std::move(generated.workspace_bytes));
+  for (const Instruction& instruction : kernel.instructions) check_has(instruction.dtype);
+  return make_program(generate(kernel, limits_), kernel.buffers.size(), kernel.extents);
+}
+
+std::unique_ptr<Program> CompilingBackend::prepare(const Routine& routine) {
+  check_has(routine.result().dtype);
+  return make_program(generate(routine, limits_), routine.operands.size(),
+                      routine.result().layout.shape());
+}
+
+std::unique_ptr<Program> CompilingBackend::make_program(Generated generated, size_t buffer_count,
+                                                        const Shape& shape) {
+  auto program =
+      std::make_unique<GeneratedProgram>(*this, buffer_count, std::move(generated.workspace_bytes));
   for (Launch& launch : generated.launches) {
     if (launch.blocks > INT32_MAX)
-      fail<DeviceError>("launch", "shape ", kernel.extents, " is too large for ", info().id);
+      fail<DeviceError>("launch", "shape ", shape, " is too large for ", info().id);
+    for (Parameter& parameter : launch.parameters) {
+      if (parameter.type != Parameter::Type::Fault) continue;
+      parameter.value = reinterpret_cast<std::uintptr_t>(fault());
+      if (parameter.value == 0)
+        fail<DeviceError>("launch", info().id, " has no memory in which to report a bad index");
+    }
     void* function = find_function(launch.source);
     program->add(function, std::move(launch));
   }

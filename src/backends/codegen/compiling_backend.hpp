@@ -16,7 +16,11 @@ class CompilingBackend : public Backend {
   CompilingBackend(DeviceInfo info, Limits limits) : Backend(std::move(info)), limits_(limits) {}
 
   std::unique_ptr<Program> prepare(const Kernel& kernel) override;
+  std::unique_ptr<Program> prepare(const Routine& routine) override;
   std::string describe(const Kernel& kernel) override { return generate(kernel, limits_).schedule; }
+  std::string describe(const Routine& routine) override {
+    return generate(routine, limits_).schedule;
+  }
 
   /// Queues a loaded function. `values` has the address of each parameter's value.
   virtual void launch(NativeQueue& queue, void* function, const Launch& launch, void** values) = 0;
@@ -38,6 +42,9 @@ class CompilingBackend : public Backend {
     void* handle = nullptr;
   };
 
+  void check_has(DType dtype) const;
+  std::unique_ptr<Program> make_program(Generated generated, size_t buffer_count,
+                                        const Shape& shape);
   void* find_function(const std::string& source);
   void* build(const std::string& source);
 

@@ -1,5 +1,6 @@
 #include "backends/codegen/generate.hpp"
 
+#include "backends/codegen/routines.hpp"
 #include "backends/codegen/schedules.hpp"
 #include "embedded/shared_prelude_text.hpp"
 
@@ -10,6 +11,15 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
   if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
     return std::move(*special);
   return generate_map(kernel, limits);
+}
+
+Generated generate(const Routine& routine, const Limits& limits) {
+  switch (routine.task.type) {
+    case Task::Type::Sort: return generate_sort(routine, limits);
+    case Task::Type::Compact: return generate_compact(routine, limits);
+    case Task::Type::Matmul: return generate_matmul(routine, limits);
+    default: return generate_scatter(routine, limits);
+  }
 }
 
 std::string_view shared_prelude() { return shared_prelude_text; }

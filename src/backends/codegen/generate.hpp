@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/kernel.hpp"
+#include "ir/routine.hpp"
 
 namespace strida::detail::codegen {
 
@@ -30,6 +31,7 @@ struct Parameter {
     Buffer,    ///< The address of the kernel's buffer number `value`; workspaces follow those.
     Argument,  ///< The kernel's number `value`.
     Fixed,     ///< `value` itself.
+    Fault,     ///< The address of the device's `Fault`.
   };
 
   Type type;
@@ -55,6 +57,7 @@ struct Generated {
 };
 
 Generated generate(const Kernel& kernel, const Limits& limits);
+Generated generate(const Routine& routine, const Limits& limits);
 
 /// The device code that all dialects share.
 std::string_view shared_prelude();

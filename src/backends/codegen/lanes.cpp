@@ -168,7 +168,8 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
     const Instruction& input = kernel_.instructions[value];
     formulas.insert(formulas.end(), {input.access.offset, input.access.mask, input.item});
   }
-  code_.declare_formulas(formulas, single ? absent : lanes_.axis);
+  const char* inside = !single ? "inside" : lanes_.ragged && lanes_.width == 1 ? "whole" : "live";
+  code_.declare_formulas(formulas, single ? absent : lanes_.axis, inside);
   for (const int value : values) {
     const Instruction& input = kernel_.instructions[value];
     const char* type = type_name(input.dtype);
@@ -177,10 +178,7 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
       continue;
     }
     const std::string test =
-        text("if (",
-             !single                              ? "inside"
-             : lanes_.ragged && lanes_.width == 1 ? "whole"
-                                                  : "live",
+        text("if (", inside,
              input.access.mask == absent ? "" : text(" && index", input.access.mask), ") ");
     if (form(value) == Form::Single || form(value) == Form::Scalar) {
       out_.line(test, code_.name(value), " = ", code_.element(input.access), ";");

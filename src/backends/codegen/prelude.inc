@@ -62,6 +62,33 @@ DEVICE void load_shifted(u32* w, const GLOBAL void* p, int count) {
 DEVICE u32 divide_u32(u32 n, u32 magic, u32 shift) { return (high_product_u32(n, magic) + n) >> shift; }
 DEVICE u64 divide_u64(u64 n, u64 magic, u64 shift) { return (high_product_u64(n, magic) + n) >> shift; }
 
+// A thread keeps a bad index to itself until it ends, so that its loads have no store between them.
+typedef struct { i64 index, length, indexer; } BadIndex;
+DEVICE i64 saturate_index(u64 index) { return (i64)index < 0 ? 0x7fffffffffffffffL : (i64)index; }
+DEVICE i64 position_of(i64 index, i64 length, int indexer, BadIndex* bad) {
+  const i64 position = index < 0 ? index + length : index;
+  if ((u64)position < (u64)length) return position;
+  bad->index = index; bad->length = length; bad->indexer = indexer;
+  return length;
+}
+DEVICE void report(GLOBAL i64* fault, BadIndex bad) {
+  if (bad.length == 0) return;
+  fault[1] = bad.index; fault[2] = bad.length; fault[3] = bad.indexer; fault[0] = 1;
+}
+
+// A word of the stream of Philox4x32-10. Each counter gives four, which a vector's lanes share.
+DEVICE u32 philox_word(u64 position, u64 key) {
+  u32 x0 = (u32)(position >> 2), x1 = (u32)(position >> 34), x2 = 0, x3 = 0;
+  UNROLL for (u32 round = 0; round < 10; ++round) {
+    const u64 first = (u64)0xd2511f53U * x0, second = (u64)0xcd9e8d57U * x2;
+    x0 = (u32)(second >> 32) ^ x1 ^ ((u32)key + round * 0x9e3779b9U);
+    x2 = (u32)(first >> 32) ^ x3 ^ ((u32)(key >> 32) + round * 0xbb67ae85U);
+    x1 = (u32)second;
+    x3 = (u32)first;
+  }
+  return (position & 2) == 0 ? ((position & 1) == 0 ? x0 : x1) : ((position & 1) == 0 ? x2 : x3);
+}
+
 // Integer ops that C leaves undefined somewhere. U is the type in which T's arithmetic wraps.
 #define INTEGER_OPS(T, U, is_signed)                                                  \
   DEVICE T floor_divide_##T(T a, T b) {                                               \

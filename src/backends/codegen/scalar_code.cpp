@@ -101,7 +101,7 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
   return result.starts_with(" + ") ? result.substr(3) : "0" + result;
 }
 
-void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
+void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis, const char* inside) {
   std::vector<bool> needed(kernel.formulas.size(), false);
   for (const int number : wanted) {
     if (number != absent) needed[number] = true;
@@ -122,6 +122,13 @@ void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis) {
                formula.bound == 1 ? " == 0" : " < " + out.index(bound, formula.bound), ";");
     } else if (formula.type == Formula::Type::Ramp) {
       out.line("const ix index", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
+    } else if (formula.type == Formula::Type::Lookup) {
+      const DType dtype = kernel.buffers[formula.buffer].dtype;
+      const std::string held =
+          text(inside, formula.guard == absent ? "" : text(" && index", formula.guard), " ? ",
+               out.buffer(formula.buffer, dtype, false, kernel.in_place), "[(sx)(", sum, ")] : 0");
+      out.line("const ix index", i, " = ",
+               out.position(held, dtype, out.index(bound, formula.bound), formula.indexer), ";");
     } else if (formula.type == Formula::Type::Linear) {
       out.line("const ix index", i, " = ", sum, ";");
     } else {

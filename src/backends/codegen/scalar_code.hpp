@@ -23,7 +23,9 @@ class ScalarCode {
 
   /// Declares `index<number>` for these formulas and those that they need, from the coordinates
   /// `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane` instead.
-  void declare_formulas(std::span<const int> wanted, int lane_axis = absent);
+  /// An index is looked up only where `inside` holds.
+  void declare_formulas(std::span<const int> wanted, int lane_axis = absent,
+                        const char* inside = "true");
   /// The element that an access names, once its formulas are declared.
   std::string element(const Access& access);
 

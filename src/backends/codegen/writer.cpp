@@ -32,6 +32,13 @@ std::string Writer::argument(int number, DType dtype) {
                  {Parameter::Type::Argument, size_of(dtype), static_cast<uint64_t>(number)});
 }
 
+std::string Writer::position(const std::string& index, DType dtype, const std::string& length,
+                             Indexer indexer) {
+  declare("GLOBAL i64*", "fault", {Parameter::Type::Fault, 8, 0});
+  return text("(ix)position_of(", dtype == DType::UInt64 ? "saturate_index(" : "(i64)(", index,
+              "), ", length, ", ", static_cast<int>(indexer), ", &bad)");
+}
+
 std::string Writer::quotient(const std::string& dividend, const std::string& name,
                              int64_t divisor) {
   const auto [magic, shift] = reciprocal_of(divisor, 8 * index_bytes());
@@ -70,12 +77,14 @@ Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
       .source = text("// ", comment, "\n"), .parameters = {}, .blocks = blocks, .threads = threads};
   launch.source +=
       wide_ ? "typedef u64 ix;\ntypedef i64 sx;\n" : "typedef u32 ix;\ntypedef i32 sx;\n";
-  launch.source += text("KERNEL(", threads, ") ", entry_name, "(");
+  launch.source += text(definitions_, "KERNEL(", threads, ") ", entry_name, "(");
   for (const auto& [declaration, parameter] : declared) {
     launch.source += text(launch.parameters.empty() ? "\n    " : ",\n    ", declaration);
     launch.parameters.push_back(parameter);
   }
-  launch.source += text(") {\n", body_, "}\n");
+  launch.source += parameters_.contains("fault") ? text(") {\n  BadIndex bad = {0, 0, 0};\n", body_,
+                                                        "  report(fault, bad);\n}\n")
+                                                 : text(") {\n", body_, "}\n");
   return launch;
 }
 

@@ -47,6 +47,16 @@ class Writer {
   std::string buffer(int number, DType dtype, bool written, bool aliased);
   std::string argument(int number, DType dtype);
 
+  /// The position that an index of a dtype names on an axis, or `length` if it is out of range,
+  /// which the function then reports as it ends.
+  std::string position(const std::string& index, DType dtype, const std::string& length,
+                       Indexer indexer);
+  /// Puts definitions before the function. They may use `ix`.
+  template <class... Parts>
+  void define(const Parts&... parts) {
+    (append(definitions_, parts), ...);
+  }
+
   /// `dividend / divisor`, where the divisor is the parameter of that name.
   std::string quotient(const std::string& dividend, const std::string& name, int64_t divisor);
 
@@ -66,6 +76,7 @@ class Writer {
 
   bool wide_;
   size_t depth_ = 1;
+  std::string definitions_;
   std::string body_;
   std::map<std::string, std::pair<std::string, Parameter>> parameters_;
 };

@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(STRIDA_SIMD REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0.3 sleef)
+pkg_check_modules(STRIDA_SIMD REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0.3 libhwy-contrib sleef)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(strida_cpu OBJECT ${sources})
@@ -13,6 +13,6 @@ target_link_libraries(strida_cpu PRIVATE strida_internal PUBLIC PkgConfig::STRID
 # the baseline's loops, which keeps the build short.
 set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)" CACHE INTERNAL "")
 file(GLOB loops *_loops.cpp)
-set_source_files_properties(${loops} PROPERTIES
+set_source_files_properties(${loops} scatter.cpp lookups.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")

@@ -9,6 +9,7 @@
 
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/one_pass.hpp"
+#include "backends/cpu/routines.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -131,6 +132,20 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Program> prepare(const Kernel& kernel) override { return program_for(kernel); }
+
+  std::unique_ptr<Program> prepare(const Routine& routine) override {
+    switch (routine.task.type) {
+      case Task::Type::Sort: return prepare_sort(routine);
+      case Task::Type::Compact: return prepare_compact(routine);
+      case Task::Type::Matmul: return prepare_matmul(routine);
+      default: return prepare_scatter(routine);
+    }
+  }
+
+  std::string describe(const Routine& routine) override {
+    if (routine.task.type == Task::Type::Matmul) return uses_blas(routine) ? "OpenBLAS" : "tiles";
+    return routine.task.type == Task::Type::Sort ? "VQSort" : "in order";
+  }
 
   std::string describe(const Kernel& kernel) override {
     return program_for(kernel)->describe(kernel);

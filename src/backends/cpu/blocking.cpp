@@ -159,7 +159,9 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
     }
     room = b.tile;
   }
-  const bool long_rows = kernel.rank() > 0 && room.back() * size >= long_row_bytes;
+  // Rows that indices choose come several to a block, so that the next can be asked for early.
+  const bool long_rows =
+      kernel.rank() > 0 && room.back() * size >= long_row_bytes && lookups_of(kernel).empty();
   grow(b.block, room, long_rows ? AxisOrder{all[0]} : all, block_bytes(kernel) / size);
   if (b.staged_loads.empty()) b.tile = b.block;
 }

@@ -105,7 +105,8 @@ class Compiler {
   }
 
   int add_route(int buffer, int offset, int mask) {
-    Route route{buffer, Addressing(kernel_, analysis_, offset, mask)};
+    Route route{buffer, Addressing(kernel_, analysis_, offset, mask),
+                Lookups(kernel_, analysis_, offset, mask)};
     route.irregular = route.addressing.irregular_axes() & block_axes_;
     code_.routes.push_back(std::move(route));
     return static_cast<int>(code_.routes.size()) - 1;

@@ -7,6 +7,7 @@
 #include "backends/cpu/addressing.hpp"
 #include "backends/cpu/blocking.hpp"
 #include "backends/cpu/chain.hpp"
+#include "backends/cpu/lookups.hpp"
 #include "backends/cpu/loops.hpp"
 
 namespace strida::detail::cpu {
@@ -53,6 +54,7 @@ struct Step {
 struct Route {
   int buffer;  ///< `absent` reads the byte 1, which turns a mask into a value.
   Addressing addressing;
+  Lookups lookups;  ///< If it has any, they take the place of `addressing`'s runs.
   /// The axes of a block along which it is not evenly strided.
   AxisMask irregular = 0;
   /// For a staged load, where its tile lies in the scratch memory.

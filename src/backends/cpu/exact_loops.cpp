@@ -123,6 +123,7 @@ ElementLoop find_loop(Op op, DType from, DType to) {
 }
 
 ElementLoop find_uniform_loop(Op op, DType dtype) {
+  if (op == Op::Philox) return find_philox_loop();
   return HWY_DYNAMIC_DISPATCH(exact_loop)(op, dtype, true);
 }
 

@@ -212,10 +212,7 @@ void Interpreter::execute(Section section) {
         std::memcpy(out, bits.data(), sizeof(bits));
         break;
       }
-      case Step::Type::Position:
-        code_.routes[step.item].addressing.enumerate(origin_, box_of(step),
-                                                     reinterpret_cast<int64_t*>(out));
-        break;
+      case Step::Type::Position: enumerate(step, reinterpret_cast<int64_t*>(out)); break;
       case Step::Type::Accumulate: accumulate(step); break;
       case Step::Type::Total: result.data = accumulations_[step.item].total(); break;
       case Step::Type::Scan:
@@ -275,7 +272,8 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
   std::byte* out = scratch_ + step.place;
   const std::byte* from = route.buffer == absent ? &mask_value : buffers_[route.buffer];
   if (route.irregular != 0) {
-    route.addressing.gather(step.mover, from, origin_, box, out);
+    route.lookups ? route.lookups.gather(buffers_, step.size, from, origin_, box, out)
+                  : route.addressing.gather(step.mover, from, origin_, box, out);
     return out;
   }
   int64_t offset = 0;
@@ -284,7 +282,8 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
     for (size_t axis = 0; axis < origin_.size(); ++axis) {
       offset += (origin_[axis] - tile_origin_[axis]) * tile_strides_[axis];
     }
-  } else if (!route.addressing.locate(origin_, offset)) {
+  } else if (!(route.lookups ? route.lookups.locate(buffers_, origin_, offset)
+                             : route.addressing.locate(origin_, offset))) {
     result.source = nullptr;
     std::memset(out, 0, box.count * step.size);
     return out;
@@ -299,6 +298,12 @@ const std::byte* Interpreter::load(const Step& step, Result& result) {
   result.shape = shape_;
   step.mover.copy(out, from, box.dimensions(strides));
   return out;
+}
+
+void Interpreter::enumerate(const Step& step, int64_t* out) const {
+  const Route& route = code_.routes[step.item];
+  route.lookups ? route.lookups.enumerate(buffers_, origin_, box_of(step), out)
+                : route.addressing.enumerate(origin_, box_of(step), out);
 }
 
 void Interpreter::call(const Step& step, std::byte* out) const {

@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "core/arithmetic.hpp"
-#include "ir/ops.hpp"
+#include "ir/routine.hpp"
 
 namespace strida::detail::cpu {
 
@@ -24,6 +24,8 @@ ElementLoop find_uniform_loop(Op op, DType dtype);
 /// Parts of `find_loop`.
 ElementLoop find_cast_loop(Op op, DType from, DType to);
 ElementLoop find_math_loop(Op op, DType dtype);
+/// A part of `find_uniform_loop`.
+ElementLoop find_philox_loop();
 
 /// A copy of `rows` by `columns` elements. Strides are in elements, and the two sides are apart.
 struct Plane {
@@ -69,5 +71,22 @@ using FoldLoop = void (*)(const FoldBlock& block);
 /// folds into it, and takes any `pitch`.
 FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows);
 FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows);
+
+/// A part of one result of a `Product`, by its first element and those of its rows and columns.
+struct Tile {
+  static constexpr int64_t most_rows = 128;
+  static constexpr int64_t most_columns = 256;
+
+  const Product& product;
+  const void* a;
+  const void* b;
+  void* c;
+  int64_t rows;
+  int64_t columns;
+};
+
+using TileLoop = void (*)(const Tile& tile);
+
+TileLoop find_tile_loop(DType dtype);
 
 }  // namespace strida::detail::cpu

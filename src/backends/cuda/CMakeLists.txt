@@ -22,8 +22,34 @@ get_filename_component(nvrtc_folder "${CUDA_nvrtc_LIBRARY}" DIRECTORY)
 target_compile_definitions(strida_nvrtc PRIVATE
   STRIDA_NVRTC_NAME="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}" STRIDA_NVRTC_FOLDER="${nvrtc_folder}")
 
-add_library(strida_cuda MODULE backend.cpp driver.cpp queue.cpp)
+add_library(strida_cuda MODULE backend.cpp cublas.cpp driver.cpp libraries.cpp queue.cpp)
 strida_configure(strida_cuda)
 target_link_libraries(strida_cuda PRIVATE strida_nvrtc)
 target_link_options(strida_cuda PRIVATE LINKER:--exclude-libs,ALL)
 set_property(GLOBAL APPEND PROPERTY strida_plugins strida_cuda)
+if(TARGET CUDA::cublas)
+  get_filename_component(cublas_folder "${CUDA_cublas_LIBRARY}" DIRECTORY)
+  target_compile_definitions(strida_cuda PRIVATE STRIDA_CUBLAS_FOLDER="${cublas_folder}")
+else()
+  message(STATUS "Strida: the toolkit has no cuBLAS, so matrix products use Strida's own kernel")
+endif()
+
+# CUB's sort needs nvcc and CUDA's runtime, so it is a library of its own, loaded on first need.
+if(NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::cudart_static)
+  message(STATUS "Strida: the toolkit has no nvcc, so sorting uses Strida's own kernels")
+  return()
+endif()
+set(STRIDA_CUB_TARGETS "-gencode=arch=compute_80,code=sm_80;-gencode=arch=compute_90,code=[sm_90,compute_90]"
+    CACHE STRING "nvcc's options for the GPUs that CUB's sort is built for")
+set(object "${CMAKE_CURRENT_BINARY_DIR}/cub_sort.o")
+add_custom_command(OUTPUT "${object}" DEPENDS cub_sort.cu cub_sort.hpp
+  COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -std=c++17 -O2
+          ${STRIDA_CUB_TARGETS} -Xcompiler=-fPIC,-fvisibility=hidden "-I${PROJECT_SOURCE_DIR}/src"
+          -c "${CMAKE_CURRENT_SOURCE_DIR}/cub_sort.cu" -o "${object}"
+  COMMENT "Building CUB's sort" VERBATIM)
+add_library(strida_cub MODULE "${object}")
+strida_configure(strida_cub)
+set_target_properties(strida_cub PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(strida_cub PRIVATE CUDA::cudart_static)
+target_link_options(strida_cub PRIVATE LINKER:--exclude-libs,ALL)
+set_property(GLOBAL APPEND PROPERTY strida_plugins strida_cub)

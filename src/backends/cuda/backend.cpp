@@ -3,6 +3,7 @@
 
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/libraries.hpp"
 #include "backends/cuda/queue.hpp"
 #include "build_id.hpp"
 
@@ -97,6 +98,16 @@ class CudaBackend final : public codegen::CompilingBackend {
     check("wait for the GPU", driver().cuCtxSynchronize());
   }
 
+  std::unique_ptr<Program> prepare(const Routine& routine) override {
+    if (auto program = libraries_.prepare(routine)) return program;
+    return CompilingBackend::prepare(routine);
+  }
+
+  std::string describe(const Routine& routine) override {
+    if (!libraries_.prepare(routine)) return CompilingBackend::describe(routine);
+    return routine.task.type == Task::Type::Sort ? "CUB" : "cuBLAS";
+  }
+
   void collect() override { commons_.release_orphans(); }
 
   void launch(NativeQueue& queue, void* function, const codegen::Launch& launch,
@@ -128,6 +139,7 @@ class CudaBackend final : public codegen::CompilingBackend {
   int architecture_;
   std::string toolchain_;
   QueueCommons commons_{*this, context_};
+  Libraries libraries_{context_};
 };
 
 void find_devices(PluginResult& result) {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cuda/shared_library.hpp"
 #include "embedded/cuda_prelude_text.hpp"
+#include "runtime/shared_library.hpp"
 
 namespace strida::detail::cuda {
 namespace {

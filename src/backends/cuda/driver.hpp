@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "backends/cuda/shared_library.hpp"
+#include "runtime/shared_library.hpp"
 
 namespace strida::detail::cuda {
 

@@ -32,6 +32,15 @@ typedef uint4 words4;
 #define high_product_u32 __umulhi
 #define high_product_u64 __umul64hi
 
+// Each gives what was there before.
+#define HAS_FLOATING_ATOMICS 1
+#define add_atomically_u32 atomicAdd
+#define add_atomically_u64 atomicAdd
+#define add_atomically_f32 atomicAdd
+#define add_atomically_f64 atomicAdd
+#define exchange_if_u32 atomicCAS
+#define exchange_if_u64 atomicCAS
+
 DEVICE f32 f16_to_f32(u16 x) {
   f32 result;
   asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));

@@ -143,7 +143,8 @@ class SyclBackend final : public codegen::CompilingBackend {
         for (int i = 0; i < std::ssize(launch.parameters); ++i) {
           const codegen::Parameter& parameter = launch.parameters[i];
           const uint64_t bits = *static_cast<const uint64_t*>(values[i]);
-          if (parameter.type == codegen::Parameter::Type::Buffer) {
+          if (parameter.type == codegen::Parameter::Type::Buffer ||
+              parameter.type == codegen::Parameter::Type::Fault) {
             handler.set_arg(i, std::bit_cast<void*>(bits));
           } else if (parameter.bytes == 8) {
             handler.set_arg(i, uint64_t{bits});

@@ -35,6 +35,15 @@ typedef double f64;
 #define high_product_u32(a, b) ((u32)((u64)(a) * (b) >> 32))
 #define high_product_u64 mul_hi
 
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif
+#define HAS_FLOATING_ATOMICS 0
+#define add_atomically_u32 atomic_add
+#define add_atomically_u64 atom_add
+#define exchange_if_u32 atomic_cmpxchg
+#define exchange_if_u64 atom_cmpxchg
+
 #if HAS_FLOAT16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 DEVICE f32 f16_to_f32(u16 x) { return (f32)as_half(x); }

@@ -42,11 +42,18 @@ extern "C" __attribute__((sycl_device)) __attribute__((opencl_local)) u8* __sycl
 #define high_product_u32(a, b) ((u32)((u64)(a) * (b) >> 32))
 #define high_product_u64 __spirv_ocl_u_mul_hi
 
+// The scope of the device, in relaxed order.
+#define HAS_FLOATING_ATOMICS 0
+#define add_atomically_u32(p, x) __spirv_AtomicIAdd((__attribute__((opencl_global)) u32*)(p), 1, 0, x)
+#define add_atomically_u64(p, x) __spirv_AtomicIAdd((__attribute__((opencl_global)) u64*)(p), 1, 0, x)
+#define exchange_if_u32(p, old, x) __spirv_AtomicCompareExchange((__attribute__((opencl_global)) u32*)(p), 1, 0, 0, x, old)
+#define exchange_if_u64(p, old, x) __spirv_AtomicCompareExchange((__attribute__((opencl_global)) u64*)(p), 1, 0, 0, x, old)
+
 #define MATH(name) \
   template <class... T> DEVICE auto name(T... x) { return __spirv_ocl_##name(x...); }
 MATH(acos) MATH(acosh) MATH(asin) MATH(asinh) MATH(atan) MATH(atan2) MATH(atanh) MATH(ceil)
 MATH(copysign) MATH(cos) MATH(cosh) MATH(erf) MATH(erfc) MATH(exp) MATH(expm1) MATH(fabs)
-MATH(floor) MATH(fmod) MATH(hypot) MATH(lgamma) MATH(log) MATH(log10) MATH(log1p) MATH(log2)
+MATH(floor) MATH(fma) MATH(fmod) MATH(hypot) MATH(lgamma) MATH(log) MATH(log10) MATH(log1p) MATH(log2)
 MATH(pow) MATH(rint) MATH(sin) MATH(sinh) MATH(sqrt) MATH(tan) MATH(tanh) MATH(trunc)
 
 #if HAS_FLOAT16

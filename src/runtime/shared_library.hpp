@@ -2,12 +2,13 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <initializer_list>
 #include <string>
 
 #include "core/text.hpp"
 
-namespace strida::detail::cuda {
+namespace strida::detail {
 
 /// A library found at run time, so that one binary runs with or without it. It is never unloaded.
 class SharedLibrary {
@@ -36,10 +37,26 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
+/// Loads the functions of a library that Strida can do without, as `Functions(name)`. An
+/// environment variable may give another name, which then must load, or "none". Null if there is no
+/// library.
+template <class Functions>
+Functions* load_optional(const char* variable, const std::string& usual_name) {
+  const char* setting = std::getenv(variable);
+  const std::string chosen = setting != nullptr ? setting : "";
+  if (chosen == "none") return nullptr;
+  try {
+    return new Functions(chosen.empty() ? usual_name : chosen);
+  } catch (const DeviceError& error) {
+    if (chosen.empty()) return nullptr;
+    fail<DeviceError>(variable, error.what());
+  }
+}
+
 // Declares a member for a function of `library`. The name is expanded first, since NVIDIA's headers
 // map names to versioned symbols with macros.
 #define STRIDA_SYMBOL_NAME(name) #name
 #define STRIDA_IMPORT(name) \
   decltype(::name)* const name = library.find<decltype(::name)>(STRIDA_SYMBOL_NAME(name))
 
-}  // namespace strida::detail::cuda
+}  // namespace strida::detail

@@ -1,0 +1,44 @@
+// One tile of a matrix product. A block has SIDE x SIDE threads, each of which sums 4 x 4 elements,
+// and takes the operands through shared memory in slabs of DEPTH. The operands are of type `In`,
+// which WIDEN makes a `Sum`; MULTIPLY_ADD adds a term, and NARROW gives an `Out`.
+#define EDGE (4 * SIDE)
+#define DEPTH 16
+#define PITCH (EDGE + 1)
+
+// Copies `lines` lines of `depth` elements to slab[k][line], and fills the rest with zeros.
+// Neighbouring threads go along whichever of the two is dense.
+DEVICE void fetch_slab(SHARED Sum* slab, const GLOBAL In* from, ix lines, ix line_stride, ix depth,
+                       ix depth_stride, Sum zero) {
+  UNROLL for (u32 u = 0; u < EDGE * DEPTH / (SIDE * SIDE); ++u) {
+    const u32 item = u * SIDE * SIDE + THREAD;
+    const u32 line = depth_stride == 1 ? item / DEPTH : item % EDGE;
+    const u32 k = depth_stride == 1 ? item % DEPTH : item / EDGE;
+    Sum value = zero;
+    if (line < lines && k < depth) value = WIDEN(from[(sx)(line * line_stride + k * depth_stride)]);
+    slab[k * PITCH + line] = value;
+  }
+}
+
+DEVICE void multiply_tile(const GLOBAL In* a, ix a_row, ix a_column, const GLOBAL In* b, ix b_row,
+                          ix b_column, GLOBAL Out* c, ix c_row, ix c_column, ix top, ix left, ix m,
+                          ix n, ix depth, SHARED Sum* slabs, Sum zero) {
+  const u32 x = c_column == 1 ? THREAD % SIDE : THREAD / SIDE;
+  const u32 y = c_column == 1 ? THREAD / SIDE : THREAD % SIDE;
+  Sum sums[16];
+  UNROLL for (int i = 0; i < 16; ++i) sums[i] = zero;
+  for (ix done = 0; done < depth; done += DEPTH) {
+    fetch_slab(slabs, a + (sx)(top * a_row + done * a_column), m - top, a_row, depth - done, a_column, zero);
+    fetch_slab(slabs + DEPTH * PITCH, b + (sx)(left * b_column + done * b_row), n - left, b_column, depth - done, b_row, zero);
+    BARRIER();
+    UNROLL for (int k = 0; k < DEPTH; ++k) {
+      UNROLL for (int i = 0; i < 16; ++i) {
+        sums[i] = MULTIPLY_ADD(slabs[k * PITCH + y + i / 4 * SIDE], slabs[(DEPTH + k) * PITCH + x + i % 4 * SIDE], sums[i]);
+      }
+    }
+    BARRIER();
+  }
+  UNROLL for (int i = 0; i < 16; ++i) {
+    const ix row = top + y + i / 4 * SIDE, column = left + x + i % 4 * SIDE;
+    if (row < m && column < n) c[(sx)(row * c_row + column * c_column)] = NARROW(sums[i]);
+  }
+}

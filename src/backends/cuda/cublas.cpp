@@ -1,0 +1,145 @@
+#include "backends/cuda/libraries.hpp"
+
+#ifdef STRIDA_CUBLAS_FOLDER
+#include <cublas_v2.h>
+
+#include <algorithm>
+
+#include "runtime/submission.hpp"
+
+namespace strida::detail::cuda {
+namespace {
+
+struct Cublas {
+  explicit Cublas(const std::string& name)
+      : library("cuBLAS", {name, STRIDA_CUBLAS_FOLDER "/" + name}) {}
+
+  SharedLibrary library;
+  STRIDA_IMPORT(cublasCreate);
+  STRIDA_IMPORT(cublasGetStatusString);
+  STRIDA_IMPORT(cublasSetMathMode);
+  STRIDA_IMPORT(cublasSetStream);
+  STRIDA_IMPORT(cublasSetWorkspace);
+
+  // The header overloads this name.
+  using Multiply = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
+                                  int, const void*, const void*, cudaDataType, int, long long,
+                                  const void*, cudaDataType, int, long long, const void*, void*,
+                                  cudaDataType, int, long long, int, cublasComputeType_t,
+                                  cublasGemmAlgo_t);
+  Multiply* const multiply = library.find<Multiply>("cublasGemmStridedBatchedEx");
+};
+
+const Cublas* cublas() {
+  static const Cublas* const found =
+      load_optional<Cublas>("STRIDA_CUBLAS", text("libcublas.so.", CUBLAS_VER_MAJOR));
+  return found;
+}
+
+void require(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED)
+    fail<OutOfMemory>("matmul", "cuBLAS has no room to start");
+  if (status != CUBLAS_STATUS_SUCCESS)
+    fail<DeviceError>("matmul", "cuBLAS: ", cublas()->cublasGetStatusString(status));
+}
+
+cudaDataType type_of(DType dtype) {
+  constexpr cudaDataType types[] = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,
+                                    CUDA_R_64F, CUDA_C_32F,  CUDA_C_64F};
+  return types[static_cast<size_t>(dtype) - static_cast<size_t>(DType::Float16)];
+}
+
+cublasOperation_t form_of(bool transposes) { return transposes ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+}  // namespace
+
+class Libraries::CublasProduct final : public Program {
+ public:
+  CublasProduct(Libraries& owner, const Routine& routine, const Gemm& gemm)
+      : owner_(owner),
+        gemm_(gemm),
+        calls_(Product(routine).stack),
+        in_(routine.operands[0].dtype),
+        out_(routine.result().dtype),
+        compute_(real_type(in_) == DType::Float64            ? CUBLAS_COMPUTE_64F
+                 : routine.task.allows_tf32 && !is_half(in_) ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                             : CUBLAS_COMPUTE_32F),
+        // Room to split long sums among blocks, up to what NVIDIA advises for an H100.
+        workspace_bytes_(
+            std::clamp<int64_t>(64 * routine.result().layout.size(), 4 << 20, 32 << 20)) {
+    // One call takes the longest of the stacking axes, and there is a call for each of the rest.
+    if (calls_.extents.empty()) return;
+    const auto longest = std::ranges::max_element(calls_.extents) - calls_.extents.begin();
+    batch_ = std::exchange(calls_.extents[longest], 1);
+    for (size_t i = 0; i < steps_.size(); ++i) steps_[i] = calls_.strides[i][longest];
+  }
+
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
+    constexpr int64_t largest_batch = 1 << 30;
+    const Workspace workspace(queue, workspace_bytes_);
+    const UseContext use(owner_.context_);
+    const std::lock_guard lock(owner_.cublas_mutex_);
+    const Cublas& api = *cublas();
+    cublasHandle_t handle = open(api);
+    require(api.cublasSetStream(handle, static_cast<cudaStream_t>(queue.native().handle())));
+    require(api.cublasSetWorkspace(handle, workspace.data(), workspace_bytes_));
+
+    static constexpr float singles[] = {1, 0};
+    static constexpr double doubles[] = {1, 0};
+    static constexpr double zeros[] = {0, 0};
+    const void* one = compute_ == CUBLAS_COMPUTE_64F ? static_cast<const void*>(doubles) : singles;
+    const size_t first = gemm_.swaps ? 1 : 0;
+    const size_t second = 1 - first;
+    for (int64_t call = 0; call < product(calls_.extents); ++call) {
+      for (int64_t done = 0; done < batch_; done += largest_batch) {
+        const auto matrix = [&](size_t i) {
+          return buffers[i] +
+                 (calls_.offset(i, call) + done * steps_[i]) * size_of(i == 2 ? out_ : in_);
+        };
+        require(api.multiply(handle, form_of(gemm_.transposes_first),
+                             form_of(gemm_.transposes_second), gemm_.m, gemm_.n, gemm_.k, one,
+                             matrix(first), type_of(in_), gemm_.first_leading, steps_[first],
+                             matrix(second), type_of(in_), gemm_.second_leading, steps_[second],
+                             zeros, matrix(2), type_of(out_), gemm_.result_leading, steps_[2],
+                             static_cast<int>(std::min(largest_batch, batch_ - done)), compute_,
+                             CUBLAS_GEMM_DEFAULT));
+      }
+    }
+  }
+
+ private:
+  cublasHandle_t open(const Cublas& api) {
+    auto handle = static_cast<cublasHandle_t>(owner_.cublas_handle_);
+    if (handle != nullptr) return handle;
+    const OutsideCapture outside;
+    require(api.cublasCreate(&handle));
+    owner_.cublas_handle_ = handle;
+    // Partial sums of 16-bit floats stay in float32.
+    require(api.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    return handle;
+  }
+
+  Libraries& owner_;
+  Gemm gemm_;
+  Nest calls_;
+  DType in_;
+  DType out_;
+  cublasComputeType_t compute_;
+  size_t workspace_bytes_;
+  int64_t batch_ = 1;
+  std::array<int64_t, 3> steps_ = {};
+};
+
+std::unique_ptr<Program> Libraries::prepare_matmul(const Routine& routine) {
+  const std::optional<Gemm> gemm = Gemm::of(Product(routine));
+  if (!gemm || !is_inexact(routine.result().dtype) || cublas() == nullptr) return nullptr;
+  return std::make_unique<CublasProduct>(*this, routine, *gemm);
+}
+
+}  // namespace strida::detail::cuda
+#else
+std::unique_ptr<strida::detail::Program> strida::detail::cuda::Libraries::prepare_matmul(
+    const Routine& /*routine*/) {
+  return nullptr;
+}
+#endif

@@ -1,0 +1,79 @@
+#include "backends/cuda/libraries.hpp"
+
+#include "backends/cuda/cub_sort.hpp"
+#include "runtime/registry.hpp"
+#include "runtime/submission.hpp"
+
+namespace strida::detail::cuda {
+namespace {
+
+struct Cub {
+  explicit Cub(const std::string& name) : library("CUB's sort", {name}) {}
+
+  SharedLibrary library;
+  STRIDA_IMPORT(strida_cub_sort_1);
+};
+
+const Cub* cub() {
+  static const Cub* const found =
+      load_optional<Cub>("STRIDA_CUB", plugin_folder() + "/libstrida_cub.so");
+  return found;
+}
+
+class CubSort final : public Program {
+ public:
+  CubSort(Context& context, const Routine& routine)
+      : context_(context),
+        task_(routine.task),
+        rows_(routine.result().layout.shape()[0]),
+        length_(routine.result().layout.shape()[1]),
+        key_bytes_(size_of(routine.result().dtype)) {}
+
+  /// Finds the workspace's size. False if the library has no code for this GPU.
+  bool measure() {
+    const UseContext use(context_);
+    const OutsideCapture outside;
+    return sort(nullptr, nullptr, nullptr, nullptr) == nullptr;
+  }
+
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
+    const Workspace workspace(queue, workspace_bytes_);
+    const UseContext use(context_);
+    for (int64_t row = 0; row < rows_; ++row) {
+      const int64_t skip = row * length_ * key_bytes_;
+      const char* error =
+          sort(workspace.data(), buffers[0] + skip, buffers[1] + skip, queue.native().handle());
+      if (error != nullptr) fail<DeviceError>("sort", error);
+    }
+  }
+
+ private:
+  const char* sort(void* workspace, const void* keys, void* sorted, void* stream) {
+    return cub()->strida_cub_sort_1(workspace, &workspace_bytes_, keys, sorted, length_, key_bytes_,
+                                    task_.first_bit, task_.last_bit, stream);
+  }
+
+  Context& context_;
+  Task task_;
+  int64_t rows_;
+  int64_t length_;
+  int key_bytes_;
+  size_t workspace_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> Libraries::prepare(const Routine& routine) {
+  if (routine.task.type == Task::Type::Sort) return prepare_sort(routine);
+  return routine.task.type == Task::Type::Matmul ? prepare_matmul(routine) : nullptr;
+}
+
+std::unique_ptr<Program> Libraries::prepare_sort(const Routine& routine) {
+  // CUB takes a row at a time, in several launches, so only a long one fills the GPU.
+  const Shape& shape = routine.result().layout.shape();
+  if (shape[1] < (shape[0] == 1 ? 1 << 18 : 1 << 21) || cub() == nullptr) return nullptr;
+  auto program = std::make_unique<CubSort>(context_, routine);
+  return program->measure() ? std::move(program) : nullptr;
+}
+
+}  // namespace strida::detail::cuda
