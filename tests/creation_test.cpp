@@ -123,4 +123,13 @@ TEST(Wrap, ProtectsConstMemoryAndChecksThePointer) {
   EXPECT_ERROR(st::wrap(odd, DType::Float32, Shape{1}), Error, "not aligned");
 }
 
+TEST(Asarray, CopiesOnlyIfItMust) {
+  const Tensor t = st::ones({2, 3}).transpose();
+  EXPECT_EQ(st::asarray(t).data<float>(), t.data<float>());
+  EXPECT_TRUE(
+      same(st::asarray(t, {.dtype = DType::Int8}), st::ones({3, 2}, {.dtype = DType::Int8})));
+  EXPECT_HOLDS(st::asarray(0.1, {.dtype = DType::Float64}), {}, {0.1});
+  EXPECT_EQ(st::broadcast_shapes({2, 1}, {3}, {4, 1, 1}), (Shape{4, 2, 3}));
+}
+
 }  // namespace

@@ -17,7 +17,8 @@ std::string compile_for_hopper(const Expr& expr) {
   const detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
-    const detail::codegen::Generated generated = detail::codegen::generate(step.kernel, limits);
+    const detail::codegen::Generated generated =
+        step.routine ? generate(*step.routine, limits) : generate(step.kernel, limits);
     for (const detail::codegen::Launch& launch : generated.launches) {
       const std::string source =
           std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
@@ -75,6 +76,10 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
       {st::cumulative_sum(matrix, 0), "column scan"},
       {st::cumulative_sum(phantom({1 << 24})), "3 launches"},
       {st::sum(phantom({3, int64_t{1} << 32}, DType::UInt8), {1}), "row reduction"},
+      {st::take(matrix, phantom({100}, DType::UInt64), 0), "vectors of 4"},
+      {st::random::normal(st::random::Key(1), {1 << 20}), "flat"},
+      {st::argsort(phantom({3, 1 << 14})), "2 merges"},
+      {st::matmul(phantom({99, 99}, DType::Int8), phantom({99, 99}, DType::Int8)), "64 x 64"},
   };
   for (const auto& [expr, words] : cases) {
     const std::string schedule = compile_for_hopper(expr);

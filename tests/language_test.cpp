@@ -26,6 +26,11 @@ concept AddsInPlace = requires(T value) {
   value += 1;
 };
 static_assert(AddsInPlace<Tensor> && !AddsInPlace<Expr>);
+template <class T>
+concept TakesPut = requires(T target) {
+  st::put(target, 0, 0);
+};
+static_assert(TakesPut<Tensor> && !TakesPut<Expr>);
 
 static_assert(std::is_assignable_v<Tensor, int> && std::is_assignable_v<Tensor, Expr>,
               "t(0) = ...");

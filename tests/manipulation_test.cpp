@@ -108,4 +108,32 @@ TEST(IndexMapArguments, AreChecked) {
   EXPECT_ERROR(st::tile(t, {-1}), ShapeError, "negative");
 }
 
+TEST_P(IndexMaps, Triangles) {
+  const Tensor m = counting({2, 2, 3}) + 1;
+  EXPECT_HOLDS(st::tril(m), {2, 2, 3}, {1, 0, 0, 4, 5, 0, 7, 0, 0, 10, 11, 0});
+  EXPECT_HOLDS(st::triu(m(0), 1), {0, 2, 3, 0, 0, 6});
+  EXPECT_HOLDS(st::tril(m(0).transpose() * NAN, -2), {0, 0, 0, 0, NAN, 0});
+  EXPECT_TRUE(same(st::triu(m > 3, INT64_MIN), m > 3));
+  EXPECT_HOLDS(st::tril(counting({0, 3})), {0, 3}, {});
+  EXPECT_ERROR(st::triu(m(0, 0)), ShapeError, "triu: shape (3,) is not a matrix");
+}
+
+TEST_P(IndexMaps, UnstackAndMeshgrid) {
+  const std::vector<Expr> columns = st::unstack(counting({2, 3}), -1);
+  ASSERT_EQ(columns.size(), 3);
+  EXPECT_HOLDS(columns[2], {2}, {2, 5});
+  EXPECT_TRUE(st::unstack(counting({0, 3})).empty());
+  EXPECT_ERROR(st::unstack(counting({})), ShapeError, "unstack");
+
+  const Tensor x = list<int>({1, 2, 3});
+  const std::vector<Expr> plot = st::meshgrid({x, x(range(0, 2)) * 10, x(range(0, 1))});
+  EXPECT_HOLDS(plot[0], {2, 3, 1}, {1, 2, 3, 1, 2, 3});
+  EXPECT_HOLDS(plot[1], {2, 3, 1}, {10, 10, 10, 20, 20, 20});
+  EXPECT_HOLDS(st::meshgrid({x, x(range(0, 2))}, st::GridIndexing::IJ)[0], {3, 2},
+               {1, 1, 2, 2, 3, 3});
+  EXPECT_HOLDS(st::meshgrid({x})[0], {3}, {1, 2, 3});
+  EXPECT_HOLDS(st::meshgrid({x, counting({0})})[0], {0, 3}, {});
+  EXPECT_ERROR(st::meshgrid({counting({})}), ShapeError, "meshgrid");
+}
+
 }  // namespace

@@ -170,4 +170,19 @@ TEST_P(Arithmetic, ClipKeepsTheDtypeAndNan) {
   EXPECT_HOLDS(capped, {-5, 50});
 }
 
+TEST(Dtypes, AnswerTheStandardsQuestions) {
+  EXPECT_TRUE(st::can_cast(DType::UInt8, DType::Int16));
+  EXPECT_FALSE(st::can_cast(DType::Int8, DType::UInt64));
+  EXPECT_TRUE(st::isdtype(DType::UInt8, st::DTypeKind::Integral));
+  EXPECT_FALSE(st::isdtype(DType::Bool, st::DTypeKind::Numeric));
+  EXPECT_EQ(st::finfo(DType::Float16).max, 65504);
+  EXPECT_EQ(st::half(1 + st::finfo(DType::Float16).eps).bits(), st::half(1).bits() + 1);
+  EXPECT_EQ(st::bfloat16(st::finfo(DType::BFloat16).max).bits(), 0x7f7f);
+  EXPECT_EQ(st::finfo(DType::Complex128).dtype, DType::Float64);
+  EXPECT_EQ(st::iinfo(DType::Int64).min, INT64_MIN);
+  EXPECT_EQ(st::iinfo(DType::UInt64).max, UINT64_MAX);
+  EXPECT_ERROR(st::finfo(DType::Int8), DTypeError, "finfo: int8");
+  EXPECT_ERROR(st::iinfo(DType::Bool), DTypeError, "iinfo: bool");
+}
+
 }  // namespace

@@ -211,4 +211,21 @@ TEST_P(Reductions, SumShortRowsOfEveryLength) {
   }
 }
 
+TEST_P(Reductions, TakeADtype) {
+  const Tensor x = list<float>({100.5, 100.5, 2});
+  EXPECT_TRUE(same(st::sum(x, 0, st::keepdims, DType::Int8), list<std::int8_t>({-54})));
+  EXPECT_TRUE(same(st::prod(x, 0, st::keepdims, DType::Float64), list<double>({20200.5})));
+  EXPECT_TRUE(
+      same(st::cumulative_sum(x, 0, true, DType::UInt8), list<std::uint8_t>({0, 100, 200, 202})));
+  EXPECT_TRUE(same(st::cumulative_prod(x, 0, false, DType::Int16),
+                   list<std::int16_t>({100, 10000, 20000})));
+}
+
+TEST_P(Reductions, DiffJoinsMoreAtTheEnds) {
+  const Tensor m = counting({2, 2}, DType::Int8);
+  EXPECT_TRUE(same(st::diff(m, 1, 1, 5), make<std::int8_t>({2, 2}, {-5, 1, -3, 1})));
+  EXPECT_HOLDS(st::diff(m, 0, 2, st::none, m * 0.5), {2, 2}, {-4, -4.5, 3, 3.5});
+  EXPECT_HOLDS(st::diff(counting({0}), 0, 1, 1, 3), {2});
+}
+
 }  // namespace

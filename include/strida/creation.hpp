@@ -163,6 +163,10 @@ Tensor wrap(const Span<T, Rank>& span, Device device = {}) {
 /// than the expression's gets a copy of the result.
 Tensor eval(const Expr& expr, const Options& options = {});
 
+/// A tensor that has these options: `x.to(options)` for a tensor, which copies only if it must, and
+/// `eval` for anything else.
+Tensor asarray(const Expr& x, const Options& options = {});
+
 // Generators read no memory. With no device given, they take that of whatever they meet.
 
 /// `start, start + step, ...` up to but not including `stop`: int64 from integers, else float32.

@@ -11,7 +11,7 @@
 namespace strida {
 namespace detail {
 
-/// A bound of `clip`: a value, or `none`.
+/// An operand that may be left out, such as a bound of `clip`: a value, or `none`.
 struct Limit {
   Limit(None /*open*/) {}
   template <class T>

@@ -22,6 +22,12 @@ enum class PadMode {
   Wrap,       ///< `2 3 | 1 2 3 | 1 2`
 };
 
+/// Which of `meshgrid`'s first two operands runs down the first axis.
+enum class GridIndexing {
+  XY,  ///< The second, as on a plot.
+  IJ,  ///< The first, as in a matrix.
+};
+
 namespace detail {
 
 /// An argument that lists operands: braces, or a container of `Expr` or of `Tensor`.
@@ -95,6 +101,15 @@ Expr tile(const Expr& x, const IntList& counts);
 Expr concat(const detail::ExprList& operands, std::int64_t axis = 0);
 /// Joins operands of one shape along a new axis.
 Expr stack(const detail::ExprList& operands, std::int64_t axis = 0);
+/// The slices along an axis, each without it.
+std::vector<Expr> unstack(const Expr& x, std::int64_t axis = 0);
+/// For N 1-D operands, N grids, each of which has its operand along one axis.
+std::vector<Expr> meshgrid(const detail::ExprList& operands,
+                           GridIndexing indexing = GridIndexing::XY);
+/// The matrices in the last two axes with zeros above a diagonal, or below. A positive offset lies
+/// above the main one.
+Expr tril(const Expr& x, std::int64_t offset = 0);
+Expr triu(const Expr& x, std::int64_t offset = 0);
 
 /// Adds elements around each axis: `pad(x, {{before, after}, ...})`. One pair serves all the axes.
 Expr pad(const Expr& x, const detail::PadWidths& widths, PadMode mode = PadMode::Constant,

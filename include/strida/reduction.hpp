@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <strida/elementwise.hpp>
 #include <strida/expr.hpp>
 #include <strida/shape.hpp>
 #include <strida/tensor.hpp>
@@ -38,6 +39,9 @@ Expr sum(const Expr& x, KeepDims keep);
 Expr prod(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
           KeepDims keep = keepdims(false));
 Expr prod(const Expr& x, KeepDims keep);
+/// The same of the elements converted to a dtype, which the result has too.
+Expr sum(const Expr& x, const detail::AxisSet& axes, KeepDims keep, DType dtype);
+Expr prod(const Expr& x, const detail::AxisSet& axes, KeepDims keep, DType dtype);
 
 /// The extreme value; NaN if there is one. An empty axis throws `ShapeError`.
 Expr max(const Expr& x, const detail::AxisSet& axes = detail::AxisSet::all(),
@@ -107,8 +111,14 @@ Expr cumulative_sum(const Expr& x, const detail::AxisSet& axis = detail::AxisSet
                     bool include_initial = false);
 Expr cumulative_prod(const Expr& x, const detail::AxisSet& axis = detail::AxisSet::all(),
                      bool include_initial = false);
+Expr cumulative_sum(const Expr& x, const detail::AxisSet& axis, bool include_initial, DType dtype);
+Expr cumulative_prod(const Expr& x, const detail::AxisSet& axis, bool include_initial, DType dtype);
 /// Differences of neighbours along an axis, taken `order` times. For bools, whether they differ.
 Expr diff(const Expr& x, std::int64_t axis = -1, std::int64_t order = 1);
+/// The same after joining more before and after `x`: slices, a 0-d value for a whole one, or
+/// `none`.
+Expr diff(const Expr& x, std::int64_t axis, std::int64_t order, const detail::Limit& prepend,
+          const detail::Limit& append = none);
 
 }  // namespace functions
 }  // namespace strida

@@ -67,6 +67,10 @@ inline constexpr int max_rank = 32;
 
 /// The shape that `a` and `b` broadcast to. Throws `ShapeError` where they do not.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
+template <class... More>
+Shape broadcast_shapes(const Shape& a, const Shape& b, const Shape& c, const More&... more) {
+  return broadcast_shapes(broadcast_shapes(a, b), c, more...);
+}
 
 namespace detail {
 

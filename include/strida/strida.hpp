@@ -1,21 +1,27 @@
 // Strida: strided N-dimensional tensors with fused expressions, on a device chosen at run time.
 #pragma once
 
+#include <strida/contraction.hpp>
+#include <strida/convolution.hpp>
 #include <strida/creation.hpp>
 #include <strida/device.hpp>
 #include <strida/dtype.hpp>
+#include <strida/dtype_info.hpp>
 #include <strida/elementwise.hpp>
 #include <strida/error.hpp>
 #include <strida/expr.hpp>
 #include <strida/half.hpp>
 #include <strida/index.hpp>
+#include <strida/indexing.hpp>
 #include <strida/inspect.hpp>
 #include <strida/io.hpp>
 #include <strida/layout.hpp>
 #include <strida/manipulation.hpp>
+#include <strida/random.hpp>
 #include <strida/reduction.hpp>
 #include <strida/scalar.hpp>
 #include <strida/shape.hpp>
+#include <strida/sorting.hpp>
 #include <strida/span.hpp>
 #include <strida/stream.hpp>
 #include <strida/tensor.hpp>

@@ -37,10 +37,7 @@ struct Prepared {
 Prepared prepare(const char* operation, const View& target, const Expr& value) {
   const Node& node = value.node();
   check_assignment(operation, target, node);
-  if (node.backend != nullptr && node.backend != &target.backend()) {
-    fail<DeviceError>(operation, "the value is on ", node.backend->info().id, " and the target on ",
-                      target.backend().info().id, ": use copy_from or to(device)");
-  }
+  check_device(operation, target, node);
   Prepared prepared{{&target, &node}};
   if (node.is_number() || (is_complex(target.dtype) && node.dtype != target.dtype)) {
     prepared.replace_value(cast(operation, value, target.dtype).take_node());
@@ -64,17 +61,27 @@ Prepared prepare(const char* operation, const View& target, const Expr& value) {
 
 void check_assignment(const char* operation, const View& target, const Node& value) {
   check_writable(operation, target);
-  if (!broadcasts_to(value.shape, target.shape())) {
+  check_value(operation, value, target.shape(), target.dtype);
+}
+
+void check_device(const char* operation, const View& target, const Node& value) {
+  if (value.backend == nullptr || value.backend == &target.backend()) return;
+  fail<DeviceError>(operation, "the value is on ", value.backend->info().id, " and the target on ",
+                    target.backend().info().id, ": use copy_from or to(device)");
+}
+
+void check_value(const char* operation, const Node& value, const Shape& shape, DType dtype) {
+  if (!broadcasts_to(value.shape, shape)) {
     fail<ShapeError>(operation, "a value of shape ", value.shape,
-                     " does not broadcast to the target's shape ", target.shape());
+                     " does not broadcast to the target's shape ", shape);
   }
-  if (value.dtype == target.dtype) return;
-  if (is_record(value.dtype) || is_record(target.dtype)) {
-    fail<DTypeError>(operation, value.dtype, " does not convert to ", target.dtype);
+  if (value.dtype == dtype) return;
+  if (is_record(value.dtype) || is_record(dtype)) {
+    fail<DTypeError>(operation, value.dtype, " does not convert to ", dtype);
   }
-  if (kind_of(value.dtype) <= kind_of(target.dtype)) return;
+  if (kind_of(value.dtype) <= kind_of(dtype)) return;
   if (value.is_number() && is_integer(value.dtype) && value.number.bits() <= 1) return;
-  fail<DTypeError>(operation, "converting ", value.dtype, " to ", target.dtype,
+  fail<DTypeError>(operation, "converting ", value.dtype, " to ", dtype,
                    " would lose information: say so with ",
                    is_complex(value.dtype) ? "real or abs" : "astype");
 }

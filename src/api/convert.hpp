@@ -29,6 +29,12 @@ inline Expr typed(const Expr& value) {
 /// With `inexact`, bools and integers become floating.
 DType common_dtype(const char* operation, std::span<const NodeRef> operands, bool inexact = false);
 
+/// An integer number's value.
+inline Int128 exact(const Scalar& integer) {
+  return is_signed(integer.dtype()) ? Int128{static_cast<int64_t>(integer.bits())}
+                                    : Int128{integer.bits()};
+}
+
 /// Where an integer number lies against an integer dtype's range: below (-1), in (0) or above (1).
 int compare_to_range(const Scalar& number, DType dtype);
 

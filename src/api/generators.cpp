@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/convert.hpp"
+#include "api/parts.hpp"
 #include "core/text.hpp"
 
 namespace strida {
@@ -16,11 +16,6 @@ namespace {
 Expr iota(const char* operation, int64_t length, DType dtype, const Options& options) {
   checked_size(operation, {length});
   return Expr(make_iota(length, dtype, options.device ? &options.device->backend() : nullptr));
-}
-
-Int128 exact(const Scalar& integer) {
-  return is_signed(integer.dtype()) ? Int128{static_cast<int64_t>(integer.bits())}
-                                    : Int128{integer.bits()};
 }
 
 Expr integer_range(const Scalar& start, Int128 count, const Scalar& step, DType dtype,
@@ -116,7 +111,7 @@ Expr eye(int64_t rows, AnyInteger columns, const Options& options) {
 
 Expr eye(int64_t rows, int64_t columns, AnyInteger offset, const Options& options) {
   checked_size("eye", {rows, columns});
-  const DType index = rows + columns <= INT32_MAX ? DType::Int32 : DType::Int64;
+  const DType index = index_type(rows + columns);
   const Expr row = iota("eye", rows, index, options)(all_of_axis, newaxis);
   const Expr on_diagonal = iota("eye", columns, index, options) - row == offset.value;
   return cast("eye", on_diagonal, options.dtype.value_or(DType::Float32));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/convert.hpp"
+#include "api/parts.hpp"
 #include "core/text.hpp"
 
 namespace strida {
@@ -11,11 +11,15 @@ using namespace detail;
 
 namespace {
 
-Expr mapped(const Expr& x, const AffineMap& map) { return Expr(make_affine(typed(x).node(), map)); }
-
-/// A value of this shape for an operand that is empty, and so must not be read.
-Expr zeros_beside(const Expr& x, const Shape& shape) {
-  return uniform(x, shape, cast("zeros", 0, x.dtype()));
+/// Keeps the elements whose column less their row is at most `offset`, or at least.
+Expr triangle(const char* operation, const Expr& x, int64_t offset, bool lower) {
+  if (x.rank() < 2) fail<ShapeError>(operation, "shape ", x.shape(), " is not a matrix");
+  const int64_t rows = x.shape()[x.rank() - 2];
+  const int64_t columns = x.shape().back();
+  const DType index = index_type(rows + columns);
+  const Expr above = positions(columns, index) - positions(rows, index)(all_of_axis, newaxis);
+  offset = std::clamp(offset, -rows, columns);
+  return where(lower ? above <= offset : above >= offset, x, cast(operation, 0, x.dtype()));
 }
 
 Expr join(const char* operation, const std::vector<Expr>& operands, int64_t given_axis) {
@@ -161,6 +165,35 @@ Expr stack(const ExprList& operands, int64_t axis) {
   for (Expr& x : slices) x = mapped(promote("stack", x, dtype), expand);
   return join("stack", slices, axis);
 }
+
+std::vector<Expr> unstack(const Expr& x, int64_t axis) {
+  std::vector<Expr> slices(x.shape()[normalize_axis("unstack", axis, x.shape().size())]);
+  for (size_t i = 0; i < slices.size(); ++i) slices[i] = slice(x, axis, i);
+  return slices;
+}
+
+std::vector<Expr> meshgrid(const ExprList& operands, GridIndexing indexing) {
+  std::vector<Expr> grids = operands.items;
+  const auto axis_of = [&](size_t i) {
+    return indexing == GridIndexing::XY && grids.size() > 1 && i < 2 ? 1 - i : i;
+  };
+  Shape shape = filled(grids.size(), 0);
+  for (size_t i = 0; i < grids.size(); ++i) {
+    check_rank("meshgrid", grids[i].shape(), 1);
+    shape[axis_of(i)] = grids[i].size();
+  }
+  checked_size("meshgrid", shape);
+  for (size_t i = 0; i < grids.size(); ++i) {
+    AffineMap along(grids[i].shape());
+    along.shape = shape;
+    along.links.push_back({axis_of(i), 0, 1});
+    grids[i] = mapped(grids[i], along);
+  }
+  return grids;
+}
+
+Expr tril(const Expr& x, int64_t offset) { return triangle("tril", x, offset, true); }
+Expr triu(const Expr& x, int64_t offset) { return triangle("triu", x, offset, false); }
 
 Expr pad(const Expr& x, const PadWidths& widths, PadMode mode, Scalar value) {
   const size_t pairs = widths.before.size();

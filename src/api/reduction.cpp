@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/convert.hpp"
+#include "api/parts.hpp"
 #include "core/text.hpp"
 
 namespace strida {
@@ -162,6 +162,14 @@ Expr prod(const Expr& x, const AxisSet& axes, KeepDims keep) {
   return reduce("prod", Fold::Product, widened("prod", x), axes, keep);
 }
 
+Expr sum(const Expr& x, const AxisSet& axes, KeepDims keep, DType dtype) {
+  return cast("sum", sum(cast("sum", x, dtype), axes, keep), dtype);
+}
+
+Expr prod(const Expr& x, const AxisSet& axes, KeepDims keep, DType dtype) {
+  return cast("prod", prod(cast("prod", x, dtype), axes, keep), dtype);
+}
+
 Expr max(const Expr& x, const AxisSet& axes, KeepDims keep) {
   return extreme(Fold::Max, x, axes, keep);
 }
@@ -289,13 +297,33 @@ Expr cumulative_prod(const Expr& x, const AxisSet& axis, bool include_initial) {
   return scan("cumulative_prod", Fold::Product, x, axis, include_initial);
 }
 
+Expr cumulative_sum(const Expr& x, const AxisSet& axis, bool include_initial, DType dtype) {
+  return astype(cumulative_sum(cast("cumulative_sum", x, dtype), axis, include_initial), dtype);
+}
+
+Expr cumulative_prod(const Expr& x, const AxisSet& axis, bool include_initial, DType dtype) {
+  return astype(cumulative_prod(cast("cumulative_prod", x, dtype), axis, include_initial), dtype);
+}
+
+Expr diff(const Expr& x, int64_t axis, int64_t order, const Limit& prepend, const Limit& append) {
+  Shape slice = x.shape();
+  slice[normalize_axis("diff", axis, slice.size())] = 1;
+  std::vector<Expr> parts;
+  for (const std::optional<Expr>& part : {prepend.value, std::optional(x), append.value}) {
+    if (!part) continue;
+    const Expr own = promoted("diff", x, *part)[1];
+    parts.push_back(own.rank() == 0 ? broadcast_to(own, slice) : own);
+  }
+  return order == 0 ? x : diff(concat(parts, axis), axis, order);
+}
+
 Expr diff(const Expr& x, int64_t axis, int64_t order) {
   const size_t along = normalize_axis("diff", axis, x.shape().size());
   if (order < 0) fail<ShapeError>("diff", "the order ", order, " is negative");
   Expr result = x;
   for (int64_t i = std::min(order, x.shape()[along]); i > 0; --i) {
-    const Expr later(make_affine(result.node(), slice_map(result.shape(), axis, range(1, none))));
-    const Expr earlier(make_affine(result.node(), slice_map(result.shape(), axis, range(0, -1))));
+    const Expr later = slice(result, axis, range(1, none));
+    const Expr earlier = slice(result, axis, range(0, -1));
     result = x.dtype() == DType::Bool ? later != earlier : later - earlier;
   }
   return result;

@@ -106,6 +106,13 @@ Tensor functions::eval(const Expr& expr, const Options& options) {
   return result;
 }
 
+Tensor functions::asarray(const Expr& x, const Options& options) {
+  const Node& node = x.node();
+  if (node.type != Node::Type::Leaf) return eval(x, options);
+  check_unchanged(node);
+  return Tensor(node.view).to(options);
+}
+
 void detail::read_all(const Expr& source, DType dtype, void* out) {
   read_as("to_vector", source, dtype, out);
 }

@@ -45,6 +45,22 @@ Tensor OnDevice::noise(const Shape& shape, unsigned seed, DType dtype) const {
   return st::tensor(shape, values, on(dtype));
 }
 
+Tensor OnDevice::whole(const Shape& shape, int64_t low, int64_t high, unsigned seed,
+                       DType dtype) const {
+  std::mt19937_64 random(seed);
+  std::vector<int64_t> values(st::Layout(shape).size());
+  for (int64_t& value : values) value = low + static_cast<int64_t>(random() % (high - low));
+  return st::tensor(shape, values, on(dtype));
+}
+
+Tensor awkward(const Tensor& tensor) {
+  st::Strides strides = st::Layout(tensor.shape(), st::Order::ColMajor).strides();
+  for (int64_t& stride : strides) stride *= -2;
+  return st::empty(st::Layout(tensor.shape(), strides),
+                   {.dtype = tensor.dtype(), .device = tensor.device()})
+      .assign(tensor);
+}
+
 const std::vector<DType> all_dtypes = {
     DType::Bool,     DType::Int8,    DType::Int16,   DType::Int32,     DType::Int64,
     DType::UInt8,    DType::UInt16,  DType::UInt32,  DType::UInt64,    DType::Float16,

@@ -45,8 +45,38 @@ class OnDevice : public testing::TestWithParam<std::string> {
   /// Seeded values in [-1, 1).
   Tensor noise(const Shape& shape, unsigned seed = 1, DType dtype = DType::Float32) const;
 
+  /// Seeded whole numbers in [low, high).
+  Tensor whole(const Shape& shape, int64_t low, int64_t high, unsigned seed = 1,
+               DType dtype = DType::Int64) const;
+
   st::Device device;
 };
+
+/// The same values in memory that is column-major, reversed and has gaps.
+Tensor awkward(const Tensor& tensor);
+
+/// A value's elements on the host, for the plain references.
+template <class T = double>
+struct Grid {
+  explicit Grid(const Shape& shape) : layout(shape), values(layout.size()) {}
+  explicit Grid(const Expr& x) : layout(x.shape()), values(x.to_vector<T>()) {}
+
+  /// An axis of length 1 broadcasts.
+  T& operator[](st::IntList index) {
+    for (size_t i = 0; i < index.size(); ++i) index[i] = layout.shape()[i] == 1 ? 0 : index[i];
+    return values[layout.offset_of(index)];
+  }
+
+  st::Layout layout;
+  std::vector<T> values;
+};
+
+/// Calls `visit(index)` for each index of a shape, in row-major order.
+template <class Visit>
+void for_each_index_of(const Shape& shape, const Visit& visit) {
+  const st::Layout layout(shape);
+  for (int64_t i = 0; i < layout.size(); ++i) visit(layout.indices_of(i));
+}
 
 std::string name_of_device(const testing::TestParamInfo<std::string>& info);
 

@@ -1,0 +1,40 @@
+// Sums of products. The result has the operands' promoted dtype, in which integers wrap. Each
+// function throws `ShapeError` for axes that do not match.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <strida/expr.hpp>
+#include <strida/manipulation.hpp>
+#include <strida/shape.hpp>
+
+namespace strida {
+
+/// How a matrix product may treat float32 operands.
+enum class Precision {
+  Full,
+  Tf32,  ///< cuBLAS may round them to 11 significant bits, for the tensor cores.
+};
+
+namespace functions {
+
+/// The product of the matrices in the last two axes; the other axes broadcast. A 1-D operand is a
+/// row on the left or a column on the right, and leaves no axis in the result.
+Expr matmul(const Expr& a, const Expr& b, Precision precision = Precision::Full);
+
+/// Contracts the last `count` axes of `a` with the first of `b`, or else the listed axes pair by
+/// pair. The result has the other axes of `a`, then those of `b`.
+Expr tensordot(const Expr& a, const Expr& b, std::int64_t count = 2,
+               Precision precision = Precision::Full);
+Expr tensordot(const Expr& a, const Expr& b, const Axes& a_axes, const Axes& b_axes,
+               Precision precision = Precision::Full);
+
+/// Einstein summation as NumPy writes it: `einsum("...ij,...jk->...ik", {a, b})`. A label that
+/// repeats in an operand takes its diagonal, and an axis of length 1 broadcasts. Operands are
+/// contracted two at a time, in the order with the fewest multiplications.
+Expr einsum(std::string_view subscripts, const detail::ExprList& operands,
+            Precision precision = Precision::Full);
+
+}  // namespace functions
+}  // namespace strida

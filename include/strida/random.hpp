@@ -1,0 +1,49 @@
+// Random numbers with no hidden state. An element depends on the key and on its row-major position
+// alone, so these are generators like `arange`: they fuse, and take the device of what they meet.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <strida/device.hpp>
+#include <strida/expr.hpp>
+#include <strida/scalar.hpp>
+#include <strida/shape.hpp>
+
+namespace strida::random {
+
+/// Names one stream of Philox4x32-10. The same key gives the same numbers, so use each once.
+class Key {
+ public:
+  constexpr explicit Key(std::uint64_t seed) : bits_(seed) {}
+
+  /// A new key for each number, such as a step's. Its stream is unrelated to this one's.
+  Key child(std::uint64_t number) const;
+  /// The first `count` children. Throws `Error` for a negative count.
+  std::vector<Key> split(std::int64_t count = 2) const;
+
+  /// The seed from which an equal key is made.
+  constexpr std::uint64_t bits() const { return bits_; }
+  friend constexpr bool operator==(Key, Key) = default;
+
+ private:
+  std::uint64_t bits_;
+};
+
+// Each throws `DTypeError` for a dtype of another kind, and `Error` for bounds that make no sense.
+
+/// Floats in [low, high), by default float32 in [0, 1). The bits are the same on every device.
+Expr uniform(Key key, const Shape& shape, const Options& options = {});
+Expr uniform(Key key, const Shape& shape, double low, double high, const Options& options = {});
+
+/// Gaussian floats, by default float32 with mean 0 and deviation 1. Devices agree to within the
+/// accuracy of `log` and `cos`.
+Expr normal(Key key, const Shape& shape, const Options& options = {});
+Expr normal(Key key, const Shape& shape, double mean, double deviation,
+            const Options& options = {});
+
+/// Integers in [low, high), by default int64, the same on every device. No value is likelier than
+/// another by more than one part in 2^32.
+Expr integers(Key key, const Shape& shape, Scalar low, Scalar high, const Options& options = {});
+
+}  // namespace strida::random

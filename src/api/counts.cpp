@@ -1,0 +1,115 @@
+// Between elements and counts of them.
+#include <algorithm>
+
+#include <strida/creation.hpp>
+#include <strida/reduction.hpp>
+
+#include "api/indexing.hpp"
+#include "core/text.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+/// The least and the greatest of some integers, with one wait. Those beyond int64 saturate.
+Interval range_of(const Tensor& x) {
+  const Expr ends = stack({min(x), max(x)});
+  const std::vector<int64_t> values = clip(ends, none, INT64_MAX).to_vector<int64_t>();
+  return {values[0], values[1]};
+}
+
+Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
+  check_rank("bincount", x.shape(), 1);
+  if (least_length < 0)
+    fail<ShapeError>("bincount", "the least length ", least_length, " is negative");
+  Backend* backend = common_backend("bincount", x.node().backend, weights.node().backend);
+  const Device device = backend != nullptr ? Device(*backend) : Device();
+  const Tensor bins =
+      asarray(as_indices("bincount", x.dtype() == DType::Bool ? astype(x, DType::UInt8) : x),
+              {.device = device});
+  const int64_t size = bins.size();
+  const Interval used = size == 0 ? Interval{} : range_of(bins);
+  if (used.low < 0) fail<IndexError>("bincount", "the element ", used.low, " is negative");
+  const int64_t length =
+      std::max(least_length, size == 0 ? 0 : checked_length("bincount", 1, used.high));
+  checked_size("bincount", {length});
+
+  // Threads that add to the same few bins would wait for one another, so there are several copies
+  // of them. Neighbours on a GPU take different copies, and each core of a CPU takes its own.
+  const bool across = device.is_gpu();
+  const int64_t copies =
+      std::clamp<int64_t>(size / std::max<int64_t>(16 * length, 4096), 1, across ? 1024 : 64);
+  const int64_t share = size / copies;
+  const Shape shares = across ? Shape{share, copies} : Shape{copies, share};
+  const DType dtype = sum(weights).dtype();
+  const Tensor sums = zeros(across ? Shape{length, copies} : Shape{copies, length},
+                            {.dtype = compute_type(dtype), .device = device});
+  const auto part = [&](const Expr& whole, const Index& index, const Shape& shape) {
+    return whole.rank() == 0 ? whole : reshape(whole(index), shape);
+  };
+  const Index even = range(0, share * copies);
+  scatter_add(sums, part(bins, even, shares), part(weights, even, shares), across ? 0 : 1);
+  const Index rest = range(share * copies, none);
+  scatter_add(sums.slice(across ? 1 : 0, 0), bins(rest), part(weights, rest, {size % copies}));
+  return eval(sum(sums, across ? 1 : 0), {.dtype = dtype});
+}
+
+}  // namespace
+
+Expr detail::repeat_evenly(const Expr& x, int64_t count, std::optional<int64_t> axis) {
+  if (!axis) return repeat_evenly(flatten(x), count, 0);
+  const size_t along = normalize_axis("repeat", *axis, x.shape().size());
+  if (count < 0) fail<ShapeError>("repeat", "the count ", count, " is negative");
+  const int64_t length = x.shape()[along];
+  const Shape shape = spliced(x.shape(), along, {checked_length("repeat", 0, count, length)});
+  if (checked_size("repeat", shape) == 0) return zeros_beside(x, shape);
+  AffineMap repeated(x.shape());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (x.shape()[i] != 1) repeated.add_axis(x.shape()[i], i);
+    if (i == along) repeated.add_axis(count);
+  }
+  return Expr(make_reshape(mapped(x, repeated).node(), shape));
+}
+
+Tensor functions::repeat(const Expr& x, const Expr& counts, std::optional<int64_t> axis) {
+  if (!axis) return repeat(flatten(x), counts, 0);
+  const size_t along = normalize_axis("repeat", *axis, x.shape().size());
+  const int64_t length = x.shape()[along];
+  if (!is_integer(counts.dtype()))
+    fail<DTypeError>("repeat", "counts must be integers, not ", counts.dtype());
+  if (counts.rank() > 1 || (counts.size() != 1 && counts.size() != length)) {
+    fail<ShapeError>("repeat", "counts of shape ", counts.shape(),
+                     " do not match an axis of length ", length);
+  }
+  Backend* backend = common_backend("repeat", x.node().backend, counts.node().backend);
+  const Options there = {.device = backend != nullptr ? Device(*backend) : Device()};
+  if (length == 0) return eval(x, there);
+  const Tensor each = asarray(counts, there);
+  const auto [fewest, most] = range_of(each);
+  if (fewest == most || fewest < 0) return eval(repeat_evenly(x, fewest, axis), there);
+  checked_length("repeat", 0, most, length);
+
+  // The source of each slice of the result is the number of slices that have ended by there.
+  const Tensor ends = cumulative_sum(astype(each, DType::Int64));
+  const auto total = ends.at<int64_t>(-1);
+  const Tensor marks = zeros({total + 1}, {.dtype = index_type(length), .device = there.device});
+  scatter_add(marks, ends, 1);
+  return take(x, cumulative_sum(marks(range(0, total))), along);
+}
+
+Tensor functions::bincount(const Expr& x, int64_t least_length) {
+  return sum_in_bins(x, 1, least_length);
+}
+
+Tensor functions::bincount(const Expr& x, const Expr& weights, int64_t least_length) {
+  if (weights.shape() != x.shape()) {
+    fail<ShapeError>("bincount", "weights of shape ", weights.shape(), " do not match shape ",
+                     x.shape());
+  }
+  check_numeric("bincount", weights.dtype());
+  return sum_in_bins(x, weights, least_length);
+}
+
+}  // namespace strida

@@ -1,0 +1,22 @@
+// What the functions that index by tensors share.
+#pragma once
+
+#include <strida/indexing.hpp>
+
+#include "api/parts.hpp"
+
+namespace strida::detail {
+
+/// The indices with a dtype. Throws `DTypeError` unless it is an integer one.
+Expr as_indices(const char* operation, const Expr& indices);
+
+/// `take` along an axis, with errors in the name of another operation.
+Expr take_as(Indexer indexer, const Expr& x, const Expr& indices, size_t axis);
+
+/// `put` along axis 0, of indices that are known to differ.
+void put_distinct(const Tensor& target, const Expr& indices, const Expr& values);
+
+/// The row-major positions of a bool value's true elements. It waits.
+Tensor true_positions(const Expr& mask);
+
+}  // namespace strida::detail

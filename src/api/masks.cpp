@@ -1,0 +1,106 @@
+// Selecting by truth values.
+#include <strida/creation.hpp>
+#include <strida/reduction.hpp>
+
+#include "api/assign.hpp"
+#include "api/indexing.hpp"
+#include "core/text.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+/// The shape of what a mask selects, with this length for its first axis.
+Shape selected_shape(const char* operation, const Shape& shape, const Expr& mask, int64_t count) {
+  if (mask.dtype() != DType::Bool)
+    fail<DTypeError>(operation, "a mask must be bool, not ", mask.dtype());
+  const size_t rank = mask.shape().size();
+  if (rank > shape.size() || Shape(std::span(shape.data(), rank)) != mask.shape()) {
+    fail<ShapeError>(operation, "a mask of shape ", mask.shape(),
+                     " does not match the first axes of shape ", shape);
+  }
+  Shape result = {count};
+  for (size_t axis = rank; axis < shape.size(); ++axis) result.push_back(shape[axis]);
+  return result;
+}
+
+}  // namespace
+
+Tensor detail::true_positions(const Expr& mask) {
+  const Options options = {.dtype = DType::Int64, .device = mask.device()};
+  const int64_t size = mask.size();
+  if (size == 0) return empty({0}, options);
+  // A row is one thread's share.
+  const int64_t width = std::min<int64_t>(mask.device().is_gpu() ? 32 : 2048, round_up(size, 16));
+  const Tensor flags =
+      empty({round_up(size, width)}, {.dtype = DType::Bool, .device = mask.device()});
+  flags(range(0, size)).reshape(mask.shape()) = mask;
+  flags(range(size, none)) = false;
+  const Tensor rows = flags.reshape({-1, width});
+  const Tensor ends = cumulative_sum(count_nonzero(rows, 1));
+  const auto count = ends.at<int64_t>(-1);
+  if (count == 0) return empty({0}, options);
+  return Expr(make_routine("nonzero", {Task::Type::Compact}, DType::Int64, {count},
+                           {&Expr(rows).node(), &Expr(ends).node()}));
+}
+
+Tensor functions::masked_select(const Expr& x, const Expr& mask) {
+  check_numeric("masked_select", x.dtype());
+  const Shape rows = selected_shape("masked_select", x.shape(), mask, mask.size());
+  Backend* backend = common_backend("masked_select", x.node().backend, mask.node().backend);
+  const Expr placed(make_affine(
+      typed(mask).node(), broadcast_map("masked_select", mask.shape(), mask.shape()), backend));
+  return take(reshape(x, rows), true_positions(placed), 0);
+}
+
+void functions::masked_assign(Target target, const Expr& mask, const Expr& values) {
+  constexpr const char* operation = "masked_assign";
+  const Tensor& tensor = target.tensor;
+  Shape selected = selected_shape(operation, tensor.shape(), mask, 1);
+  check_numeric(operation, tensor.dtype());
+  check_writable(operation, tensor.view());
+  check_device(operation, tensor.view(), mask.node());
+  check_device(operation, tensor.view(), values.node());
+
+  const int first = values.rank() - static_cast<int>(selected.size());
+  const bool differ = first >= 0 && values.shape()[first] != 1;
+  Expr chosen = mask;
+  if (differ) {
+    chosen = asarray(mask, {.device = tensor.device()});
+    selected[0] = count_nonzero(chosen).item<int64_t>();
+  }
+  check_value(operation, values.node(), selected, tensor.dtype());
+  Expr spread = cast(operation, values, tensor.dtype());
+  if (selected[0] == 0 || tensor.size() == 0) return;
+  if (first >= 0)
+    spread = reshape(
+        spread, std::span(values.shape().data(), values.rank()).subspan(first + (differ ? 0 : 1)));
+  // Before the first true element the count less one is -1, which is in range and not used.
+  if (differ) spread = take(spread, reshape(cumulative_sum(flatten(chosen)) - 1, mask.shape()), 0);
+  Shape column = mask.shape();
+  column.resize(tensor.rank(), 1);
+  assign_as(operation, tensor, where(reshape(chosen, column), spread, tensor));
+}
+
+std::vector<Tensor> functions::nonzero(const Expr& x) {
+  if (x.rank() == 0) fail<ShapeError>("nonzero", "a 0-d operand has no axis to give indices for");
+  const Tensor flat =
+      true_positions(cast("nonzero", is_half(x.dtype()) ? astype(x, x.dtype()) : x, DType::Bool));
+  if (x.rank() == 1) return {flat};
+  std::vector<Tensor> indices(x.rank());
+  std::vector<Assignment> assignments;
+  Expr rest = astype(flat, x.size() <= UINT32_MAX ? DType::UInt32 : DType::UInt64);
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    const int64_t length = x.size() == 0 ? 1 : x.shape()[axis];
+    const Expr above = floor_divide(rest, length);
+    indices[axis] = empty_like(flat);
+    assignments.emplace_back(indices[axis], axis == 0 ? rest : rest - above * length);
+    rest = above;
+  }
+  assign(assignments);
+  return indices;
+}
+
+}  // namespace strida
