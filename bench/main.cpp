@@ -20,6 +20,7 @@ Json run_on(const Settings& settings, st::Device device) {
   }
   std::printf("\n");
   figures["workloads"] = run_workloads(settings, device);
+  figures["operations"] = run_operations(settings, device);
   if (settings.wants("overheads")) figures["overheads"] = run_overheads(settings, device);
   if (settings.names_it("cliffs")) figures["cliffs"] = run_cliffs(settings, device);
   if (settings.names_it("sweep")) figures["sweep"] = run_sweep(settings, device);

@@ -12,6 +12,8 @@ using Json = nlohmann::ordered_json;
 
 /// Null if the settings name none of the workloads.
 Json run_workloads(const Settings& settings, st::Device device);
+/// The same for the operations.
+Json run_operations(const Settings& settings, st::Device device);
 Json run_overheads(const Settings& settings, st::Device device);
 Json run_cliffs(const Settings& settings, st::Device device);
 Json run_sweep(const Settings& settings, st::Device device);

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "bare_blas.hpp"
 #include "functors.hpp"
 #include "sycl_peer.hpp"
 
@@ -96,14 +97,33 @@ void Peers::add_compiled(const Trial& trial, std::vector<Contestant>& contestant
 std::vector<Contestant> Peers::contestants(const Trial& trial) {
   std::vector<Contestant> contestants;
   add_compiled(trial, contestants);
-  if (!python_) return contestants;
+  add_python(trial, false, contestants);
+  return contestants;
+}
+
+std::vector<Contestant> Peers::operation_contestants(const Trial& trial) {
+  std::vector<Contestant> contestants;
+  if (trial.workload().name.starts_with("matmul") && !settings_.alone) {
+    if (const std::function<void()> run = bare_blas(trial)) {
+      if (!settings_.quick) trial.check(blas_name, run);
+      contestants.push_back(in_process(blas_name, device_, run));
+    }
+  }
+  add_python(trial, true, contestants);
+  return contestants;
+}
+
+void Peers::add_python(const Trial& trial, bool is_operation,
+                       std::vector<Contestant>& contestants) {
+  if (!python_) return;
   Json shapes = Json::array();
   for (const st::Tensor& input : trial.inputs())
     shapes.push_back(std::vector(input.shape().begin(), input.shape().end()));
   const Json names = ask({{"do", "prepare"},
                           {"workload", trial.workload().name},
                           {"dtype", st::to_string(trial.workload().dtype)},
-                          {"shapes", shapes}});
+                          {"shapes", shapes},
+                          {"is_operation", is_operation}});
   for (int variant = 0; variant < std::ssize(names); ++variant) {
     contestants.push_back(in_python(names[variant], variant));
     if (settings_.quick) continue;
@@ -111,7 +131,6 @@ std::vector<Contestant> Peers::contestants(const Trial& trial) {
         names[variant],
         ask({{"do", "sample"}, {"variant", variant}, {"positions", trial.sample()}}));
   }
-  return contestants;
 }
 
 std::optional<Contestant> Peers::small_call() {

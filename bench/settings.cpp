@@ -10,8 +10,9 @@ namespace bench {
 
 const char* const usage = R"(usage: strida_bench [OPTION...] [WORKLOAD or PART...]
 
-With none named, it runs the workloads and the overheads. The parts are:
+With none named, it runs the workloads, the operations and the overheads. The parts are:
   workloads     all 21, against the speed of memory and the peers that are installed
+  operations    products, sorts, gathers and convolutions, against PyTorch and bare BLAS
   overheads     a small call, first use, build time and memory
   cliffs        seeded random layouts, and the worst of them by share
   sweep         sizes from 10 elements to 10 times the workloads'
@@ -40,8 +41,10 @@ Settings::Settings(const std::vector<std::string>& words) {
                                                {"--cases", &cases},     {"--case", &one_case}};
   const std::map<std::string, bool*> flags = {
       {"--explain", &explain}, {"--alone", &alone}, {"--quick", &quick}};
-  std::vector<std::string> known = {"workloads", "overheads", "cliffs", "sweep", "scaling"};
+  std::vector<std::string> known = {"workloads", "operations", "overheads",
+                                    "cliffs",    "sweep",      "scaling"};
   for (const Workload& workload : memory_workloads()) known.push_back(workload.name);
+  for (const Workload& workload : operation_workloads()) known.push_back(workload.name);
 
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string& option = *word;

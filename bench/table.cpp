@@ -8,12 +8,13 @@ namespace bench {
 namespace {
 
 Json measure(const Settings& settings, const Workload& workload, st::Device device,
-             const Floor& floor, Peers& peers) {
+             const Floor& floor,
+             const std::function<std::vector<Contestant>(const Trial&)>& peers) {
   st::Shape shape = workload.shape_on(device);
   for (std::int64_t& length : shape) length += length > 8 ? settings.grow : 0;
   const Trial trial(workload, shape, device, settings.offset);
   if (!settings.quick) trial.check("Strida", [&] { trial.run(); });
-  std::vector<Contestant> contestants = peers.contestants(trial);
+  std::vector<Contestant> contestants = peers(trial);
   contestants.insert(contestants.begin(),
                      {floor.contestant(), in_process("Strida", device, [&] { trial.run(); })});
   const std::vector<double> seconds = race(contestants, settings.rounds, usual_batch(device));
@@ -38,11 +39,20 @@ Json measure(const Settings& settings, const Workload& workload, st::Device devi
   return row;
 }
 
+void cell(const Json& object, const std::string& key, int width, const char* unit) {
+  object.contains(key) ? std::printf(" %*.3f%s", width, object[key].get<double>(), unit)
+                       : std::printf(" %*s", width + static_cast<int>(std::strlen(unit)), "-");
+}
+
+/// Those of a part that the settings ask for.
+std::vector<Workload> chosen(std::vector<Workload> all, const Settings& settings,
+                             const char* part) {
+  if (!settings.wants(part))
+    std::erase_if(all, [&](const Workload& workload) { return !settings.names_it(workload.name); });
+  return all;
+}
+
 void print_row(const Json& row, const Json& peers) {
-  const auto cell = [](const Json& object, const std::string& key, int width, const char* unit) {
-    object.contains(key) ? std::printf(" %*.3f%s", width, object[key].get<double>(), unit)
-                         : std::printf(" %*s", width + static_cast<int>(std::strlen(unit)), "-");
-  };
   std::printf("%-14s %8.3f %9.0f %5.0f%%", row["name"].get<std::string>().c_str(),
               row["ms"].get<double>(), row["copy_gb_per_s"].get<double>(),
               100 * row["share"].get<double>());
@@ -66,11 +76,7 @@ void summarize(Json& table, const char* key, const char* words, double scale, co
 }  // namespace
 
 Json run_workloads(const Settings& settings, st::Device device) {
-  std::vector<Workload> workloads = memory_workloads();
-  if (!settings.wants("workloads")) {
-    std::erase_if(workloads,
-                  [&](const Workload& workload) { return !settings.names_it(workload.name); });
-  }
+  const std::vector<Workload> workloads = chosen(memory_workloads(), settings, "workloads");
   if (workloads.empty()) return nullptr;
 
   const Floor floor(device);
@@ -86,12 +92,38 @@ Json run_workloads(const Settings& settings, st::Device device) {
   for (const Workload& workload : workloads) {
     show_progress(workload.name + ", " + std::to_string(table["rows"].size() + 1) + " of " +
                   std::to_string(workloads.size()));
-    table["rows"].push_back(measure(settings, workload, device, floor, peers));
+    table["rows"].push_back(measure(settings, workload, device, floor,
+                                    [&](const Trial& trial) { return peers.contestants(trial); }));
     print_row(table["rows"].back(), peers.versions());
   }
   summarize(table, "share", "Share", 100, "%");
   summarize(table, "speed_up", "Speed-up on the best peer", 1, "x");
   return table;
+}
+
+Json run_operations(const Settings& settings, st::Device device) {
+  const std::vector<Workload> workloads = chosen(operation_workloads(), settings, "operations");
+  if (workloads.empty()) return nullptr;
+
+  const Floor floor(device);
+  Peers peers(settings, device);
+  Json rows = Json::array();
+  std::printf("%-14s %-24s %9s %9s %9s  speed-up\n", "times in ms", "shape", "Strida",
+              blas_name.c_str(), "PyTorch");
+  for (const Workload& workload : workloads) {
+    show_progress(workload.name);
+    const Json row = measure(settings, workload, device, floor, [&](const Trial& trial) {
+      return peers.operation_contestants(trial);
+    });
+    std::printf("%-14s %-24s", workload.name.c_str(), row["shape"].get<std::string>().c_str());
+    cell(row, "ms", 9, "");
+    cell(row["peers_ms"], blas_name, 9, "");
+    cell(row["peers_ms"], "PyTorch", 9, "");
+    cell(row, "speed_up", 8, "x");
+    std::printf("\n%s", row.value("explain", "").c_str());
+    rows.push_back(row);
+  }
+  return {{"peers", peers.versions()}, {"rows", rows}};
 }
 
 }  // namespace bench

@@ -44,6 +44,10 @@ Trial::Trial(const Workload& workload, st::Shape shape, st::Device device, int o
     inputs_.push_back(allocate(input, workload.dtype, device, offset));
     inputs_.back().assign(noise(input, workload.dtype, inputs_.size()));
   }
+  if (workload.has_indices) {
+    const double half = static_cast<double>(shape_[0]) / 2;
+    inputs_[1] = st::astype((st::astype(inputs_[1], DType::Float64) + 1) * half, DType::Int64);
+  }
   const st::Expr result = workload.expression(inputs_);
   output_ = allocate(result.shape(), result.dtype(), device, offset);
 }

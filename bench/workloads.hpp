@@ -27,6 +27,8 @@ struct Workload {
   std::function<double(const Reader&, const st::Shape&, const st::IntList& index)> reference;
   /// The elements that must be read, where that is not all of every input.
   std::function<std::int64_t(const st::Shape&)> elements_read = nullptr;
+  /// Its second input is int64, and names rows of its first.
+  bool has_indices = false;
 
   const st::Shape& shape_on(st::Device device) const {
     return device.is_gpu() ? gpu_shape : cpu_shape;
@@ -35,5 +37,7 @@ struct Workload {
 
 /// The 21 whose speed is bound by memory.
 std::vector<Workload> memory_workloads();
+/// Products, sorts, gathers and convolutions.
+std::vector<Workload> operation_workloads();
 
 }  // namespace bench

@@ -52,10 +52,12 @@ class Server:
             raise LookupError(f"{sys.executable} has no NumPy or PyTorch for {device}")
         return versions
 
-    def prepare(self, workload: str, dtype: str, shapes: list[list[int]]) -> list[str]:
+    def prepare(
+        self, workload: str, dtype: str, shapes: list[list[int]], is_operation: bool
+    ) -> list[str]:
         self.variants = []
         self.native_loop = None
-        if self.has_numpy:
+        if self.has_numpy and not is_operation:
             import numpy
             import with_numpy
 
@@ -65,6 +67,7 @@ class Server:
             ]
             self.variants += with_numpy.variants(workload, arrays)
         if self.has_torch:
+            import operations
             import torch
             import with_torch
 
@@ -74,7 +77,7 @@ class Server:
                 .reshape(shape)
                 for seed, shape in enumerate(shapes, 1)
             ]
-            self.variants += with_torch.variants(workload, tensors)
+            self.variants += (operations if is_operation else with_torch).variants(workload, tensors)
         return [name for name, _ in self.variants]
 
     def prepare_small_call(self) -> list[str]:
