@@ -20,10 +20,13 @@ constexpr size_t first_spatial = 3;
 
 /// Up to this many terms are written out, each with loads of its own: a kernel takes 32 loads.
 constexpr int64_t most_written_terms = 14;
+/// The CPU takes more where they are of one tensor, and shares the rows that they read.
+constexpr int64_t most_written_terms_on_cpu = 49;
 /// With no more filters than this in a group, copying the windows costs more than using them.
 constexpr int64_t few_filters = 4;
-/// The most that copied windows take at a time.
-constexpr int64_t workspace_bytes = 64 << 20;
+/// The most that copied windows take at a time. On a CPU they should stay in the cache.
+constexpr int64_t gpu_workspace_bytes = 64 << 20;
+constexpr int64_t cpu_workspace_bytes = 8 << 20;
 
 /// Position `i` and tap `t` read element `i * stride + t * dilation - before` of an axis.
 struct Walk {
@@ -71,7 +74,10 @@ Expr fused(const Expr& windows, const Expr& filters) {
   const Expr inputs = expand_dims(windows, 2);
   const Expr weights = reshape(filters, column)(newaxis);
   const Layout terms(Shape(std::span(filters.shape().data(), filters.rank()).subspan(2)));
-  if (terms.size() > most_written_terms) {
+  // Unpadded windows and many filters are as many streams as there are terms.
+  const bool is_shared =
+      windows.device() == Device() && !windows.node().view && filters.size() / terms.size() <= 4096;
+  if (terms.size() > (is_shared ? most_written_terms_on_cpu : most_written_terms)) {
     Axes axes = terms.shape();
     std::iota(axes.begin(), axes.end(), first_spatial);
     return total(inputs * weights, axes);
@@ -90,7 +96,8 @@ Expr fused(const Expr& windows, const Expr& filters) {
 Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size_t cut,
                  Precision precision) {
   const Shape& shape = windows.shape();
-  const int64_t most = workspace_bytes / size_of(compute_type(windows.dtype()));
+  const int64_t most = (windows.device().is_gpu() ? gpu_workspace_bytes : cpu_workspace_bytes) /
+                       size_of(compute_type(windows.dtype()));
   Shape result = {shape[0], shape[1], matrices.shape()[1]};
   for (size_t axis = first_spatial + spatial; axis < shape.size(); ++axis)
     result.push_back(shape[axis]);

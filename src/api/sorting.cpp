@@ -111,27 +111,33 @@ Expr order_of_rows(const std::vector<Keys>& all) {
   return astype(order.value(), DType::Int64);  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-/// The positions of each row's `count` least keys, in order. They lie in the `count` pieces of the
-/// row that have the least minima, so one pass leaves only those pieces and the minima to sort.
-Expr least_of_rows(const Keys& keys, int64_t count) {
+/// The positions of each row's `count` best values, in order. They lie in the `count` pieces of the
+/// row that have the best extremes, so one pass leaves only those pieces and the extremes to sort.
+Expr best_of_rows(const Expr& rows, int64_t count, bool largest) {
   constexpr int64_t shortest_piece = 8;
-  constexpr int64_t fewest_keys = 1 << 15;  // Under this, the extra launches cost more.
-  const int64_t rows = keys.bits.shape()[0];
-  const int64_t length = keys.bits.shape()[1];
-  const auto first = [&](const Keys& of) {
-    return order_of_rows({of})(all_of_axis, range(0, count));
+  constexpr int64_t fewest_values = 1 << 15;  // Under this, the extra launches cost more.
+  const Keys keys = directed(ranks_of(rows), largest);
+  const int64_t height = rows.shape()[0];
+  const int64_t length = rows.shape()[1];
+  const auto first = [&](const Expr& bits) {
+    return order_of_rows({{bits, keys.width}})(all_of_axis, range(0, count));
   };
   const int shift = static_cast<int>(std::bit_width(static_cast<uint64_t>(length / count))) / 2;
   const int64_t piece = int64_t{1} << shift;
-  if (piece < shortest_piece || keys.bits.size() < fewest_keys) return first(keys);
+  if (piece < shortest_piece || rows.size() < fewest_values) return first(keys.bits);
 
-  const int64_t padding = round_up(length, piece) - length;
-  const Expr pieces =
-      reshape(pad(keys.bits, {{0, 0}, {0, padding}}, PadMode::Constant, low_bits(keys.width)),
-              {rows, -1, piece});
-  const Expr chosen = sort(astype(first({min(pieces, 2), keys.width}), index_type(length)));
-  const Expr best = first(
-      {reshape(take_along_axis(pieces, chosen(ellipsis, newaxis), 1), {rows, -1}), keys.width});
+  const auto in_pieces = [&](const Expr& whole, PadMode mode, Scalar filling) {
+    return reshape(pad(whole, {{0, 0}, {0, round_up(length, piece) - length}}, mode, filling),
+                   {height, -1, piece});
+  };
+  const Expr pieces = in_pieces(keys.bits, PadMode::Constant, low_bits(keys.width));
+  // `max` takes NaN as the greatest, as the keys do, and needs no key made. `min` does not.
+  const Expr extremes =
+      largest ? directed(ranks_of(max(in_pieces(rows, PadMode::Edge, 0), 2)), true).bits
+              : min(pieces, 2);
+  const Expr chosen = sort(astype(first(extremes), index_type(length)));
+  const Expr best =
+      first(reshape(take_along_axis(pieces, chosen(ellipsis, newaxis), 1), {height, -1}));
   return (astype(take_along_axis(chosen, best >> shift), DType::Int64) << shift) |
          (best & (piece - 1));
 }
@@ -181,11 +187,10 @@ TopK functions::top_k(const Expr& x, int64_t k, int64_t axis, bool largest) {
     fail<ShapeError>("top_k", "there are not ", k, " elements along axis ", searched, " of shape ",
                      x.shape());
   }
-  const Expr indices = k == 0 || x.size() == 0
-                           ? zeros_beside(x, spliced(x.shape(), searched, {k}), DType::Int64)
-                           : along(x, searched, [&](const Expr& rows) {
-                               return least_of_rows(directed(ranks_of(rows), largest), k);
-                             });
+  const Expr indices =
+      k == 0 || x.size() == 0
+          ? zeros_beside(x, spliced(x.shape(), searched, {k}), DType::Int64)
+          : along(x, searched, [&](const Expr& rows) { return best_of_rows(rows, k, largest); });
   return {take_along_axis(x, indices, axis), indices};
 }
 

@@ -72,7 +72,8 @@ int Expansion::request(int vertex, int place, const Demand& consumer) {
   }
   demand.reads.push_back(static_cast<int>(reads_.size()));
   reads_.push_back({vertex, place});
-  if (!is_free(dag_.node(vertex))) ++loads_;
+  quarters_ +=
+      quarters_for(vertex, demand.reads.size()) - quarters_for(vertex, demand.reads.size() - 1);
   return demand.reads.back();
 }
 
@@ -103,6 +104,14 @@ bool Expansion::is_costly_to_repeat(int vertex, int64_t points) const {
   return work >= costly && points >= negligible_total / work;
 }
 
+size_t Expansion::quarters_for(int vertex, size_t reads) const {
+  constexpr int64_t cached_elements = 4096;
+  const Node& node = dag_.node(vertex);
+  if (is_free(node) || reads == 0) return 0;
+  if (!lessons_.counts_streams) return 4 * reads;
+  return reads + (product(node.shape) > cached_elements ? 3 : 0);
+}
+
 bool Expansion::fits(int vertex, const Demand& demand) const {
   size_t inputs = 0;
   for (const int input : dag_.vertices[vertex].inputs) {
@@ -112,7 +121,7 @@ bool Expansion::fits(int vertex, const Demand& demand) const {
   // A map may be far larger than its input, so it is the last thing to store.
   const size_t most_reads = lessons_.most_reads * (dag_.node(vertex).inputs.size() == 1 ? 2 : 1);
   return reads_.size() + count <= most_reads &&
-         (inputs <= 1 || loads_ + count * (inputs - 1) <= lessons_.most_loads);
+         (inputs <= 1 || quarters_ + 4 * count * (inputs - 1) <= 4 * lessons_.most_loads);
 }
 
 Expansion::Choice Expansion::choose(int vertex, Demand& demand) {
@@ -170,7 +179,7 @@ Expansion::Choice Expansion::choose_fold(int vertex, Demand& demand) {
 void Expansion::expand(int vertex, const Demand& demand) {
   const Node& node = dag_.node(vertex);
   const auto& inputs = dag_.vertices[vertex].inputs;
-  if (!is_free(node)) loads_ -= demand.reads.size();
+  quarters_ -= quarters_for(vertex, demand.reads.size());
   for (const int read : demand.reads) {
     const int at = reads_[read].place;
     SmallVector<Read::Input, 3> found;

@@ -17,6 +17,8 @@ struct Lessons {
   size_t most_reads = 512;
   /// Each load is a stream that the hardware must follow, and registers that a thread must hold.
   size_t most_loads = 32;
+  /// On the CPU, a load that starts no stream of its own counts as a quarter.
+  bool counts_streams = false;
 };
 
 /// One vertex read at one place.
@@ -67,6 +69,7 @@ class Expansion {
   bool is_sole(int vertex, const Demand& demand) const;
   bool is_repeated(int vertex, const Demand& demand) const;
   bool is_costly_to_repeat(int vertex, int64_t points) const;
+  size_t quarters_for(int vertex, size_t reads) const;
   bool fits(int vertex, const Demand& demand) const;
   Choice choose(int vertex, Demand& demand);
   Choice choose_fold(int vertex, Demand& demand);
@@ -84,7 +87,7 @@ class Expansion {
   std::vector<Read> reads_;
   std::vector<int> roots_;
   std::map<int, Demand, std::greater<>> pending_;
-  size_t loads_ = 0;  ///< If every pending read were loaded.
+  size_t quarters_ = 0;  ///< Of loads, if every pending read were loaded.
   int fold_input_ = absent;
   std::optional<IndexBuilder::Split> split_;
 };

@@ -149,6 +149,7 @@ size_t argument_bytes(const Kernel& kernel) {
 Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
           const DeviceInfo& device) {
   Lessons lessons;
+  lessons.counts_streams = device.is_host;
   for (;;) {
     Expansion expansion(dag, stored, job, lessons);
     if (!expansion.run()) continue;

@@ -21,6 +21,17 @@ int64_t steps_within(int64_t value, int64_t slope, int64_t low, int64_t high) {
          1;
 }
 
+/// Zeros the part of a register from `first` up to `last` along one of its axes.
+void clear_slab(const Mover& mover, const Box& box, size_t which, int64_t first, int64_t last,
+                std::byte* out) {
+  alignas(16) static constexpr std::byte zero[16] = {};
+  const Box::Axis& axis = box.axes[which];
+  const int64_t pitch = axis.extent * axis.stride;
+  if (first == last) return;
+  mover.copy(out + first * axis.stride * mover.size(), zero,
+             Plane{box.count / pitch, (last - first) * axis.stride, pitch, 1, 0, 0});
+}
+
 }  // namespace
 
 Addressing::Addressing(const Kernel& kernel, const Analysis& analysis, int offset, int mask)
@@ -140,8 +151,9 @@ bool Addressing::is_separable(AxisMask axes) const {
 
 void Addressing::gather_separately(const Mover& mover, const std::byte* base, const IntList& origin,
                                    const Box& box, AxisMask axes, std::byte* out) const {
+  const auto clear = [&] { std::memset(out, 0, box.count * mover.size()); };
   const Run corner = run_from(origin, 0, 0, 1, axes);
-  if (!corner.valid) return;
+  if (!corner.valid) return clear();
   // Each axis's runs, as a range of one list. A regular axis is a single run.
   Runs runs;
   SmallVector<size_t, 8> firsts;
@@ -152,7 +164,18 @@ void Addressing::gather_separately(const Mover& mover, const std::byte* base, co
     } else {
       runs.push_back({axis.extent, true, corner.offset, strides_[axis.number]});
     }
-    if (runs.size() == firsts.back()) return;
+    if (runs.size() == firsts.back()) return clear();
+  }
+  const auto is_unbroken = [&](const Box::Axis& axis) {
+    return !contains(axes, axis.number) || periods_[axis.number] == 1;
+  };
+  if (runs.size() == box.axes.size() && std::ranges::all_of(box.axes, is_unbroken)) {
+    for (size_t i = 0; i < runs.size(); ++i) {
+      clear_slab(mover, box, i, 0, runs[i].start, out);
+      clear_slab(mover, box, i, runs[i].start + runs[i].length, box.axes[i].extent, out);
+    }
+  } else if (is_masked_) {
+    clear();
   }
   SmallVector<size_t, 8> chosen = firsts;
   firsts.push_back(runs.size());
@@ -201,13 +224,13 @@ void Addressing::for_each_run(IntList point, const Box& box, const Box::Axis& al
 void Addressing::gather(const Mover& mover, const std::byte* base, const IntList& origin,
                         const Box& box, std::byte* out) const {
   const int size = mover.size();
-  if (is_masked_) std::memset(out, 0, box.count * size);
   AxisMask axes = 0;
   for (const Box::Axis& axis : box.axes) axes |= axis_bit(axis.number) & irregular_;
   if (is_separable(axes)) {
     gather_separately(mover, base, origin, box, axes, out);
     return;
   }
+  if (is_masked_) std::memset(out, 0, box.count * size);
   // Runs go along the longest irregular axis, and carry the regular axes with them.
   const Box::Axis* along = nullptr;
   for (const Box::Axis& axis : box.axes) {

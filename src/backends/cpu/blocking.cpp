@@ -6,6 +6,7 @@
 #include <strida/device.hpp>
 
 #include "backends/cpu/chain.hpp"
+#include "backends/cpu/halos.hpp"
 #include "core/text.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -136,6 +137,21 @@ bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t ax
          });
 }
 
+/// A stencil over short rows takes a block of one plane, so that its loads can share their rows.
+/// The block is larger than usual, since finding the edges costs as much as copying 4 KiB.
+bool block_stencil(Blocking& b, Kernel kernel, int size) {
+  constexpr int64_t least_plane = 128;
+  constexpr int64_t stencil_bytes = 16 << 10;
+  const size_t last = kernel.rank() - 1;
+  if (kernel.rank() < 2 || kernel.span(last - 1, last + 1) < least_plane ||
+      kernel.extents[last] * size > stencil_bytes / 4 || find_halos(kernel, last - 1).empty()) {
+    return false;
+  }
+  grow(b.block, kernel.extents, {last, last - 1}, stencil_bytes / size);
+  b.tile = b.block;
+  return true;
+}
+
 void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size) {
   const AxisOrder all = innermost_first(0, kernel.rank());
   b.tile = b.block;
@@ -145,6 +161,9 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
     b.staged_loads.push_back(i);
     staged_size += size_of(kernel.instructions[i].dtype);
   }
+  const bool is_masked = std::ranges::any_of(
+      analysis.accesses(), [](const Access& access) { return access.mask != absent; });
+  if (b.staged_loads.empty() && is_masked && block_stencil(b, kernel, size)) return;
   Shape room = kernel.extents;
   if (!b.staged_loads.empty()) {
     const Access& lead = kernel.instructions[b.staged_loads[0]].access;
@@ -162,7 +181,8 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   // Rows that indices choose come several to a block, so that the next can be asked for early.
   const bool long_rows =
       kernel.rank() > 0 && room.back() * size >= long_row_bytes && lookups_of(kernel).empty();
-  grow(b.block, room, long_rows ? AxisOrder{all[0]} : all, block_bytes(kernel) / size);
+  grow(b.block, room, long_rows ? AxisOrder{all[0]} : all,
+       (only_gathers(kernel) ? unheld_bytes : block_bytes(kernel)) / size);
   if (b.staged_loads.empty()) b.tile = b.block;
 }
 
@@ -225,6 +245,11 @@ int64_t points_in_a_task(const Kernel& kernel) {
     if (step.type == Instruction::Type::Call) work += 16;  // A guess that errs toward threads.
   }
   return ceil_div(task_work, work);
+}
+
+bool only_gathers(const Kernel& kernel) {
+  return kernel.instructions.size() == 1 && kernel.stores.size() == 1 &&
+         !lookups_of(kernel).empty();
 }
 
 int64_t task_count(int64_t most) {

@@ -13,6 +13,8 @@ namespace strida::detail::cpu {
 int64_t points_in_a_task(const Kernel& kernel);
 /// How many tasks to make of work that has room for `most`.
 int64_t task_count(int64_t most);
+/// Whether all that a kernel does is to copy what indices choose.
+bool only_gathers(const Kernel& kernel);
 /// Whether the stores should bypass the cache.
 bool should_stream(const Kernel& kernel, const Analysis& analysis);
 

@@ -5,9 +5,6 @@
 namespace strida::detail::cpu {
 namespace {
 
-/// Under a few lines, the partial ones at the ends outweigh what streaming saves.
-constexpr int64_t shortest_streamed_bytes = 256;
-
 Dimensions merged(const Dimensions& box) {
   Dimensions result;
   for (const Dimension& inner : box) {

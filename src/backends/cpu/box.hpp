@@ -9,6 +9,9 @@
 
 namespace strida::detail::cpu {
 
+/// Under a few lines, the partial ones at the ends outweigh what streaming saves.
+inline constexpr int64_t shortest_streamed_bytes = 256;
+
 /// One axis of a copy, with strides in elements.
 struct Dimension {
   int64_t extent;
@@ -61,6 +64,14 @@ struct Box {
       axes[i] = {numbers[i], extents[numbers[i]], count};
       count *= axes[i].extent;
     }
+  }
+
+  /// With more rows along its outermost axis.
+  Box longer_by(int64_t rows) const {
+    Box box = *this;
+    box.axes[0].extent += rows;
+    box.count += rows * axes[0].stride;
+    return box;
   }
 
   /// Whether memory with a stride for each kernel axis is laid out as the register is.

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "backends/cpu/halos.hpp"
 #include "backends/cpu/registers.hpp"
 
 namespace strida::detail::cpu {
@@ -19,7 +20,8 @@ bool commutes(Op op) {
 
 class Compiler {
  public:
-  Compiler(const Kernel& kernel, Bytecode& code) : kernel_(kernel), analysis_(kernel), code_(code) {
+  Compiler(const Kernel& kernel, const std::vector<Halo>& halos, Bytecode& code)
+      : kernel_(kernel), analysis_(kernel), halos_(halos), code_(code) {
     for (const size_t axis : code.blocking.block_axes) {
       block_axes_ |= axis_bit(axis);
       if (axis < kernel.outer_rank) code.level_axes[1].push_back(axis);
@@ -190,6 +192,9 @@ class Compiler {
   }
 
   void emit_load(int value) {
+    for (const Halo& halo : halos_) {
+      if (halo.shifts.contains(value)) return emit_halo(halo);
+    }
     const Access& access = at(value).access;
     const int item = add_route(access.buffer, access.offset, access.mask);
     Route& route = code_.routes[item];
@@ -199,6 +204,16 @@ class Compiler {
         {.type = Step::Type::Load, .level = level_of(value), .size = size(value), .item = item});
     const AxisMask unused = ~analysis_.access_axes(access) & (axis_bit(kernel_.rank()) - 1);
     step.keeps = !route.staged && route.irregular == 0 && (unused & block_axes_) != 0;
+  }
+
+  void emit_halo(const Halo& halo) {
+    Step step = {Step::Type::Load, Level::Element, size(halo.shifts.begin()->first)};
+    step.item = add_route(halo.access.buffer, halo.access.offset, halo.access.mask);
+    step.keeps = true;
+    step.rows = halo.rows;
+    add(step);
+    step = {Step::Type::Shift, step.level, step.size, {last_step(), absent, absent}};
+    for (const auto& [value, shift] : halo.shifts) define(value, step).rows = shift;
   }
 
   void emit_position(int value) {
@@ -334,7 +349,8 @@ class Compiler {
                                      : value == last_step();
       // What is streamed must not be read back.
       if (static_cast<size_t>(value) >= code_.setup.end && producer.destination == absent &&
-          (!code_.blocking.streams || (is_linked && uses_[store.value] == 1)) &&
+          (!code_.blocking.streams || only_gathers(kernel_) ||
+           (is_linked && uses_[store.value] == 1)) &&
           (!kernel_.in_place || (kernel_.stores.size() == 1 && is_last))) {
         producer.destination = item;
       }
@@ -344,6 +360,7 @@ class Compiler {
 
   const Kernel& kernel_;
   const Analysis analysis_;
+  const std::vector<Halo>& halos_;
   Bytecode& code_;
   AxisMask block_axes_ = 0;
   std::vector<int> uses_;
@@ -398,12 +415,15 @@ void plan_prefetch(const Kernel& kernel, Bytecode& code) {
 
 }  // namespace
 
-Bytecode::Bytecode(const Kernel& kernel)
+Bytecode::Bytecode(Kernel kernel)
     : extents(kernel.extents),
       outer_rank(kernel.outer_rank),
       blocking(kernel, Analysis(kernel)),
       setup{} {
-  Compiler(kernel, *this).compile();
+  std::vector<Halo> halos;
+  if (!kernel.has_reduced_axes() && !blocking.block_axes.empty())
+    halos = find_halos(kernel, blocking.block_axes[0], blocking.staged_loads);
+  Compiler(kernel, halos, *this).compile();
   plan_prefetch(kernel, *this);
   allocate_registers(*this);
 }

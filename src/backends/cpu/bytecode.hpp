@@ -21,6 +21,7 @@ struct Step {
   enum class Type : std::uint8_t {
     Number,      ///< Argument `item`, or without one, `bits`.
     Load,        ///< Through route `item`.
+    Shift,       ///< Operand 0, a load with a halo, from `rows` further on.
     Position,    ///< The offsets of route `item`.
     Apply,       ///< `loop` of the operands.
     Call,        ///< The user's loop, of the `inputs`.
@@ -45,6 +46,8 @@ struct Step {
   int destination = absent;
   /// A load that often meets the same elements again, and so keeps its register to itself.
   bool keeps = false;
+  /// For a load: how far it goes past the block, along the outermost axis.
+  int64_t rows = 0;
   size_t place = 0;  ///< Of its register, in the scratch memory.
   Mover mover = {};
   std::vector<int> inputs = {};
@@ -86,7 +89,7 @@ struct Pass {
 };
 
 struct Bytecode {
-  explicit Bytecode(const Kernel& kernel);
+  explicit Bytecode(Kernel kernel);
 
   Shape extents;
   size_t outer_rank;

@@ -79,6 +79,29 @@ class Linker {
     is_only_running_ = true;
   }
 
+  /// Computes both if they add a multiple of something in memory to the running value.
+  bool add_product(int product, int sum) {
+    const Instruction& first = kernel_.instructions[product];
+    const Instruction& second = kernel_.instructions[sum];
+    auto [term, factor, unused] = first.operands;
+    if (first.is_fold() || second.is_fold() || first.op != Op::Multiply || second.op != Op::Add)
+      return false;
+    if (uniform_[term]) std::swap(term, factor);
+    const int other = second.operands[second.operands[0] == product ? 1 : 0];
+    if (!uniform_[factor] || uniform_[term] || term == running_ || other != running_ ||
+        uses_left_[product] != 1 || std::ranges::count(second.operands, product) == 0) {
+      return false;
+    }
+    done_with(running_);
+    set_aside(running_);
+    add(Action::AddProduct, place_of(term));
+    add(Action::Multiply, place_of(factor));
+    done_with(term);
+    running_ = sum;
+    is_only_running_ = true;
+    return true;
+  }
+
   void store(int value) {
     fetch(value);
     add(Action::Store, {value});
@@ -147,8 +170,14 @@ Chain::Chain(const Kernel& kernel, DType dtype, std::span<const int> values,
              std::span<const int> outputs, const std::vector<bool>& uniform)
     : loop(find_chain_loop(dtype)) {
   Linker linker(*this, kernel, values, uniform);
-  for (const int value : values) {
-    linker.compute(value);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i + 1 < values.size() && std::ranges::count(outputs, values[i]) == 0 &&
+        linker.add_product(values[i], values[i + 1])) {
+      ++i;
+    } else {
+      linker.compute(values[i]);
+    }
+    const int value = values[i];
     cost += info(kernel.instructions[value].op).cost;
     if (std::ranges::count(outputs, value) != 0 && !is_half(kernel.instructions[value].dtype))
       linker.store(value);

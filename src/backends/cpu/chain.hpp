@@ -16,13 +16,14 @@ namespace strida::detail::cpu {
 // clang-format off
 #define STRIDA_CHAIN_ACTIONS(X)                                                            \
   X(Load) X(LoadFloat16) X(LoadBFloat16) X(Store) X(StoreFloat16) X(StoreBFloat16)         \
-  X(Prefetch) X(Sum)                                                                       \
+  X(Prefetch) X(Sum) X(AddProduct)                                                         \
   X(Add) X(Subtract) X(SubtractFrom) X(Multiply) X(Divide) X(DivideInto)                   \
   X(Maximum) X(MaximumSwapped) X(Minimum) X(MinimumSwapped) X(And) X(Or) X(Xor)            \
   X(Square) X(Negative) X(Abs) X(Sqrt) X(Exp) X(Tanh)
 // clang-format on
 
 /// What a link does. A binary one combines the running value with the link's operand.
+/// `AddProduct` adds its operand times the single value of the next link, which it then skips.
 enum class Action : std::uint8_t {
 #define STRIDA_ENUMERATOR(name) name,
   STRIDA_CHAIN_ACTIONS(STRIDA_ENUMERATOR)

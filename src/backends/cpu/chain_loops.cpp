@@ -33,6 +33,7 @@ constexpr bool has(Action action) {
     case Action::Add:
     case Action::Subtract:
     case Action::SubtractFrom: return true;
+    case Action::AddProduct:
     case Action::Multiply:
     case Action::Square: return hwy::IsFloat<T>() || sizeof(T) == 2 || sizeof(T) == 4;
     case Action::And:
@@ -131,6 +132,11 @@ HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, std::by
     } else {
       hn::StoreU(hn::Add(hn::LoadU(d, sums), running[0]), d, sums);
     }
+  } else if constexpr (action == Action::AddProduct) {
+    const auto factor = hn::Set(d, *reinterpret_cast<const T*>((&link + 1)->address));
+    STRIDA_EACH(count)
+    running[k] = hn::Add(
+        running[k], hn::Mul(hn::LoadU(d, reinterpret_cast<const T*>(operand) + k * lanes), factor));
   } else if constexpr (is_store(action)) {
     const hn::DFromV<decltype(narrow<action>(running[0]))> stored;
     auto* to = reinterpret_cast<hn::TFromD<decltype(stored)>*>(operand);
@@ -178,7 +184,7 @@ HWY_NOINLINE int64_t run_strips(D d, const Link* first, const Link* last, int64_
 #define STRIDA_LABEL(label, name, uniform)                                       \
   label:                                                                         \
   act<Action::name, uniform>(d, running, *link, link->address + i * link->pace); \
-  if (++link != last) STRIDA_GO;                                                 \
+  if ((link += Action::name == Action::AddProduct ? 2 : 1) != last) STRIDA_GO;   \
   goto next_strip;
 #define STRIDA_LABELS(name) \
   STRIDA_LABEL(each_##name, name, false) STRIDA_LABEL(uniform_##name, name, true)

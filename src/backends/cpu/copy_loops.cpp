@@ -19,6 +19,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr int64_t row_vector_bytes = 32;
+
 /// An element as bytes, since a complex one is aligned to only half its size.
 template <class T>
 HWY_INLINE void move_one(T* to, const T* from) {
@@ -46,6 +48,23 @@ void copy_stepped(T* to, const T* from, const Plane& p) {
     T* HWY_RESTRICT out = to + row * plane.to_row;
     const T* HWY_RESTRICT in = from + row * plane.from_row;
     for (int64_t i = 0; i < plane.columns; ++i) move_one(out + i, in + i * step);
+  }
+}
+
+/// Dense rows of at least a vector. The last vector of each overlaps the one before, since a tail
+/// of single elements would take as long as a row of 50.
+void copy_rows(std::uint8_t* to, const std::uint8_t* from, const Plane& p, int64_t size) {
+  const hn::CappedTag<std::uint8_t, row_vector_bytes> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const int64_t last = p.columns * size - lanes;
+  const int64_t to_pitch = p.to_row * size;
+  const int64_t from_pitch = p.from_row * size;
+  for (int64_t row = 0, rows = p.rows; row < rows; ++row) {
+    std::uint8_t* out = to + row * to_pitch;
+    const std::uint8_t* in = from + row * from_pitch;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < last; i += lanes) hn::StoreU(hn::LoadU(d, in + i), d, out + i);
+    hn::StoreU(hn::LoadU(d, in + last), d, out + last);
   }
 }
 
@@ -180,7 +199,11 @@ void plane_loop(void* destination, const void* source, const Plane& plane) {
   switch (plane.to_column == 1 ? plane.from_column : INT64_MAX) {
     case -1: return copy_stepped<T, -1>(to, from, plane);
     case 0: return copy_stepped<T, 0>(to, from, plane);
-    case 1: return copy_stepped<T, 1>(to, from, plane);
+    case 1:
+      if (plane.rows == 1 || plane.columns * sizeof(T) < row_vector_bytes)
+        return copy_stepped<T, 1>(to, from, plane);
+      return copy_rows(static_cast<std::uint8_t*>(destination),
+                       static_cast<const std::uint8_t*>(source), plane, sizeof(T));
     case 2: return copy_stepped<T, 2>(to, from, plane);
     case 3: return copy_stepped<T, 3>(to, from, plane);
     case 4: return copy_stepped<T, 4>(to, from, plane);

@@ -202,7 +202,13 @@ void Interpreter::execute(Section section) {
       case Step::Type::Sums: break;
       case Step::Type::Chain: run_chain(step); break;
       case Step::Type::Call: call(step, out); break;
-      case Step::Type::Load: result.data = load(step, result); break;
+      case Step::Type::Load:
+        result.data = step.rows == 0 ? load(step, box_of(step), result)
+                                     : load(step, box_of(step).longer_by(step.rows), result);
+        break;
+      case Step::Type::Shift:
+        result.data = operand(step, 0) + step.rows * boxes_[2].axes[0].stride * step.size;
+        break;
       case Step::Type::Store: store(step); break;
       case Step::Type::Spread: spread(step, out); break;
       case Step::Type::Number: {
@@ -266,14 +272,18 @@ std::byte* Interpreter::address_in(const Step& step, int route) const {
   return buffers_[code_.routes[route].buffer] + offset * step.size;
 }
 
-const std::byte* Interpreter::load(const Step& step, Result& result) {
+const std::byte* Interpreter::load(const Step& step, const Box& box, Result& result) {
   const Route& route = code_.routes[step.item];
-  const Box& box = box_of(step);
   std::byte* out = scratch_ + step.place;
   const std::byte* from = route.buffer == absent ? &mask_value : buffers_[route.buffer];
+  if (route.irregular != 0 && route.lookups) {
+    std::byte* to = step.destination == absent ? out : output(step);
+    route.lookups.gather(buffers_, step.mover, from, origin_, box, to,
+                         to != out && blocking_.streams);
+    return to;
+  }
   if (route.irregular != 0) {
-    route.lookups ? route.lookups.gather(buffers_, step.size, from, origin_, box, out)
-                  : route.addressing.gather(step.mover, from, origin_, box, out);
+    route.addressing.gather(step.mover, from, origin_, box, out);
     return out;
   }
   int64_t offset = 0;

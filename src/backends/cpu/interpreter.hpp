@@ -69,7 +69,7 @@ class Interpreter {
   }
   std::byte* output(const Step& step) const;
   std::byte* address_in(const Step& step, int route) const;
-  const std::byte* load(const Step& step, Result& result);
+  const std::byte* load(const Step& step, const Box& box, Result& result);
   void enumerate(const Step& step, int64_t* out) const;
   void call(const Step& step, std::byte* out) const;
   void spread(const Step& step, std::byte* out) const;

@@ -50,7 +50,7 @@ void for_each_point(const IntList& origin, const Box& box, AxisMask axes, const 
 /// Copies a run of `length` elements, `step` apart, from each of some offsets.
 template <class T>
 void copy_runs(T* out, int64_t stride, const T* base, std::span<const int64_t> offsets,
-               const int64_t* valid, int64_t length, int64_t step) {
+               const int64_t* valid, int64_t length, int64_t step, const Mover* streamer) {
   const int64_t count = std::ssize(offsets);
   const int64_t bytes = length * int64_t{sizeof(T)};
   if (length == 1 && valid == nullptr) {
@@ -61,7 +61,14 @@ void copy_runs(T* out, int64_t stride, const T* base, std::span<const int64_t> o
     for (int64_t i = -ahead; i < count; ++i) {
       for (int64_t byte = 0; i + ahead < count && byte < bytes; byte += line_bytes)
         __builtin_prefetch(reinterpret_cast<const std::byte*>(base + offsets[i + ahead]) + byte);
-      if (i >= 0) std::memcpy(out + i * stride, base + offsets[i], bytes);
+      if (i < 0) continue;
+      auto* to = reinterpret_cast<std::byte*>(out + i * stride);
+      const auto* from = reinterpret_cast<const std::byte*>(base + offsets[i]);
+      if (streamer != nullptr && bytes >= shortest_streamed_bytes) {
+        streamer->stream(to, from, length);
+      } else {
+        std::memcpy(to, from, bytes);
+      }
     }
   } else {
     for (int64_t i = 0; i < count; ++i) {
@@ -179,21 +186,22 @@ bool Lookups::locate(std::byte* const* buffers, const IntList& point, int64_t& o
   return line.valid == nullptr || line.valid[0] != 0;
 }
 
-void Lookups::gather(std::byte* const* buffers, int size, const std::byte* base,
-                     const IntList& origin, const Box& box, std::byte* out) const {
+void Lookups::gather(std::byte* const* buffers, const Mover& mover, const std::byte* base,
+                     const IntList& origin, const Box& box, std::byte* out, bool streaming) const {
   const IntList& strides = formulas_.back().sum.axes;
   // Each offset starts a run along the last axis, if that is regular.
   const Box::Axis& last = box.axes.back();
   const int64_t length = contains(irregular_, last.number) ? 1 : last.extent;
   const AxisMask repeated = ~irregular_ & ~axis_bit(last.number);
-  visit_size(size, [&]<class T>(T) {
+  visit_size(mover.size(), [&]<class T>(T) {
     for_each_line(buffers, origin, box, irregular_, [&](int64_t at, int64_t stride, Line line) {
       for_each_point(origin, box, repeated, [&](const IntList& point, int64_t further) {
         const T* from = reinterpret_cast<const T*>(base);
         for (const Box::Axis& axis : box.axes)
           from += (point[axis.number] - origin[axis.number]) * strides[axis.number];
         copy_runs(reinterpret_cast<T*>(out) + at + further, stride, from,
-                  std::span(line.offsets, line.count), line.valid, length, strides[last.number]);
+                  std::span(line.offsets, line.count), line.valid, length, strides[last.number],
+                  streaming ? &mover : nullptr);
       });
     });
   });

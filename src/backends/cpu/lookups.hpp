@@ -20,8 +20,8 @@ class Lookups {
 
   /// As the methods of `Addressing`, given the launch's buffers.
   bool locate(std::byte* const* buffers, const IntList& point, int64_t& offset) const;
-  void gather(std::byte* const* buffers, int size, const std::byte* base, const IntList& origin,
-              const Box& box, std::byte* out) const;
+  void gather(std::byte* const* buffers, const Mover& mover, const std::byte* base,
+              const IntList& origin, const Box& box, std::byte* out, bool streaming) const;
   void enumerate(std::byte* const* buffers, const IntList& origin, const Box& box,
                  int64_t* out) const;
 

@@ -11,6 +11,7 @@ namespace {
 
 /// About 20 microseconds of multiplying.
 constexpr int64_t terms_in_a_task = 1 << 19;
+constexpr int shortest_shared_side = 512;
 
 /// Calls `work(i)` for each `i` in [0, count), each of which has that many terms.
 template <class Work>
@@ -28,26 +29,39 @@ double terms_of(int64_t rows, int64_t columns, int64_t depth) {
 
 std::unique_ptr<Program> with_blas(const Product& product, const Gemm& gemm, DType dtype) {
   return program_of([=](std::byte* const* buffers) {
-    const auto multiply = [&](int64_t i) {
-      const auto matrix = [&](size_t which) {
-        return buffers[which] + product.stack.offset(which, i) * size_of(dtype);
+    // Of the result's longer side, `length` from `start` on.
+    const bool by_rows = product.c.rows >= product.c.columns;
+    const auto multiply = [&](int64_t i, int64_t start, int64_t length) {
+      const auto matrix = [&](size_t which, const Product::Matrix& whole, bool is_cut) {
+        const int64_t skip =
+            !is_cut ? 0 : start * (by_rows ? whole.row_stride : whole.column_stride);
+        return buffers[which] + (product.stack.offset(which, i) + skip) * size_of(dtype);
       };
-      blas_gemm(dtype, gemm, matrix(0), matrix(1), matrix(2));
+      Gemm part = gemm;
+      (by_rows != gemm.swaps ? part.m : part.n) = static_cast<int>(length);
+      blas_gemm(dtype, part, matrix(0, product.a, by_rows), matrix(1, product.b, !by_rows),
+                matrix(2, product.c, true));
     };
-    // Threads that each have their own matrices never wait for one another. What is left over goes
-    // to OpenBLAS's threads, if it is large enough for them.
-    const double terms = terms_of(gemm.m, gemm.n, gemm.k);
+    const int64_t side = std::max(gemm.m, gemm.n);
     const int64_t count = product.count();
     const int threads = threads_here();
-    const bool is_large = terms >= 64.0 * terms_in_a_task * threads;
-    const int64_t left_over = is_large || count == 1 ? count % threads : 0;
-    if (count > left_over) {
-      const UseBlasThreads one(1);
-      share_out(count - left_over, terms, multiply);
+    const double terms = terms_of(gemm.m, gemm.n, gemm.k);
+    // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
+    // are at hand, and do not spin on after the call in the way of the next kernel.
+    if (std::min(gemm.m, gemm.n) >= shortest_shared_side && count < int64_t{4} * threads) {
+      const UseBlasThreads all(threads);
+      for (int64_t i = 0; i < count; ++i) multiply(i, 0, side);
+      return;
     }
-    if (left_over == 0) return;
-    const UseBlasThreads all(threads);
-    for (int64_t i = count - left_over; i < count; ++i) multiply(i);
+    const UseBlasThreads one(1);
+    const auto worth = static_cast<int64_t>(std::min(terms / terms_in_a_task, 1e6)) + 1;
+    const int64_t length = round_up(
+        ceil_div(side, std::min(worth, threads == 1 ? 1 : ceil_div(int64_t{2} * threads, count))),
+        32);
+    const int64_t parts = ceil_div(side, length);
+    share_out(count * parts, terms / static_cast<double>(parts), [&](int64_t i) {
+      multiply(i / parts, i % parts * length, std::min(length, side - i % parts * length));
+    });
   });
 }
 

@@ -57,12 +57,13 @@ void allocate_registers(Bytecode& code) {
   for (size_t i = 0; i < code.steps.size(); ++i) {
     Step& step = code.steps[i];
     for (const int operand : operands_of(step)) {
-      if (last[operand] != i || code.steps[operand].type == Step::Type::Sums) continue;
       const Step& dead = code.steps[operand];
+      if (last[operand] != i || dead.type == Step::Type::Sums || dead.type == Step::Type::Shift)
+        continue;
       spare[{dead.level, dead.size}].push_back(dead.place);
     }
     if (step.type == Step::Type::Store || step.type == Step::Type::Accumulate ||
-        step.type == Step::Type::Chain)
+        step.type == Step::Type::Chain || step.type == Step::Type::Shift)
       continue;
     if (step.type == Step::Type::Sums) {
       step.place = reserve(sums_bytes);
@@ -70,7 +71,9 @@ void allocate_registers(Bytecode& code) {
     }
     std::vector<size_t>& places = spare[{step.level, step.size}];
     if (places.empty() || step.keeps) {
-      step.place = reserve(counts[static_cast<size_t>(step.level)] * step.size);
+      int64_t count = counts[static_cast<size_t>(step.level)];
+      if (step.rows > 0) count += count / code.blocking.block[code.level_axes[2][0]] * step.rows;
+      step.place = reserve(count * step.size);
     } else {
       step.place = places.back();
       places.pop_back();
