@@ -44,11 +44,20 @@ function(strida_add_sycl_run name setting cases)
 endfunction()
 
 set(cache "STRIDA_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
-strida_add_sycl_run(GpuSchedules as-gpu 30 RandomExpressions.* Reductions.* Views.Write*)
+strida_add_sycl_run(GpuSchedules as-gpu 30 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
 strida_add_sycl_run(CompiledFromSource source,as-gpu 5
-  RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*)
+  RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*
+  Scatter.WritesAndAdds* Sorting.SortsRows* Take.Reports* Contractions.MatmulKeeps*)
 strida_add_sycl_run(WithoutFloat16 no-fp16 0 Arithmetic.EverySixteenBit*)
 strida_add_sycl_run(WithoutFloat16FromSource source,no-fp16 0 Arithmetic.EverySixteenBit*)
+
+# Strida's own kernels, where a library would otherwise do the work.
+foreach(kind IN ITEMS cpu cuda)
+  add_test(NAME WithoutLibraries.${kind} COMMAND strida_tests
+           "--gtest_filter=On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}")
+  set_tests_properties(WithoutLibraries.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
+    ENVIRONMENT "${cache};STRIDA_OPENBLAS=none;STRIDA_CUBLAS=none;STRIDA_CUB=none")
+endforeach()
 
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
   PROPERTIES ENVIRONMENT "${cache}")

@@ -103,6 +103,16 @@ TEST_P(Contractions, MatmulTakesAnyLayoutAndSize) {
   }
 }
 
+TEST_P(Contractions, MatmulIsRightHoweverThreadsShareIt) {
+  for (const Shape& sizes : {Shape{1000, 70, 40}, Shape{40, 70, 1000}, Shape{520, 9, 530}}) {
+    const Tensor a = whole({sizes[0], sizes[1]}, -9, 9, 1, DType::Float32);
+    const Tensor b = whole({sizes[1], sizes[2]}, -9, 9, 2, DType::Float32);
+    const Tensor expected = st::sum(a(st::ellipsis, st::newaxis) * b, {1});
+    for (const st::Order order : {st::Order::RowMajor, st::Order::ColMajor})
+      EXPECT_TRUE(st::all(st::eval(st::matmul(a, b), {.order = order}) == expected)) << sizes;
+  }
+}
+
 TEST_P(Contractions, MatmulBroadcastsItsStacks) {
   for (const DType dtype : {DType::Float64, DType::Int16}) {
     const std::vector<std::pair<Shape, Shape>> cases = {

@@ -131,6 +131,17 @@ TEST_P(Convolutions, SmallAndDepthwiseFiltersAreOneKernel) {
   }
 }
 
+TEST_P(Convolutions, ShiftedLoadsKeepTheirOwnEdges) {
+  for (const Shape& shape : {Shape{1, 2, 300, 21}, Shape{1, 2, 4, 5000}, Shape{1, 2, 3, 60}}) {
+    for (const Geometry& geometry : {Geometry{{1, 1}, {2, 1}, {{4, 0}, {0, 3}}, {}, 2},
+                                     Geometry{{2, 1}, {1, 20}, {{0, 0}, {20, 20}}, {}, 2},
+                                     Geometry{{1, 2}, {1, 1}, {{9, 9}, {1, 1}}, {}, 2}}) {
+      expect_convolved(whole(shape, -4, 5, 1, DType::Float32).flip({2}),
+                       whole({2, 1, 3, 3}, -4, 5, 2, DType::Float32), geometry, false);
+    }
+  }
+}
+
 TEST_P(Convolutions, CutLargeWorkToFitTheWorkspace) {
   // The windows of each take 150 MB. Only the first filter's first tap is not zero.
   const Tensor filters = st::zeros({5, 16, 3, 3}, on());

@@ -239,6 +239,33 @@ TEST_P(Cuda, AGraphReplaysStridasWorkAndKeepsItsTemporaries) {
   }
 }
 
+TEST_P(Cuda, AGraphReplaysTheLibrariesWork) {
+  const st::Stream stream(device);
+  const Tensor power = st::eye(64, on());
+  const Tensor twice = power * 2;
+  const Tensor keys = counting({2, 1 << 21});
+  const auto step = [&] {
+    power.assign(st::matmul(power, twice));
+    keys.assign(st::sort(-keys));
+  };
+  step();
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t ready = nullptr;
+  {
+    const st::UseStream use(stream);
+    ASSERT_CUDA(cudaStreamBeginCapture(st::cuda_stream(stream), cudaStreamCaptureModeGlobal));
+    step();
+    ASSERT_CUDA(cudaStreamEndCapture(st::cuda_stream(stream), &graph));
+  }
+  ASSERT_CUDA(cudaGraphInstantiate(&ready, graph, 0));
+  for (int i = 0; i < 3; ++i) ASSERT_CUDA(cudaGraphLaunch(ready, st::cuda_stream(stream)));
+  stream.synchronize();
+  EXPECT_TRUE(st::all(power == st::eye(64) * 16));
+  EXPECT_TRUE(st::all(keys == counting({2, 1 << 21})));
+  ASSERT_CUDA(cudaGraphExecDestroy(ready));
+  ASSERT_CUDA(cudaGraphDestroy(graph));
+}
+
 TEST_P(Cuda, AGraphMayBranchAndLetsGoOfItsTensorsWhenItIsDestroyed) {
   const st::Stream trunk(device);
   const st::Stream branch(device);
