@@ -10,6 +10,7 @@ option(STRIDA_EXAMPLES "Build the examples" OFF)
 option(STRIDA_BENCH "Build the benchmark" OFF)
 option(STRIDA_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDA_WERROR "Treat warnings as errors" OFF)
+set(STRIDA_SANITIZE "" CACHE STRING "Build with these sanitizers: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

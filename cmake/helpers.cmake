@@ -13,6 +13,11 @@ function(strida_configure target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off -fno-fast-math -fno-semantic-interposition
     $<$<BOOL:${STRIDA_WERROR}>:-Werror>)
+  if(STRIDA_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${STRIDA_SANITIZE} -fno-sanitize-recover=all -g1)
+    target_compile_definitions(${target} PRIVATE STRIDA_SANITIZED)
+    target_link_options(${target} PRIVATE -fsanitize=${STRIDA_SANITIZE})
+  endif()
 endfunction()
 
 # Makes a header that holds a source file's text as `strida::detail::<name>`.

@@ -1,4 +1,7 @@
 find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(STRIDA_ZIP REQUIRED IMPORTED_TARGET GLOBAL libzip>=1.7)
 strida_write_build_id("${CMAKE_CURRENT_BINARY_DIR}/build_id.hpp")
 
 # What a target needs to see the library's inner headers.
@@ -13,7 +16,8 @@ add_library(strida::strida ALIAS strida)
 strida_configure(strida)
 set_target_properties(strida PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(strida PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-target_link_libraries(strida PRIVATE strida_internal Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(strida PRIVATE
+  strida_internal Threads::Threads ${CMAKE_DL_LIBS} PkgConfig::STRIDA_ZIP nlohmann_json::nlohmann_json)
 # The worker threads outlive any dlclose.
 target_link_options(strida PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 # -O3 makes the planner half as large again and no faster.

@@ -25,7 +25,31 @@ set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES C
 add_executable(strida_probe probe.cpp)
 strida_configure(strida_probe)
 target_link_libraries(strida_probe PRIVATE strida)
-add_dependencies(strida_tests strida_probe)
+add_library(strida_bystander MODULE support/bystander.cpp)
+strida_configure(strida_bystander)
+add_dependencies(strida_tests strida_probe strida_bystander)
+
+# These take minutes and tens of gigabytes, so they run only under `ctest -C large -L large`.
+add_executable(strida_large_tests large/kernels_test.cpp)
+strida_configure(strida_large_tests)
+target_link_libraries(strida_large_tests PRIVATE strida_harness)
+add_dependencies(strida_large_tests strida_plugins)
+foreach(kind IN ITEMS cpu cuda sycl)
+  add_test(NAME PastBits.${kind} CONFIGURATIONS large COMMAND strida_large_tests "--gtest_filter=*/${kind}*")
+  set_tests_properties(PastBits.${kind} PROPERTIES LABELS large RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+endforeach()
+
+# The parsers are built again for libFuzzer, which needs to see their branches.
+if(STRIDA_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  file(GLOB parsers CONFIGURE_DEPENDS ../src/io/*.cpp ../src/api/subscripts.cpp ../src/api/einsum.cpp)
+  list(FILTER parsers EXCLUDE REGEX "print|number_format|save|write")
+  add_executable(strida_fuzz fuzz/parsers.cpp ${parsers})
+  strida_configure(strida_fuzz)
+  target_include_directories(strida_fuzz PRIVATE .)
+  target_compile_options(strida_fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_options(strida_fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(strida_fuzz PRIVATE strida strida_internal PkgConfig::STRIDA_ZIP nlohmann_json::nlohmann_json)
+endif()
 
 if(STRIDA_INSTALL)
   foreach(way IN ITEMS installed subdirectory)
@@ -63,7 +87,7 @@ gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
   PROPERTIES ENVIRONMENT "${cache}")
 
 # The tests of a user's own kernels are built again by each device's compiler, with its own tests.
-add_custom_target(strida_all_tests DEPENDS strida_tests)
+add_custom_target(strida_all_tests DEPENDS strida_tests strida_large_tests)
 set(own_cuda own_code/cuda_test.cu)
 set(own_sycl own_code/sycl_test.cpp)
 foreach(kind IN LISTS strida_device_compilers)

@@ -9,21 +9,11 @@
 
 #include "backends/codegen/disk_cache.hpp"
 #include "support/harness.hpp"
+#include "support/probe.hpp"
 
 namespace {
 
 DEVICE_SUITE(Devices);
-
-/// Runs tests/probe.cpp in a new process, and gives what it prints.
-std::string probe(const std::string& settings, const std::string& argument = "") {
-  const std::string path =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "strida_probe";
-  std::FILE* pipe =
-      ::popen(("env " + settings + " '" + path + "' " + argument + " 2>&1").c_str(), "r");
-  std::string output(1000, '\0');
-  output.resize(std::fread(output.data(), 1, output.size(), pipe));
-  return output + "status " + std::to_string(WEXITSTATUS(::pclose(pipe)));
-}
 
 TEST(DeviceNames, AreParsedAndListed) {
   const st::Device cpu("cpu");
@@ -102,11 +92,31 @@ TEST_P(Devices, ManyThreadsShareInputs) {
     EXPECT_EQ(totals.at<int64_t>(i), 20 * shared.size() * (shared.size() - 1 + i));
 }
 
+TEST_P(Devices, ManyThreadsSortMultiplyAndScatterOnTheirOwnStreams) {
+  const Tensor shared = whole({200, 200}, 0, 200, 1, DType::Float32);
+  const Tensor indices = st::astype(shared, DType::Int32);
+  const auto work = [&] {
+    const Tensor out = st::matmul(st::sort(shared), shared);
+    st::scatter_add(out, indices, st::take_along_axis(shared, indices));
+    return out.to_vector<float>();
+  };
+  const std::vector<float> expected = work();
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      const st::UseStream use{st::Stream(device)};
+      for (int round = 0; round < 5; ++round) EXPECT_TRUE(work() == expected);
+    });
+  }
+}
+
 TEST_P(Devices, AfterForkTheCpuWorksAndAUsedGpuThrows) {
   st::set_threads(4);
   const Tensor host = noise({2000, 1000}).to(st::Device());
   const Tensor used = list<int>({1}) + 1;
   const auto expected = st::sum(host).item<float>();
+  const Tensor square = host(range(0, 600), range(0, 600));
+  const auto product = st::sum(st::matmul(square, square)).item<float>();
   const pid_t child = ::fork();
   if (child == 0) {
     ::alarm(60);
@@ -116,7 +126,11 @@ TEST_P(Devices, AfterForkTheCpuWorksAndAUsedGpuThrows) {
     } catch (const st::DeviceError&) {
       threw = true;
     }
-    ::_exit(st::sum(st::eval(host)).item<float>() == expected && threw != on_cpu() ? 0 : 1);
+    ::_exit(st::sum(st::eval(host)).item<float>() == expected &&
+                    st::sum(st::matmul(square, square)).item<float>() == product &&
+                    threw != on_cpu()
+                ? 0
+                : 1);
   }
   int status = -1;
   ::waitpid(child, &status, 0);

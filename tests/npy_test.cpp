@@ -3,6 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "support/files.hpp"
 #include "support/harness.hpp"
 
 namespace {
@@ -10,18 +11,6 @@ namespace {
 using namespace std::string_literals;
 
 DEVICE_SUITE(Saving);
-
-/// A file with this dictionary and these data.
-std::string npy(const std::string& dictionary, const std::string& data, char version = 1) {
-  std::string length(version == 1 ? 2 : 4, '\0');
-  length[0] = static_cast<char>(dictionary.size());
-  return "\x93NUMPY"s + version + '\0' + length + dictionary + data;
-}
-
-std::string header(const std::string& dtype, const std::string& shape,
-                   const std::string& fortran = "False") {
-  return "{'descr': '" + dtype + "', 'fortran_order': " + fortran + ", 'shape': " + shape + ", }\n";
-}
 
 Tensor load_bytes(const std::string& bytes) {
   const TemporaryFolder folder;

@@ -1,5 +1,10 @@
 // A whole program, for the tests that need a process of their own.
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <cstdio>
+#include <fstream>
+#include <random>
 
 #include <strida/strida.hpp>
 
@@ -22,16 +27,89 @@ struct Global {
   bool is_set = false;
 } global;
 
+/// The process's address space, and how much of it is in memory.
+struct Footprint {
+  Footprint() {
+    std::ifstream("/proc/self/statm") >> mapped >> resident;
+    mapped *= ::getpagesize();
+    resident *= ::getpagesize();
+  }
+  long mapped = 0;
+  long resident = 0;
+};
+
+void work_in_both_precisions(st::Device device) {
+  const st::Tensor t =
+      st::tensor<double>({2}, {1, 3}, {.dtype = st::DType::Float32, .device = device});
+  std::printf(
+      "%g\n",
+      st::sum(st::softmax(t * 0.1) + st::linspace(0, 1, 2) * (st::arange(2) > 0.5)).item<double>());
+  st::eval(st::astype(t, st::DType::Float64));
+}
+
+void multiply(st::Device device) {
+  const st::Tensor ones = st::ones({64, 64}, {.device = device});
+  std::printf("%g\n", st::matmul(ones, ones).at<double>(1, 2));
+}
+
+/// Fills the device, frees some blocks into the pool, and asks for one that only their room can
+/// hold.
+void exhaust(st::Device device) {
+  const st::Options bytes = {.dtype = st::DType::UInt8, .device = device};
+  const auto use = [](const st::Tensor& block) {
+    return block(st::range(-2, st::none)).assign(7).at<int>(0);
+  };
+  use(st::empty({64}, bytes));  // So that its kernel and its threads are there already.
+  long block = static_cast<long>(device.memory_bytes()) / 64;
+  if (!device.is_gpu()) {
+    block = 16 << 20;
+    const auto most = static_cast<rlim_t>(Footprint().mapped + 32 * block);
+    const rlimit limit = {most, most};
+    ::setrlimit(RLIMIT_AS, &limit);
+  }
+  std::vector<st::Tensor> blocks;
+  blocks.reserve(100);
+  try {
+    while (blocks.size() < 100) blocks.push_back(st::empty({block}, bytes));
+  } catch (const st::OutOfMemory& error) {
+    std::puts(error.what());
+  }
+  blocks.resize(blocks.size() - 6);
+  std::printf("then %d\n", use(st::empty({4 * block}, bytes)));
+}
+
+/// A million calls, most of them on shapes that are new. The first fifth fills the pool and caches.
+void churn(st::Device device) {
+  constexpr int rounds = 200'000;
+  std::mt19937 random(1);
+  const st::Tensor source = st::ones({400, 64}, {.device = device});
+  const st::Tensor order = st::argsort(source(st::all_of_axis, 0));
+  const st::Tensor total = st::zeros({}, {.device = device});
+  long warm = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const st::Index rows = st::range(0, 300 + random() % 100);
+    const st::Tensor a = source(rows, st::range(random() % 4, 40 + random() % 24)) * round;
+    const st::Tensor b = st::take(a, order(rows), 0);
+    b(random() % 300) = a(0);
+    const st::Tensor c = st::pad(b(0), {{0, random() % 1000}});
+    total += c(random() % 30);
+    if (round % 64 == 0) total.item<float>();
+    if (round == rounds / 5) warm = Footprint().resident;
+  }
+  const long growth = Footprint().resident - warm;
+  growth < 24 << 20 ? std::puts("flat") : std::printf("grew by %ld bytes\n", growth);
+}
+
 }  // namespace
 
-int main(int argc, char** /*argv*/) try {
-  if (argc > 1) {  // Any argument asks for work in both precisions instead.
-    const st::Tensor t = st::tensor<double>(
-        {2}, {1, 3}, {.dtype = st::DType::Float32, .device = st::Device::best()});
-    std::printf("%g\n",
-                st::sum(st::softmax(t * 0.1) + st::linspace(0, 1, 2) * (st::arange(2) > 0.5))
-                    .item<double>());
-    st::eval(st::astype(t, st::DType::Float64));
+int main(int argc, char** argv) try {
+  if (argc > 1) {
+    const std::map<std::string, void (*)(st::Device)> jobs = {
+        {"precisions", work_in_both_precisions},
+        {"multiply", multiply},
+        {"exhaust", exhaust},
+        {"churn", churn}};
+    jobs.at(argv[1])(st::Device::best());
     return 0;
   }
   global.tensor = st::eval(st::arange(2000), {.device = st::Device::best()});

@@ -1,8 +1,13 @@
+// Files. A format is told by a file's content, never by its name. Each function throws an `IoError`
+// that names the file and the cause.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include <strida/device.hpp>
 #include <strida/tensor.hpp>
@@ -24,15 +29,48 @@ struct Path {
 
 }  // namespace detail
 
+/// The tensors of a `.npz` or a safetensors file, by name.
+using Archive = std::map<std::string, Tensor>;
+/// The text that a safetensors file carries beside them.
+using Metadata = std::map<std::string, std::string>;
+
+struct LoadOptions {
+  /// Another device than the CPU is filled a piece at a time, with no whole copy on the host.
+  Device device = {};
+  /// Gives read-only CPU tensors over the file itself, which must then not be cut or written in
+  /// place. What cannot be mapped, such as a member of a `.npz`, is read into memory.
+  bool map = false;
+};
+
+enum class ArchiveFormat { Npz, Safetensors };
+
+struct SaveOptions {
+  /// By default safetensors if the path ends in ".safetensors", else `.npz`.
+  std::optional<ArchiveFormat> format = {};
+  bool compress = false;   ///< Only for `.npz`.
+  Metadata metadata = {};  ///< Only for safetensors.
+};
+
 namespace functions {
 
-/// Reads a `.npy` file into a CPU tensor in the file's dtype and order. Throws an `IoError` that
-/// names the file and the cause.
-Tensor load(const detail::Path& path);
+/// Reads a `.npy` file, in its own dtype and order.
+Tensor load(const detail::Path& path, const LoadOptions& options = {});
+/// Reads one tensor of a `.npz` or a safetensors file, and not the rest.
+Tensor load(const detail::Path& path, std::string_view name, const LoadOptions& options = {});
+/// Reads them all.
+Archive load_archive(const detail::Path& path, const LoadOptions& options = {});
+/// Their names in order, without their data.
+std::vector<std::string> list_archive(const detail::Path& path);
+/// Empty for a `.npz` file.
+Metadata load_metadata(const detail::Path& path);
 
-/// Writes any view from any device as `.npy`. The file is replaced in one step, so a failure
-/// leaves the old one whole. Throws `IoError`, also for bfloat16, which the format cannot name.
+// These take any view from any device, and replace the file in one step, so a failure leaves the
+// old one whole. `.npy` and `.npz` have no bfloat16, and safetensors has no complex128.
+
+/// Writes a `.npy` file.
 void save(const detail::Path& path, const Tensor& tensor);
+void save_archive(const detail::Path& path, const Archive& tensors,
+                  const SaveOptions& options = {});
 
 }  // namespace functions
 }  // namespace strida

@@ -35,9 +35,7 @@ AtomicFile::AtomicFile(const char* operation, std::string path)
   struct stat old {};
   const bool replaces = ::stat(path_.c_str(), &old) == 0;
   if (!replaces && errno != ENOENT) fail_with_errno();
-  if (replaces && !S_ISREG(old.st_mode)) {
-    fail<IoError>(operation_, "cannot write '", path_, "': it is not a regular file");
-  }
+  if (replaces && !S_ISREG(old.st_mode)) fail_with("it is not a regular file");
   if (replaces && ::access(path_.c_str(), W_OK) != 0) fail_with_errno();
 
   const std::filesystem::path destination = follow_links(path_);
@@ -67,6 +65,12 @@ void AtomicFile::write(const void* data, std::size_t size) {
   }
 }
 
+std::int64_t AtomicFile::seek(std::int64_t offset, int whence) {
+  const off_t position = ::lseek(descriptor_, offset, whence);
+  if (position < 0) fail_with_errno();
+  return position;
+}
+
 void AtomicFile::commit(bool durable) {
   if (durable && ::fsync(descriptor_) != 0) fail_with_errno();
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
@@ -74,8 +78,9 @@ void AtomicFile::commit(bool durable) {
   temporary_.clear();
 }
 
-void AtomicFile::fail_with_errno() const {
-  const std::string cause = std::generic_category().message(errno);
+void AtomicFile::fail_with_errno() const { fail_with(std::generic_category().message(errno)); }
+
+void AtomicFile::fail_with(const std::string& cause) const {
   fail<IoError>(operation_, "cannot write '", path_, "': ", cause);
 }
 

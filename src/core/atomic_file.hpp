@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace strida::detail {
@@ -16,8 +17,12 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(const void* data, std::size_t size);
+  /// As `lseek`.
+  std::int64_t seek(std::int64_t offset, int whence);
   /// Renames the file into place. If `durable`, its bytes reach the disk first.
   void commit(bool durable);
+  /// Throws the error that names the operation and the file.
+  [[noreturn]] void fail_with(const std::string& cause) const;
 
  private:
   [[noreturn]] void fail_with_errno() const;

@@ -9,7 +9,7 @@
 namespace strida::detail {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(STRIDA_SANITIZED)
 constexpr size_t most_spare_nodes = 0;  // Let the sanitizer see every node's whole life.
 #else
 constexpr size_t most_spare_nodes = 64;

@@ -6,6 +6,7 @@
 
 #include "core/dtypes.hpp"
 #include "core/text.hpp"
+#include "io/input.hpp"
 
 namespace strida::detail {
 namespace {
@@ -16,14 +17,6 @@ constexpr char native_order = std::endian::native == std::endian::little ? '<' :
 std::string code_of(DType dtype) {
   const char letter = is_unsigned(dtype) ? 'u' : "bifc"[static_cast<int>(kind_of(dtype))];
   return text(letter, element_size(dtype));
-}
-
-/// A piece of the file, made safe to show.
-std::string quoted(std::string_view piece) {
-  constexpr size_t most_shown = 40;
-  std::string shown(piece.substr(0, most_shown));
-  for (char& c : shown) c = c >= ' ' && c <= '~' ? c : '?';
-  return text("'", shown, "'");
 }
 
 class Parser {

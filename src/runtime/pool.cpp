@@ -22,6 +22,9 @@ constexpr size_t most_cached_pinned_bytes = size_t{1} << 30;
 /// Rounds up to one of eight sizes in each doubling, so that a block fits similar requests and
 /// wastes at most an eighth.
 size_t size_class(size_t bytes) {
+#if defined(STRIDA_SANITIZED)
+  return bytes;  // So that the first byte past a tensor is seen.
+#endif
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 256);
   return (std::max<size_t>(bytes, 1) + step - 1) / step * step;
 }

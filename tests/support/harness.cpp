@@ -19,13 +19,13 @@ std::string name_of_device(const testing::TestParamInfo<std::string>& info) {
   return info.param.substr(0, info.param.find(':'));
 }
 
-void OnDevice::SetUp() {
+void find_device(const std::string& id, st::Device& device) {
   try {
-    device = st::Device(GetParam());
+    device = st::Device(id);
   } catch (const st::DeviceError& error) {
     const char* required = std::getenv("STRIDA_REQUIRE");
     if (required != nullptr &&
-        std::string(required).find(name_of_device({GetParam(), 0})) != std::string::npos) {
+        std::string(required).find(name_of_device({id, 0})) != std::string::npos) {
       FAIL() << error.what();
     }
     GTEST_SKIP() << error.what();

@@ -24,10 +24,12 @@ using std::int64_t;
 std::vector<std::string> accelerator_ids();
 std::vector<std::string> device_ids();
 
-/// Skips where the device is missing, or fails if `STRIDA_REQUIRE` lists its kind.
+/// Skips the test where the device is missing, or fails if `STRIDA_REQUIRE` lists its kind.
+void find_device(const std::string& id, st::Device& device);
+
 class OnDevice : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override;
+  void SetUp() override { find_device(GetParam(), device); }
 
   st::Options on(DType dtype = DType::Float32) const { return {.dtype = dtype, .device = device}; }
   bool on_cpu() const { return device == st::Device(); }

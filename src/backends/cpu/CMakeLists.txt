@@ -1,4 +1,3 @@
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(STRIDA_SIMD REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0.3 libhwy-contrib sleef)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -12,7 +11,15 @@ target_link_libraries(strida_cpu PRIVATE strida_internal PUBLIC PkgConfig::STRID
 # copy, and some loops, such as integer division, have no vector form. CPUs from before AVX2 get
 # the baseline's loops, which keeps the build short.
 set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)" CACHE INTERNAL "")
+set(level -O3)
+if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
+  set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)" CACHE INTERNAL "")
+  set(level -O1)
+endif()
 file(GLOB loops *_loops.cpp)
 set_source_files_properties(${loops} scatter.cpp lookups.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
+  COMPILE_OPTIONS "${level};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
+if(STRIDA_SANITIZE) # Its computed jumps then take clang six minutes to optimise.
+  set_property(SOURCE chain_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+endif()
