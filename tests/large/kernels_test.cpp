@@ -1,5 +1,5 @@
-// Every kind of kernel, just past 2^31 and 2^32 elements. Most need 9 GB of memory, and the
-// sort 52.
+// Every kind of kernel, just past 2^31 and 2^32 elements. Most need 13 GB of memory, and the
+// sorts 60.
 #include "support/harness.hpp"
 
 namespace {

@@ -20,6 +20,10 @@ file(GLOB loops *_loops.cpp)
 set_source_files_properties(${loops} scatter.cpp lookups.cpp PROPERTIES
   COMPILE_OPTIONS "${level};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(sleef_avx2.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+  set_source_files_properties(sleef_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512f")
+endif()
 if(STRIDA_SANITIZE) # Its computed jumps then take clang six minutes to optimise.
   set_property(SOURCE chain_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()

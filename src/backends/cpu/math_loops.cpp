@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "backends/cpu/loops.hpp"
+#include "backends/cpu/sleef_calls.hpp"
 #include "core/text.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -115,9 +116,18 @@ HWY_INLINE V repair(V result, V x, V y, double limit) {
 #define STRIDA_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d4_##ulps##avx2
 #endif
 
-#ifdef STRIDA_SLEEF_FLOAT
+#if defined(STRIDA_SLEEF_FLOAT) && defined(__clang__)
 constexpr bool has_vector_math = true;
-#define STRIDA_SLEEF_FORM(T, symbol, arity, limit)                                           \
+#define STRIDA_SLEEF_FORM(T, name, symbol, arity, limit)    \
+  static HWY_INLINE Vec<T> apply(Vec<T> x, Vec<T> y) {      \
+    Vec<T> operands[] = {x, y};                             \
+    sleef::name<sizeof(x)>(reinterpret_cast<T*>(operands)); \
+    return repair<Self, arity>(operands[0], x, y, limit);   \
+  }
+#define STRIDA_SLEEF_DECLARE(...)
+#elif defined(STRIDA_SLEEF_FLOAT)
+constexpr bool has_vector_math = true;
+#define STRIDA_SLEEF_FORM(T, name, symbol, arity, limit)                                     \
   static HWY_INLINE Vec<T> apply(Vec<T> x, Vec<T> y) {                                       \
     return repair<Self, arity>(Vec<T>{symbol(STRIDA_ARGUMENTS_##arity(x.raw, y.raw))}, x, y, \
                                limit);                                                       \
@@ -131,36 +141,6 @@ constexpr bool has_vector_math = false;
 #define STRIDA_SLEEF_DECLARE(...)
 #endif
 
-#define STRIDA_ARGUMENTS_1(x, y) x
-#define STRIDA_ARGUMENTS_2(x, y) x, y
-
-// Each row: the op, its C name, its arity, SLEEF's accuracy class, and its float32 and float64
-// limits for `repair`.
-#define STRIDA_SLEEF_FUNCTIONS(ROW)             \
-  ROW(Pow, pow, 2, u10, 1e38, 1e308)            \
-  ROW(Hypot, hypot, 2, u05, INFINITY, INFINITY) \
-  ROW(Atan2, atan2, 2, u10, INFINITY, INFINITY) \
-  ROW(Exp, exp, 1, u10, INFINITY, 709)          \
-  ROW(Expm1, expm1, 1, u10, 88, 709)            \
-  ROW(Log, log, 1, u35, INFINITY, INFINITY)     \
-  ROW(Log1p, log1p, 1, u10, 1e37, 1e306)        \
-  ROW(Log2, log2, 1, u10, INFINITY, INFINITY)   \
-  ROW(Log10, log10, 1, u10, INFINITY, INFINITY) \
-  ROW(Sin, sin, 1, u35, INFINITY, INFINITY)     \
-  ROW(Cos, cos, 1, u35, INFINITY, INFINITY)     \
-  ROW(Tan, tan, 1, u10, INFINITY, INFINITY)     \
-  ROW(Asin, asin, 1, u35, INFINITY, INFINITY)   \
-  ROW(Acos, acos, 1, u35, INFINITY, INFINITY)   \
-  ROW(Atan, atan, 1, u35, INFINITY, INFINITY)   \
-  ROW(Sinh, sinh, 1, u10, 88, 709)              \
-  ROW(Cosh, cosh, 1, u10, 88, 709)              \
-  ROW(Tanh, tanh, 1, u35, INFINITY, INFINITY)   \
-  ROW(Asinh, asinh, 1, u10, 1e18, 1e153)        \
-  ROW(Acosh, acosh, 1, u10, 1e18, 1e153)        \
-  ROW(Atanh, atanh, 1, u10, INFINITY, INFINITY) \
-  ROW(Erf, erf, 1, u10, INFINITY, INFINITY)     \
-  ROW(Erfc, erfc, 1, u15, 9, 26)
-
 }  // namespace
 
 #define STRIDA_DECLARE(Name, name, arity, ulps, ...)                 \
@@ -171,15 +151,15 @@ STRIDA_SLEEF_FUNCTIONS(STRIDA_DECLARE)
 
 namespace {
 
-#define STRIDA_DEFINE(Name, name, arity, ulps, float_limit, double_limit)           \
-  struct Name {                                                                     \
-    using Self = Name;                                                              \
-    template <class T>                                                              \
-    static T exact(T x, [[maybe_unused]] T y) {                                     \
-      return std::name(STRIDA_ARGUMENTS_##arity(x, y));                             \
-    }                                                                               \
-    STRIDA_SLEEF_FORM(float, STRIDA_SLEEF_FLOAT(name, ulps), arity, float_limit)    \
-    STRIDA_SLEEF_FORM(double, STRIDA_SLEEF_DOUBLE(name, ulps), arity, double_limit) \
+#define STRIDA_DEFINE(Name, name, arity, ulps, float_limit, double_limit)                 \
+  struct Name {                                                                           \
+    using Self = Name;                                                                    \
+    template <class T>                                                                    \
+    static T exact(T x, [[maybe_unused]] T y) {                                           \
+      return std::name(STRIDA_ARGUMENTS_##arity(x, y));                                   \
+    }                                                                                     \
+    STRIDA_SLEEF_FORM(float, name, STRIDA_SLEEF_FLOAT(name, ulps), arity, float_limit)    \
+    STRIDA_SLEEF_FORM(double, name, STRIDA_SLEEF_DOUBLE(name, ulps), arity, double_limit) \
   };
 STRIDA_SLEEF_FUNCTIONS(STRIDA_DEFINE)
 
