@@ -17,7 +17,7 @@ st::Expr squared_distances(const st::Expr& points, const st::Expr& centres) {
 
 st::Tensor find_centres(const st::Tensor& points) {
   // Each starts at the point that is farthest from those before it.
-  const st::Tensor centres = st::eval(st::broadcast_to(points(0), {clusters, points.shape()[1]}));
+  st::Tensor centres = st::eval(st::broadcast_to(points(0), {clusters, points.shape()[1]}));
   for (int i = 1; i < clusters; ++i)
     centres(i) = st::take(points, st::argmax(st::min(squared_distances(points, centres), {1})), 0);
 

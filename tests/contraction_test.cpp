@@ -204,9 +204,9 @@ TEST_P(Contractions, EinsumChoosesACheapOrder) {
   const Tensor tall = st::ones({10'000, 2}, on());
   const Meter meter;
   EXPECT_EQ(st::einsum("ij,kj,kl->il", {tall, tall, tall}).at<float>(5, 1), 20'000);
-  std::vector<Tensor> chain;
+  std::vector<Tensor> chain(13);
   for (int i = 0; i < 13; ++i)
-    chain.push_back(st::full({2, 10'000}, i % 2 == 0 ? 1.0F : 0x1p-13F, on()).transpose());
+    chain[i] = st::full({2, 10'000}, i % 2 == 0 ? 1.0F : 0x1p-13F, on()).transpose();
   const Tensor result = st::einsum("ab,cb,cd,ed,ef,gf,gh,ih,ij,kj,kl,ml,mn->an", chain);
   EXPECT_NEAR(result.at<float>(0, 0), std::pow(20'000 * 0x1p-13, 6), 0.05);
   EXPECT_LT(meter.bytes(), 200 << 20);

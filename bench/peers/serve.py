@@ -77,7 +77,8 @@ class Server:
                 .reshape(shape)
                 for seed, shape in enumerate(shapes, 1)
             ]
-            self.variants += (operations if is_operation else with_torch).variants(workload, tensors)
+            module = operations if is_operation else with_torch
+            self.variants += module.variants(workload, tensors)
         return [name for name, _ in self.variants]
 
     def prepare_small_call(self) -> list[str]:

@@ -6,7 +6,6 @@
 #include "runtime/shared_library.hpp"
 
 namespace strida::detail::cpu {
-namespace {
 
 /// `cblas_?gemm`, which takes real factors by value and complex ones by address.
 template <class Factor>
@@ -29,6 +28,8 @@ struct Blas {
   int scopes = 0;
   int threads_found = 0;
 };
+
+namespace {
 
 Blas* blas() {
   static Blas* const found = load_optional<Blas>("STRIDA_OPENBLAS", "libopenblas.so.0");
@@ -64,18 +65,16 @@ void blas_gemm(DType dtype, const Gemm& gemm, const std::byte* a, const std::byt
   }
 }
 
-UseBlasThreads::UseBlasThreads(int count) {
-  Blas& api = *blas();
-  const std::lock_guard lock(api.lock);
-  if (api.scopes++ == 0) api.threads_found = api.get_threads();
-  if (api.get_threads() != count) api.set_threads(count);
+UseBlasThreads::UseBlasThreads(int count) : api_(*blas()) {
+  const std::lock_guard lock(api_.lock);
+  if (api_.scopes++ == 0) api_.threads_found = api_.get_threads();
+  if (api_.get_threads() != count) api_.set_threads(count);
 }
 
 UseBlasThreads::~UseBlasThreads() {
-  Blas& api = *blas();
-  const std::lock_guard lock(api.lock);
-  if (--api.scopes == 0 && api.get_threads() != api.threads_found)
-    api.set_threads(api.threads_found);
+  const std::lock_guard lock(api_.lock);
+  if (--api_.scopes == 0 && api_.get_threads() != api_.threads_found)
+    api_.set_threads(api_.threads_found);
 }
 
 }  // namespace strida::detail::cpu

@@ -7,6 +7,8 @@
 
 namespace strida::detail::cpu {
 
+struct Blas;
+
 /// Whether OpenBLAS is there, and has a `gemm` for a dtype. It is loaded on first need.
 bool blas_multiplies(DType dtype);
 
@@ -21,6 +23,9 @@ class UseBlasThreads {
   UseBlasThreads(const UseBlasThreads&) = delete;
   UseBlasThreads& operator=(const UseBlasThreads&) = delete;
   ~UseBlasThreads();
+
+ private:
+  Blas& api_;
 };
 
 }  // namespace strida::detail::cpu

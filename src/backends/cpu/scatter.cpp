@@ -98,7 +98,7 @@ std::vector<Share> share_out(const Scattering& plan, int size) {
     parts = std::min(most, axis == last ? std::min<int64_t>(wanted, threads_here()) : wanted);
   }
   // Or each reads all the indices, and takes the rows that go to its own part of the target.
-  const int64_t owners = std::min<int64_t>({wanted, threads_here(), plan.length});
+  const auto owners = std::min<int64_t>({wanted, threads_here(), plan.length});
   const bool by_place = owners > parts && last > 0 &&
                         nest.strides[Scattering::Indices][last] == 0 &&
                         nest.extents[last] * size >= line_bytes;
