@@ -200,25 +200,15 @@ void Addressing::gather_separately(const Mover& mover, const std::byte* base, co
 }
 
 template <class Visit>
-void Addressing::for_each_run(IntList point, const Box& box, const Box::Axis& along,
+void Addressing::for_each_run(const IntList& origin, const Box& box, const Box::Axis& along,
                               AxisMask looped, const Visit& visit) const {
-  const IntList origin = point;
   Runs runs;
-  for (int64_t start = 0;; runs.clear()) {
+  for_each_point(origin, box, looped, [&](const IntList& point, int64_t start) {
+    runs.clear();
     find_runs(point, along, 0, runs);
     for (const Run& run : runs)
       visit(start + run.start * along.stride, along.stride * periods_[along.number], run);
-    size_t i = box.axes.size();
-    for (; i > 0; --i) {
-      const Box::Axis& axis = box.axes[i - 1];
-      if (!contains(looped, axis.number)) continue;
-      start += axis.stride;
-      if (++point[axis.number] < origin[axis.number] + axis.extent) break;
-      point[axis.number] = origin[axis.number];
-      start -= axis.extent * axis.stride;
-    }
-    if (i == 0) return;
-  }
+  });
 }
 
 void Addressing::gather(const Mover& mover, const std::byte* base, const IntList& origin,

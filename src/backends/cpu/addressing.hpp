@@ -60,7 +60,7 @@ class Addressing {
   /// Calls `visit(position in the register, its stride there, run)` for the valid runs along one
   /// axis of the box, at each combination of the `looped` axes.
   template <class Visit>
-  void for_each_run(IntList point, const Box& box, const Box::Axis& along, AxisMask looped,
+  void for_each_run(const IntList& origin, const Box& box, const Box::Axis& along, AxisMask looped,
                     const Visit& visit) const;
 
   int64_t constant_ = 0;

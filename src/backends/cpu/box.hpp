@@ -96,4 +96,23 @@ struct Box {
   int64_t count = 1;
 };
 
+/// Calls `visit(point, position in the register)` for each combination of some axes of a box.
+template <class Visit>
+void for_each_point(const IntList& origin, const Box& box, AxisMask axes, const Visit& visit) {
+  IntList point = origin;
+  for (int64_t at = 0;;) {
+    visit(point, at);
+    size_t i = box.axes.size();
+    for (; i > 0; --i) {
+      const Box::Axis& axis = box.axes[i - 1];
+      if (!contains(axes, axis.number)) continue;
+      at += axis.stride;
+      if (++point[axis.number] < origin[axis.number] + axis.extent) break;
+      point[axis.number] = origin[axis.number];
+      at -= axis.extent * axis.stride;
+    }
+    if (i == 0) return;
+  }
+}
+
 }  // namespace strida::detail::cpu

@@ -28,25 +28,6 @@ bool checks_a_lookup(const Kernel& kernel, const Formula& mask) {
          std::ranges::count(mask.sum.axes, 0) == std::ssize(mask.sum.axes);
 }
 
-/// Calls `visit(point, position in the register)` for each combination of some axes of a box.
-template <class Visit>
-void for_each_point(const IntList& origin, const Box& box, AxisMask axes, const Visit& visit) {
-  IntList point = origin;
-  for (int64_t at = 0;;) {
-    visit(point, at);
-    size_t i = box.axes.size();
-    for (; i > 0; --i) {
-      const Box::Axis& axis = box.axes[i - 1];
-      if (!contains(axes, axis.number)) continue;
-      at += axis.stride;
-      if (++point[axis.number] < origin[axis.number] + axis.extent) break;
-      point[axis.number] = origin[axis.number];
-      at -= axis.extent * axis.stride;
-    }
-    if (i == 0) return;
-  }
-}
-
 /// Copies a run of `length` elements, `step` apart, from each of some offsets.
 template <class T>
 void copy_runs(T* out, int64_t stride, const T* base, std::span<const int64_t> offsets,
