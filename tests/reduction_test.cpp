@@ -16,7 +16,7 @@ TEST_P(Reductions, TakeAnySetOfAxes) {
   EXPECT_HOLDS(st::prod(t + 1, {1, 2}), {720, 665280});
   EXPECT_HOLDS(st::argmax(t % 5, {0, 2}), {3, 3, 0});
   EXPECT_EQ(st::sum(t, {}).shape(), t.shape());
-  EXPECT_ERROR(st::sum(t, {3}), ShapeError, "sum: axis 3 is out of range for rank 3");
+  EXPECT_ERROR(st::sum(t, {3}), AxisError, "sum: axis 3 is out of range for rank 3");
   EXPECT_ERROR(st::mean(t, {0, -3}), ShapeError, "repeated");
   EXPECT_ERROR(st::max(st::astype(t, DType::Complex64)), DTypeError, "complex64");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace strida {
 
@@ -14,6 +15,12 @@ class Error : public std::runtime_error {
 class ShapeError : public Error {
  public:
   using Error::Error;
+};
+
+/// An axis number that the rank does not have.
+class AxisError : public ShapeError {
+ public:
+  using ShapeError::ShapeError;
 };
 
 /// A dtype that the operation does not take, or a number that a dtype cannot hold.
@@ -44,6 +51,13 @@ class OutOfMemory : public Error {
 class IoError : public Error {
  public:
   using Error::Error;
+  IoError(const std::string& message, int system_code) : Error(message), code_(system_code) {}
+
+  /// The system's `errno`, such as `ENOENT`; or 0 if the fault is in the file's content.
+  int code() const { return code_; }
+
+ private:
+  int code_ = 0;
 };
 
 }  // namespace strida

@@ -78,10 +78,13 @@ void AtomicFile::commit(bool durable) {
   temporary_.clear();
 }
 
-void AtomicFile::fail_with_errno() const { fail_with(std::generic_category().message(errno)); }
+void AtomicFile::fail_with_errno() const {
+  const int code = errno;
+  fail_with(std::generic_category().message(code), code);
+}
 
-void AtomicFile::fail_with(const std::string& cause) const {
-  fail<IoError>(operation_, "cannot write '", path_, "': ", cause);
+void AtomicFile::fail_with(const std::string& cause, int code) const {
+  throw IoError(text(operation_, ": cannot write '", path_, "': ", cause), code);
 }
 
 }  // namespace strida::detail

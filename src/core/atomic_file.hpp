@@ -22,7 +22,7 @@ class AtomicFile {
   /// Renames the file into place. If `durable`, its bytes reach the disk first.
   void commit(bool durable);
   /// Throws the error that names the operation and the file.
-  [[noreturn]] void fail_with(const std::string& cause) const;
+  [[noreturn]] void fail_with(const std::string& cause, int code = 0) const;
 
  private:
   [[noreturn]] void fail_with_errno() const;

@@ -76,7 +76,7 @@ Shape broadcast(const char* operation, const Shape& a, const Shape& b) {
 size_t normalize_axis(const char* operation, int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   if (axis < -count || axis >= count) {
-    fail<ShapeError>(operation, "axis ", axis, " is out of range for rank ", rank);
+    fail<AxisError>(operation, "axis ", axis, " is out of range for rank ", rank);
   }
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }

@@ -14,7 +14,10 @@
 namespace strida::detail {
 namespace {
 
-[[noreturn]] void fail_with_errno() { throw IoError(std::generic_category().message(errno)); }
+[[noreturn]] void fail_with_errno() {
+  const int code = errno;
+  throw IoError(std::generic_category().message(code), code);
+}
 
 }  // namespace
 
@@ -25,7 +28,7 @@ File::File(const std::string& path) {
   try {
     struct stat facts {};
     if (::fstat(descriptor_, &facts) != 0) fail_with_errno();
-    if (S_ISDIR(facts.st_mode)) throw IoError("it is a folder");
+    if (S_ISDIR(facts.st_mode)) throw IoError("it is a folder", EISDIR);
     if (S_ISREG(facts.st_mode)) size_ = facts.st_size;
     std::string head(9, '\0');
     head.resize(read_at(0, head.data(), head.size()));
