@@ -138,6 +138,12 @@ void check_all(st::Device device) {
 TEST_P(Complex, FunctionsAreRightInSinglePrecision) { check_all<float>(device); }
 TEST_P(Complex, FunctionsAreRightInDoublePrecision) { check_all<double>(device); }
 
+TEST_P(Complex, ZerosHaveTheSignsOfTheArrayApi) {
+  EXPECT_HOLDS(st::signbit(st::real(st::expm1(list<std::complex<float>>({{-0.0F, 0}})))), {false});
+  const Tensor z = st::tanh(list<std::complex<float>>({{INFINITY, 2}, {INFINITY, -2}}));
+  EXPECT_HOLDS(st::signbit(z.imag()), {false, true});
+}
+
 TEST_P(Complex, DivisionSurvivesTheEndsOfTheRange) {
   using C = std::complex<float>;
   const Tensor z = list<C>({{3e38F, 3e38F}, {1e-44F, -2e-44F}});

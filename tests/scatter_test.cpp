@@ -144,6 +144,8 @@ TEST_P(Masks, SelectFromTheFirstAxes) {
   EXPECT_HOLDS(st::masked_select(x(0, 1), false), {0}, {});
   EXPECT_HOLDS(st::masked_select(x, x < 0), {0}, {});
   EXPECT_HOLDS(st::masked_select(counting({0, 2}), counting({0}) > 0), {0, 2}, {});
+  EXPECT_HOLDS(st::masked_select(x, counting({0}) > 0), {0, 3},
+               {});  // A length of 0 fits any axis.
   EXPECT_ERROR(st::masked_select(x, x), DTypeError, "a mask must be bool");
   EXPECT_ERROR(st::masked_select(x, x(0) > 0), ShapeError, "(3,) does not match the first axes");
 }

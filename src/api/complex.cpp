@@ -69,7 +69,8 @@ class Formulas {
   Z expm1(const Z& z) const {
     const Z far = exp(z);
     const Expr near = strida::expm1(z.re) * cos(z.im) - n(2) * square(sin(z.im * n(0.5)));
-    return {where(abs(z.re) < n(1), near, far.re - n(1)), far.im};
+    // Adding 0 turns the -0 of z = -0 into the +0 that the Array API has.
+    return {where(abs(z.re) < n(1), near + n(0), far.re - n(1)), far.im};
   }
 
   Z log(const Z& z) const { return {log_magnitude(z), atan2(z.im, z.re)}; }
@@ -113,7 +114,8 @@ class Formulas {
     const Expr divisor = n(1) + secant2 * s * s;
     const Z near = {secant2 * strida::sqrt(n(1) + s * s) * s / divisor, tangent / divisor};
     const Expr fading = n(4) * tangent / secant2 * strida::exp(n(-2) * abs(z.re));
-    const Z far = {copysign(n(1), z.re), where(isinf(z.re) & !isfinite(z.im), n(0), fading)};
+    // At infinity the Array API has a zero with the sign of z.im, where C has that of sin(2 z.im).
+    const Z far = {copysign(n(1), z.re), where(isinf(z.re), copysign(n(0), z.im), fading)};
     const Expr saturated = (abs(z.re) > n(is_double() ? 22 : 11)) & (isfinite(z.im) | isinf(z.re));
     const Z result = choose(saturated, far, near);
     return keep_real(z, {where(z.re == n(0), z.re, result.re), result.im});

@@ -19,4 +19,7 @@ void put_distinct(const Tensor& target, const Expr& indices, const Expr& values)
 /// The row-major positions of a bool value's true elements. It waits.
 Tensor true_positions(const Expr& mask);
 
+/// Whether each of a mask's lengths is 0, or that of its axis of the shape.
+bool mask_fits(const Shape& mask, const Shape& shape, size_t first_axis);
+
 }  // namespace strida::detail

@@ -17,7 +17,7 @@ Shape selected_shape(const char* operation, const Shape& shape, const Expr& mask
   if (mask.dtype() != DType::Bool)
     fail<DTypeError>(operation, "a mask must be bool, not ", mask.dtype());
   const size_t rank = mask.shape().size();
-  if (rank > shape.size() || Shape(std::span(shape.data(), rank)) != mask.shape()) {
+  if (!mask_fits(mask.shape(), shape, 0)) {
     fail<ShapeError>(operation, "a mask of shape ", mask.shape(),
                      " does not match the first axes of shape ", shape);
   }
@@ -27,6 +27,14 @@ Shape selected_shape(const char* operation, const Shape& shape, const Expr& mask
 }
 
 }  // namespace
+
+bool detail::mask_fits(const Shape& mask, const Shape& shape, size_t first_axis) {
+  if (first_axis + mask.size() > shape.size()) return false;
+  for (size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i] != 0 && mask[i] != shape[first_axis + i]) return false;
+  }
+  return true;
+}
 
 Tensor detail::true_positions(const Expr& mask) {
   const Options options = {.dtype = DType::Int64, .device = mask.device()};
@@ -52,6 +60,7 @@ Tensor functions::masked_select(const Expr& x, const Expr& mask) {
   Backend* backend = common_backend("masked_select", x.node().backend, mask.node().backend);
   const Expr placed(make_affine(
       typed(mask).node(), broadcast_map("masked_select", mask.shape(), mask.shape()), backend));
+  if (mask.size() == 0) return empty(rows, {.dtype = x.dtype(), .device = placed.device()});
   return take(reshape(x, rows), true_positions(placed), 0);
 }
 
@@ -73,7 +82,7 @@ void functions::masked_assign(Target target, const Expr& mask, const Expr& value
   }
   check_value(operation, values.node(), selected, tensor.dtype());
   Expr spread = cast(operation, values, tensor.dtype());
-  if (selected[0] == 0 || tensor.size() == 0) return;
+  if (selected[0] == 0 || mask.size() == 0 || tensor.size() == 0) return;
   if (first >= 0)
     spread = reshape(
         spread, std::span(values.shape().data(), values.rank()).subspan(first + (differ ? 0 : 1)));
