@@ -39,6 +39,20 @@ TEST(Loading, ReadsBigEndianBoolScalarAndEmpty) {
   EXPECT_HOLDS(load_bytes(npy(header("<f4", "(0, 3)"), "")), {0, 3}, {});
 }
 
+TEST(Loading, DescribesAFileWithoutItsElements) {
+  const TemporaryFolder folder;
+  const std::string header = st::npy_header(DType::Int16, {2, 3}, st::Order::ColMajor);
+  write_file(folder / "a.npy", header + std::string(12, '\1'));
+  const st::NpyInfo info = st::describe_npy(folder / "a.npy");
+  EXPECT_EQ(
+      std::tuple(info.dtype, info.shape, info.order, info.is_big_endian, info.data_offset),
+      std::tuple(DType::Int16, Shape({2, 3}), st::Order::ColMajor, false, std::ssize(header)));
+  EXPECT_EQ(st::load(folder / "a.npy").at<int>(1, 2), 257);
+  write_file(folder / "a.npy", header + std::string(11, '\1'));
+  EXPECT_ERROR(st::describe_npy(folder / "a.npy"), IoError, "cut short");
+  EXPECT_ERROR(st::npy_header(DType::BFloat16, {1}), DTypeError, "no bfloat16");
+}
+
 TEST(Loading, NamesTheFileAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "empty"},
@@ -64,6 +78,11 @@ TEST(Loading, NamesTheFileAndTheCause) {
   for (size_t size = 1; size < whole.size(); ++size)
     EXPECT_ERROR(load_bytes(whole.substr(0, size)), IoError, "cut short");
   EXPECT_ERROR(st::load("no/such/file.npy"), IoError, "No such file");
+  try {
+    st::load("no/such/file.npy");
+  } catch (const st::IoError& error) {
+    EXPECT_EQ(error.code(), ENOENT);
+  }
   EXPECT_ERROR(st::load(std::filesystem::path("/")), IoError, "folder");
 }
 

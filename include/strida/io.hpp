@@ -2,6 +2,7 @@
 // that names the file and the cause.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -51,6 +52,15 @@ struct SaveOptions {
   Metadata metadata = {};  ///< Only for safetensors.
 };
 
+/// What the header of a `.npy` file says.
+struct NpyInfo {
+  DType dtype;
+  Shape shape;
+  Order order;
+  bool is_big_endian;        ///< `load` reverses the bytes of each such number.
+  std::int64_t data_offset;  ///< The bytes before the first element.
+};
+
 namespace functions {
 
 /// Reads a `.npy` file, in its own dtype and order.
@@ -63,6 +73,13 @@ Archive load_archive(const detail::Path& path, const LoadOptions& options = {});
 std::vector<std::string> list_archive(const detail::Path& path);
 /// Empty for a `.npz` file.
 Metadata load_metadata(const detail::Path& path);
+
+// For reading or writing a part of a `.npy` file yourself.
+
+/// Reads the header alone, and checks that the file is long enough for its elements.
+NpyInfo describe_npy(const detail::Path& path);
+/// The bytes that come before the elements. Throws `DTypeError` for bfloat16 or a record.
+std::string npy_header(DType dtype, const Shape& shape, Order order = Order::RowMajor);
 
 // These take any view from any device, and replace the file in one step, so a failure leaves the
 // old one whole. `.npy` and `.npz` have no bfloat16, and safetensors has no complex128.

@@ -48,6 +48,7 @@ class Input {
   /// From an offset to the end of a file, which must outlive it.
   Input(const File& file, int64_t offset);
 
+  int64_t left() const { return left_; }
   size_t read_some(void* out, size_t size);
   /// These throw if there are fewer bytes than that, for the thing named.
   void read(void* out, size_t size, const char* what);

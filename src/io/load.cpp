@@ -33,7 +33,7 @@ auto reading(const std::string& subject, const Action& action) {
   try {
     return action();
   } catch (const IoError& cause) {
-    throw IoError(text(subject, ": ", cause.what()));
+    throw IoError(text(subject, ": ", cause.what()), cause.code());
   } catch (const ShapeError& cause) {
     throw IoError(text(subject, ": its shape is refused by ", cause.what()));
   }
@@ -66,16 +66,10 @@ auto with_archive(const char* operation, const Path& path, const LoadOptions& op
   });
 }
 
-template <class Reader, class Member>
-Tensor read_member(const Reader& reader, const Member& member, const LoadOptions& options) {
-  return reading(text("member ", detail::quoted(member.first)),
-                 [&] { return reader.read(member.second, options); });
-}
-
-}  // namespace
-
-Tensor functions::load(const Path& path, const LoadOptions& options) {
-  return with_file("load", path, options, [&](const File& file) {
+template <class Action>
+auto with_npy(const char* operation, const Path& path, const LoadOptions& options,
+              const Action& action) {
+  return with_file(operation, path, options, [&](const File& file) {
     const Format format = format_of(file);
     if (format == Format::Npz || format == Format::Safetensors) {
       // One that is damaged is refused for that, since no other function would read it either.
@@ -87,8 +81,25 @@ Tensor functions::load(const Path& path, const LoadOptions& options) {
                          ", not a .npy file: use load_archive, or name a member"));
     }
     Input input(file, 0);
-    return read_npy(input, options);
+    return action(input);
   });
+}
+
+template <class Reader, class Member>
+Tensor read_member(const Reader& reader, const Member& member, const LoadOptions& options) {
+  return reading(text("member ", detail::quoted(member.first)),
+                 [&] { return reader.read(member.second, options); });
+}
+
+}  // namespace
+
+Tensor functions::load(const Path& path, const LoadOptions& options) {
+  return with_npy("load", path, options, [&](Input& input) { return read_npy(input, options); });
+}
+
+NpyInfo functions::describe_npy(const Path& path) {
+  return with_npy("describe_npy", path, {},
+                  [](Input& input) { return detail::describe_npy(input); });
 }
 
 Tensor functions::load(const Path& path, std::string_view name, const LoadOptions& options) {

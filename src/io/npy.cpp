@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/dtypes.hpp"
 #include "core/layouts.hpp"
 #include "core/text.hpp"
 
@@ -36,6 +37,13 @@ NpyHeader read_header(Input& input) {
 }
 
 }  // namespace
+
+NpyInfo describe_npy(Input& input) {
+  const int64_t size = input.left();
+  const NpyHeader header = read_header(input);
+  input.require(Layout(header.shape).size() * size_of(header.dtype), "data");
+  return {header.dtype, header.shape, header.order, header.swap_bytes, size - input.left()};
+}
 
 Tensor read_npy(Input& input, const LoadOptions& options) {
   const NpyHeader header = read_header(input);

@@ -5,6 +5,7 @@
 
 namespace strida::detail {
 
+NpyInfo describe_npy(Input& input);
 Tensor read_npy(Input& input, const LoadOptions& options);
 
 /// What a tensor is written as: a header, then these elements in row-major order.

@@ -34,6 +34,13 @@ const char* objection(ArchiveFormat format, const std::string& name, DType dtype
 
 }  // namespace
 
+std::string functions::npy_header(DType dtype, const Shape& shape, Order order) {
+  check_dtype("npy_header", dtype);
+  check_numeric("npy_header", dtype);
+  if (dtype == DType::BFloat16) fail<DTypeError>("npy_header", no_bfloat16);
+  return format_npy_header({.dtype = dtype, .order = order, .shape = Layout(shape).shape()});
+}
+
 void functions::save(const Path& path, const Tensor& tensor) {
   check_numeric("save", tensor.dtype());
   AtomicFile file("save", path.text);
