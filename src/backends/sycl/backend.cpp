@@ -1,4 +1,7 @@
 // A SYCL device as one of Strida's, and the plug-in's entry point.
+#include <CL/cl.h>
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -240,8 +243,14 @@ void find_devices(PluginResult& result) {
     if (!device.has(sycl::aspect::usm_device_allocations)) continue;
     result.devices.push_back(new SyclBackend(device, result.devices.size(), settings));
   }
-  if (result.devices.empty())
-    result.problem = "the SYCL runtime finds no device with unified shared memory";
+  if (!result.devices.empty()) return;
+  result.problem = "the SYCL runtime finds no device with unified shared memory";
+  // The first loader in a process serves it all, and Open MPI's hwloc brings in the system's.
+  if (Dl_info loader{}; ::dladdr(reinterpret_cast<void*>(&clGetPlatformIDs), &loader) != 0) {
+    result.problem +=
+        text(". If the OpenCL loader ", loader.dli_fname,
+             " is not that runtime's, set OCL_ICD_VENDORS to the folder of its drivers");
+  }
 }
 
 }  // namespace
