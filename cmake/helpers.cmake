@@ -53,3 +53,12 @@ inline constexpr const char* build_id = \"@PROJECT_VERSION@-@id@\";
 }
 ")
 endfunction()
+
+# The folder must be the library's own.
+function(strida_install_plugins folder)
+  get_property(plugins GLOBAL PROPERTY strida_plugins)
+  foreach(plugin IN LISTS plugins)
+    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH "$ORIGIN")
+    install(TARGETS ${plugin} LIBRARY DESTINATION "${folder}")
+  endforeach()
+endfunction()

@@ -31,24 +31,6 @@ DType dtype_from(const Exchanged& facts) {
                    +facts.bits, " bits and ", facts.lanes, " lanes");
 }
 
-Device device_from(const Exchanged& facts) {
-  switch (facts.device_type) {
-    case OnCpu:
-    case OnCudaHost: return {};
-    case OnCuda:
-    case OnCudaManaged: return Device(text("cuda:", facts.device_id));
-    case OnOneApi:
-      for (const Device device : devices()) {
-        if (device.kind() == "sycl" && device.backend().info().native_number == facts.device_id)
-          return device;
-      }
-      [[fallthrough]];
-    default:
-      fail<DeviceError>("from_dlpack", "Strida has no device of type ", facts.device_type,
-                        " and number ", facts.device_id);
-  }
-}
-
 void order_consumer(const View& view, std::optional<std::intptr_t> stream) {
   const Device device(view.backend());
   const bool writes = view.storage->writable;
@@ -68,6 +50,29 @@ void order_consumer(const View& view, std::optional<std::intptr_t> stream) {
 
 }  // namespace
 
+std::pair<int32_t, int32_t> dlpack_device(Device device) {
+  const DeviceInfo& info = device.backend().info();
+  return {info.kind == "cpu" ? OnCpu : info.kind == "cuda" ? OnCuda : OnOneApi, info.native_number};
+}
+
+Device device_from_dlpack(int32_t type, int32_t number) {
+  switch (type) {
+    case OnCpu:
+    case OnCudaHost: return {};
+    case OnCuda:
+    case OnCudaManaged: return Device(text("cuda:", number));
+    case OnOneApi:
+      for (const Device device : devices()) {
+        if (device.kind() == "sycl" && device.backend().info().native_number == number)
+          return device;
+      }
+      [[fallthrough]];
+    default:
+      fail<DeviceError>("from_dlpack", "Strida has no device of type ", type, " and number ",
+                        number);
+  }
+}
+
 Exchanged describe_for_export(const Tensor& tensor, std::optional<std::intptr_t> stream,
                               bool has_flags) {
   const View& view = tensor.view();
@@ -76,15 +81,9 @@ Exchanged describe_for_export(const Tensor& tensor, std::optional<std::intptr_t>
     fail<Error>("to_dlpack", "the tensor is read-only, which only to_dlpack_versioned can express");
   }
   order_consumer(view, stream);
-  const DeviceInfo& device = view.backend().info();
-  return {view.layout.size() == 0 ? nullptr : view.address,
-          device.kind == "cpu"    ? OnCpu
-          : device.kind == "cuda" ? OnCuda
-                                  : OnOneApi,
-          device.native_number,
-          code_of(view.dtype),
-          static_cast<std::uint8_t>(8 * size_of(view.dtype)),
-          1};
+  const auto [type, number] = dlpack_device(tensor.device());
+  return {view.layout.size() == 0 ? nullptr : view.address,   type, number, code_of(view.dtype),
+          static_cast<std::uint8_t>(8 * size_of(view.dtype)), 1};
 }
 
 Tensor import_exchanged(const Exchanged& facts, uint64_t byte_offset, int rank,
@@ -98,7 +97,8 @@ Tensor import_exchanged(const Exchanged& facts, uint64_t byte_offset, int rank,
   const Layout layout =
       strides == nullptr ? Layout(lengths) : Layout(lengths, std::span(strides, rank));
   void* first = facts.data == nullptr ? nullptr : static_cast<std::byte*>(facts.data) + byte_offset;
-  return wrap(first, dtype_from(facts), layout, device_from(facts), writable, cleanup);
+  return wrap(first, dtype_from(facts), layout,
+              device_from_dlpack(facts.device_type, facts.device_id), writable, cleanup);
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <strida/creation.hpp>
 
@@ -18,6 +19,10 @@ struct Exchanged {
   std::uint8_t bits;
   std::uint16_t lanes;
 };
+
+/// A device's type and number in DLPack, and back. Throws `DeviceError` for one that Strida lacks.
+std::pair<std::int32_t, std::int32_t> dlpack_device(Device device);
+Device device_from_dlpack(std::int32_t type, std::int32_t number);
 
 /// Also orders the consumer's stream. `has_flags` says that it can be told of read-only memory.
 Exchanged describe_for_export(const Tensor& tensor, std::optional<std::intptr_t> stream,

@@ -1,0 +1,128 @@
+#include "array.hpp"
+
+#include "api/assign.hpp"
+#include "graph/node.hpp"
+
+namespace strida::python {
+
+Array Array::of(const Expr& value) {
+  if (!is_recording()) return without_gil([&] { return eval(value); });
+  Array array = Tensor();
+  array.base_ = std::make_shared<Recorded>(value);
+  note_recorded(*array.base_);
+  return array;
+}
+
+bool Array::is_recorded() const {
+  if (!base_) return false;
+  if (base_->state == Recorded::State::Waiting) return true;
+  if (base_->failure) std::rethrow_exception(base_->failure);
+  const Tensor& whole = base_->result;
+  tensor_ =
+      !view_
+          ? whole
+          : (whole.dtype() == tensor_.dtype() ? whole : whole.real()).as_strided(tensor_.layout());
+  base_ = nullptr;
+  return false;
+}
+
+const Shape& Array::shape() const {
+  return is_recorded() ? recorded_expr().shape() : tensor_.shape();
+}
+
+DType Array::dtype() const { return is_recorded() ? recorded_expr().dtype() : tensor_.dtype(); }
+Device Array::device() const { return is_recorded() ? base_->value.device() : tensor_.device(); }
+
+Tensor Array::outline() const {
+  if (!is_recorded() || view_) return tensor_;
+  alignas(16) static std::byte nowhere;
+  return wrap(static_cast<void*>(&nowhere), dtype(), shape());
+}
+
+Expr Array::expr() const {
+  return is_recorded() && !base_->is_stale ? recorded_expr() : Expr(tensor());
+}
+
+const Tensor& Array::tensor() const {
+  while (is_recorded()) settle(base_->thread);
+  return tensor_;
+}
+
+const Tensor& Array::target() const {
+  settle_readers(tensor());
+  return tensor_;
+}
+
+Expr Array::source() const {
+  Expr value = expr();
+  if (base_) note_written();
+  return value;
+}
+
+std::shared_ptr<const Tensor> Array::lend() const {
+  auto lent = std::make_shared<const Tensor>(target());
+  note_lent(lent);
+  return lent;
+}
+
+Array Array::view_of_recorded(const Expr& value, Tensor outline) const {
+  Array view = std::move(outline);
+  view.base_ = base_;
+  view.view_ = base_->views.size();
+  base_->views.push_back(value);
+  return view;
+}
+
+Array Array::mapped(const std::function<Expr(const Expr&)>& map) const {
+  const Expr value = map(expr());
+  // A map of a tensor is a leaf if it is a view. The outline decides as the tensor itself would.
+  const auto view = base_ ? map(outline()).node().view : value.node().view;
+  if (!view) return of(value);
+  return base_ ? view_of_recorded(value, Tensor(view)) : Tensor(view);
+}
+
+bool Array::has_view(const std::function<Expr(const Expr&)>& map) const {
+  return static_cast<bool>(map(outline()).node().view);
+}
+
+Array Array::real() const {
+  if (!is_recorded()) return tensor_.real();
+  return view_of_recorded(functions::real(recorded_expr()), outline().real());
+}
+
+Array Array::imag() const {
+  if (!detail::is_complex(dtype())) return of(functions::imag(expr()));
+  if (!is_recorded()) return tensor_.imag();
+  return view_of_recorded(functions::imag(recorded_expr()), outline().imag());
+}
+
+void Array::update(const char* name, Expr (*operation)(Expr, Expr),
+                   const std::function<Expr()>& other) {
+  const auto checked = [&](const Expr& own, const Expr& operand) {
+    const Expr value = operation(own, operand);
+    if (value.shape() != own.shape()) {
+      detail::fail<ShapeError>(name, "a result of shape ", value.shape(),
+                               " cannot be written in place of shape ", own.shape());
+    }
+    detail::check_value(name, value.node(), own.shape(), own.dtype());
+    return value;
+  };
+  const auto is_private = [&] {
+    return is_recorded() && !view_ && base_.use_count() == 1 && !base_->is_stale;
+  };
+  // Where nothing else can see a recorded value, it is simply replaced, and goes on fusing.
+  if (is_recording() && is_private()) {
+    const Expr operand = other();
+    if (is_private()) {
+      const Expr value = checked(base_->value, operand);
+      base_->value = value.dtype() == dtype() ? value : astype(value, dtype());
+      return note_recorded(*base_);
+    }
+  }
+  const Tensor& tensor = target();
+  const Expr value = checked(tensor, other());
+  note_written();
+  without_gil([&] { detail::assign_as(name, tensor, value); });
+}
+
+}  // namespace strida::python

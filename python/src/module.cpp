@@ -1,0 +1,72 @@
+#include <strida/inspect.hpp>
+
+#include "bindings.hpp"
+#include "core/text.hpp"
+
+namespace strida::python {
+
+std::vector<Array> arrays_of(const char* operation, const nb::args& args) {
+  std::vector<Array> arrays;
+  for (const nb::handle item : args) {
+    if (!Value::accepts(item)) {
+      detail::fail<DTypeError>(operation, "'", name_of_type(item),
+                               "' is not a tensor: see asarray");
+    }
+    arrays.push_back(Value{nb::borrow(item)}.array());
+  }
+  return arrays;
+}
+
+namespace {
+
+void bind_evaluation(nb::module_& module) {
+  module.def(
+      "_call_fused", &call_fused,
+      nb::sig("def _call_fused(function: object, args: object, kwargs: object, /) -> object"));
+  module.def(
+      "eval",
+      [](const nb::typed<nb::object, Array>& x) {
+        nb::cast<const Array&>(x).tensor();
+        return x;
+      },
+      "x"_a, "Under `fuse`, computes `x` and all else that is recorded now. It gives `x` itself.");
+  module.def(
+      "explain", [](const Value& x) { return explain(x); }, "x"_a,
+      "Under `fuse`, the kernels that would compute `x`, with their schedules and bytes moved.");
+
+  nb::class_<Stats>(module, "Stats", "Running totals for the process, over all devices.")
+      .def_ro("kernels_launched", &Stats::kernels_launched)
+      .def_ro("kernels_compiled", &Stats::kernels_compiled, "Cache hits are not counted.")
+      .def_ro("bytes_allocated", &Stats::bytes_allocated, "Blocks from the pool are counted too.")
+      .def("__repr__", [](const Stats& totals) {
+        return detail::text("Stats(kernels_launched=", totals.kernels_launched,
+                            ", kernels_compiled=", totals.kernels_compiled,
+                            ", bytes_allocated=", totals.bytes_allocated, ")");
+      });
+  module.def("stats", &stats, "The totals so far. Subtract two readings to measure something.");
+}
+
+void bind_all(nb::module_& module) {
+  // Arrays that live until exit, as in a cache or a traceback, are no leak.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = STRIDA_VERSION;
+  bind_errors(module);
+  bind_dtypes(module);
+  bind_devices(module);
+  nb::class_<Array> tensor = bind_tensor(module);
+  bind_elementwise(module, tensor);
+  bind_creation(module);
+  bind_manipulation(module);
+  bind_reductions(module);
+  bind_indexing(module);
+  bind_sorting(module);
+  bind_products(module, tensor);
+  bind_files(module);
+  bind_evaluation(module);
+  bind_signatures(module);
+}
+
+}  // namespace
+}  // namespace strida::python
+
+NB_MODULE(_core, module) { strida::python::bind_all(module); }  // NOLINT
