@@ -65,10 +65,9 @@ function(strida_add_sycl_run name setting cases)
   list(JOIN ARGN ":" filter)
   add_test(NAME Sycl.${name} COMMAND strida_tests "--gtest_filter=${filter}")
   set_tests_properties(Sycl.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
-    ENVIRONMENT "${cache};STRIDA_SYCL=${setting};STRIDA_TEST_CASES=${cases}")
+    ENVIRONMENT "${strida_test_cache};STRIDA_SYCL=${setting};STRIDA_TEST_CASES=${cases}")
 endfunction()
 
-set(cache "STRIDA_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 strida_add_sycl_run(GpuSchedules as-gpu 30 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
 strida_add_sycl_run(CompiledFromSource source,as-gpu 5
   RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*
@@ -81,11 +80,11 @@ foreach(kind IN ITEMS cpu cuda)
   add_test(NAME WithoutLibraries.${kind} COMMAND strida_tests
            "--gtest_filter=On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}")
   set_tests_properties(WithoutLibraries.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
-    ENVIRONMENT "${cache};STRIDA_OPENBLAS=none;STRIDA_CUBLAS=none;STRIDA_CUB=none")
+    ENVIRONMENT "${strida_test_cache};STRIDA_OPENBLAS=none;STRIDA_CUBLAS=none;STRIDA_CUB=none")
 endforeach()
 
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-  PROPERTIES ENVIRONMENT "${cache}")
+  PROPERTIES ENVIRONMENT "${strida_test_cache}")
 
 # The tests of a user's own kernels are built again by each device's compiler, with its own tests.
 add_custom_target(strida_all_tests DEPENDS strida_tests strida_large_tests)
@@ -99,13 +98,13 @@ foreach(kind IN LISTS strida_device_compilers)
   add_test(NAME OwnCode.${kind}.host COMMAND "${program}" "--gtest_filter=-*/cuda:*/sycl:*Large*")
   add_test(NAME OwnCode.${kind}.device COMMAND "${program}" "--gtest_filter=*/${kind}")
   set_tests_properties(OwnCode.${kind}.host OwnCode.${kind}.device PROPERTIES
-    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${cache}")
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${strida_test_cache}")
 endforeach()
 if(TARGET strida_sycl_tests)
   add_test(NAME OwnCode.sycl.GpuSchedules COMMAND "${PROJECT_BINARY_DIR}/bin/strida_sycl_tests"
            "--gtest_filter=On/Functors.*/sycl:-*Large*")
   set_tests_properties(OwnCode.sycl.GpuSchedules PROPERTIES
-    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${cache};STRIDA_SYCL=as-gpu")
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${strida_test_cache};STRIDA_SYCL=as-gpu")
 endif()
 
 # DLPack is tested with the system's header, and with another if STRIDA_DLPACK_INCLUDE has one.
@@ -126,5 +125,22 @@ foreach(which IN ITEMS system second)
   add_dependencies(${name} strida_plugins)
   add_dependencies(strida_all_tests ${name})
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX "${which}."
-    PROPERTIES ENVIRONMENT "${cache}")
+    PROPERTIES ENVIRONMENT "${strida_test_cache}")
 endforeach()
+
+if(TARGET strida_python)
+  add_dependencies(strida_all_tests strida_python)
+  get_directory_property(python DIRECTORY ../python DEFINITION Python_EXECUTABLE)
+  set(cases_cpu "not cuda and not sycl")
+  set(cases_cuda cuda)
+  set(cases_sycl sycl)
+  foreach(kind IN ITEMS cpu cuda sycl)
+    add_test(NAME Python.${kind} COMMAND "${python}" -m pytest -q -rs -k "${cases_${kind}}"
+             "${PROJECT_SOURCE_DIR}/python/tests")
+    set_tests_properties(Python.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
+      ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  endforeach()
+  add_test(NAME Package.wheel COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/package/check_wheel" "${python}"
+    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}"
+    "-DSTRIDA_WERROR=${STRIDA_WERROR}" "-DSTRIDA_SYCL=${STRIDA_SYCL}" "-DSTRIDA_SYCL_ROOT=${STRIDA_SYCL_ROOT}")
+endif()

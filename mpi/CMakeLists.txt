@@ -1,0 +1,22 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+if(STRIDA_MPI STREQUAL "AUTO")
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+else()
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
+endif()
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "Strida: MPI is off, since none was found")
+  return()
+endif()
+message(STATUS "Strida: MPI is on, with ${MPI_CXX_COMPILER}")
+
+# It sees the public headers alone.
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(strida_mpi SHARED ${sources})
+add_library(strida::mpi ALIAS strida_mpi)
+strida_configure(strida_mpi)
+set_target_properties(strida_mpi PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME mpi INSTALL_RPATH "$ORIGIN")
+target_include_directories(strida_mpi PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_link_libraries(strida_mpi PUBLIC strida MPI::MPI_CXX)
+target_compile_options(strida_mpi PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "partition.hpp"
+#include "transfer.hpp"
+
+namespace strida::mpi::detail {
+
+/// What the handles on a `Sharded` share.
+struct State {
+  State(const char* operation, MPI_Comm parent) : communicator(operation, parent) {}
+
+  Communicator communicator;
+  std::optional<Partition> partition;
+  Tensor with_halo;
+  Tensor local;
+  std::optional<Transfer> halos;
+};
+
+/// Collective: the whole of a tensor whose blocks the ranks have, in `target` on every rank.
+void gather_to_all(const char* operation, const Communicator& communicator,
+                   const Partition& partition, const Tensor& block, const Tensor& target);
+
+}  // namespace strida::mpi::detail
