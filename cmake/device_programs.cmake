@@ -40,11 +40,12 @@ function(strida_add_device_program name kind)
   set(objects "")
   foreach(source IN LISTS _SOURCES)
     get_filename_component(stem "${source}" NAME_WE)
+    get_filename_component(path "${source}" ABSOLUTE)
     set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}_${stem}.o")
     add_custom_command(OUTPUT "${object}" DEPENDS "${source}" DEPFILE "${object}.d"
       COMMAND ${strida_${kind}_compiler} ${strida_${kind}_flags} -std=c++20 ${_FLAGS}
               "-I${PROJECT_SOURCE_DIR}/include" "-I${CMAKE_CURRENT_SOURCE_DIR}"
-              -MD -MF "${object}.d" -c "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${object}"
+              -MD -MF "${object}.d" -c "${path}" -o "${object}"
       COMMENT "Building ${source} for ${kind}" VERBATIM COMMAND_EXPAND_LISTS)
     list(APPEND objects "${object}")
   endforeach()

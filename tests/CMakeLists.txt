@@ -52,13 +52,6 @@ if(STRIDA_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   target_link_libraries(strida_fuzz PRIVATE strida strida_internal PkgConfig::STRIDA_ZIP nlohmann_json::nlohmann_json)
 endif()
 
-if(STRIDA_INSTALL)
-  foreach(way IN ITEMS installed subdirectory)
-    add_test(NAME Package.${way} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/package/check"
-             ${way} "${PROJECT_BINARY_DIR}" "${CMAKE_CXX_COMPILER}")
-  endforeach()
-endif()
-
 # Runs some of the SYCL tests again under a setting of STRIDA_SYCL.
 function(strida_add_sycl_run name setting cases)
   list(TRANSFORM ARGN REPLACE "(.+)" "On/\\1/sycl")
@@ -140,7 +133,9 @@ if(TARGET strida_python)
     set_tests_properties(Python.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
       ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
   endforeach()
-  add_test(NAME Package.wheel COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/package/check_wheel" "${python}"
-    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}"
-    "-DSTRIDA_WERROR=${STRIDA_WERROR}" "-DSTRIDA_SYCL=${STRIDA_SYCL}" "-DSTRIDA_SYCL_ROOT=${STRIDA_SYCL_ROOT}")
+endif()
+
+add_subdirectory(manual)
+if(STRIDA_INSTALL)
+  include(package/tests.cmake)
 endif()

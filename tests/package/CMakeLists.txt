@@ -1,12 +1,21 @@
-# A user's project: against the installed package, or with STRIDA_SOURCE, against a checkout.
+# A user's project. It takes Strida from STRIDA_URL, or from STRIDA_SOURCE, or else as installed.
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES CXX)
 
-if(STRIDA_SOURCE)
+if(STRIDA_URL)
+  include(FetchContent)
+  FetchContent_Declare(strida GIT_REPOSITORY "${STRIDA_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(strida)
+elseif(STRIDA_SOURCE)
   add_subdirectory("${STRIDA_SOURCE}" strida)
 else()
-  find_package(strida 0.1 REQUIRED)
+  find_package(strida 0.1 REQUIRED COMPONENTS ${COMPONENTS})
 endif()
-add_executable(user main.cpp)
+
+add_compile_options(-Wall -Wextra -Werror)
+add_executable(user README.cpp)
 target_link_libraries(user PRIVATE strida::strida)
-target_compile_options(user PRIVATE -Wall -Wextra -Werror)
+if(COMPONENTS STREQUAL mpi)
+  add_executable(ranks mpi.cpp)
+  target_link_libraries(ranks PRIVATE strida::mpi)
+endif()

@@ -1,0 +1,38 @@
+"""The manual's Python examples, and its links."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+import strida as st
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/python.md").read_text()
+
+
+@pytest.mark.parametrize("number", range(PAGE.count("```pycon")))
+def test_an_example_prints_what_it_shows(number):
+    example = re.findall(r"```pycon\n(.*?)```", PAGE, re.DOTALL)[number]
+    test = doctest.DocTestParser().get_doctest(example, {}, "python.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert failed == 0 < attempted
+
+
+def test_what_it_lists_exists():
+    table = PAGE.split("## Beyond the standard")[1].split("##")[0]
+    for name in re.findall(r"`(?:random\.)?(\w+)`", table):
+        assert any(hasattr(owner, name) for owner in (st, st.random, st.Tensor)), name
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            anchors = [
+                re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-") for words in headings
+            ]
+            assert not anchor or anchor in anchors, (page.name, path, anchor)

@@ -1,0 +1,48 @@
+# Each page's C++ examples are one program. Those in Python are run by python/tests/test_manual.py.
+
+function(strida_extract_page name page)
+  add_custom_command(OUTPUT ${name}.cpp DEPENDS "${page}" extract.awk
+    COMMAND awk -f "${CMAKE_CURRENT_SOURCE_DIR}/extract.awk" "${page}" > ${name}.cpp VERBATIM)
+  add_executable(${name} ${name}.cpp)
+  strida_configure(${name})
+  # They are not the project's own source, so the linters leave them alone.
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(${name} PRIVATE -O0)
+  target_include_directories(${name} PRIVATE ..)
+  target_link_libraries(${name} PRIVATE strida::strida)
+  add_dependencies(${name} strida_plugins)
+  add_dependencies(strida_all_tests ${name})
+endfunction()
+
+function(strida_check_page title page kind)
+  add_test(NAME Manual.${title}.${kind} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check" "${page}" ${kind} ${ARGN})
+  set_tests_properties(Manual.${title}.${kind} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+    ENVIRONMENT "${strida_mpi_environment}")
+endfunction()
+
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+foreach(page IN LISTS pages)
+  get_filename_component(title "${page}" NAME_WE)
+  file(STRINGS "${page}" examples REGEX "^```cpp")
+  if(NOT examples OR title STREQUAL reference OR (title STREQUAL mpi AND NOT TARGET strida::mpi))
+    continue()
+  endif()
+  set(name manual_${title})
+  strida_extract_page(${name} "${page}")
+  if(title STREQUAL mpi)
+    target_link_libraries(${name} PRIVATE strida::mpi)
+    strida_check_page(${title} "${page}" cpu "${MPIEXEC_EXECUTABLE}" -n 4 $<TARGET_FILE:${name}>)
+    continue()
+  endif()
+  strida_check_page(${title} "${page}" cpu $<TARGET_FILE:${name}>)
+  if(title STREQUAL own-code AND "cuda" IN_LIST strida_device_compilers)
+    strida_add_device_program(${name}_cuda cuda SOURCES "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp"
+      FLAGS -O0 "-I${CMAKE_CURRENT_SOURCE_DIR}/..")
+    add_dependencies(${name}_cuda ${name})
+    add_dependencies(strida_all_tests ${name}_cuda)
+    strida_check_page(${title} "${page}" cuda "${PROJECT_BINARY_DIR}/bin/${name}_cuda")
+  elseif(NOT title MATCHES "own-code|README")
+    strida_check_page(${title} "${page}" cuda $<TARGET_FILE:${name}>)
+    strida_check_page(${title} "${page}" sycl $<TARGET_FILE:${name}>)
+  endif()
+endforeach()
