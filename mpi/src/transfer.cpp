@@ -50,13 +50,15 @@ Transfer::Side::Side(std::vector<Parcel> parcels, int own_rank, Copy copy) {
   };
   std::vector<Run> runs;
   int64_t total = 0;
-  for (const Parcel& parcel : parcels) {
+  for (size_t i = 0; i < parcels.size(); ++i) {
+    const Parcel& parcel = parcels[i];
     const Tensor& view = parcel.view;
+    const bool is_alone = (i == 0 || parcels[i - 1].peer != parcel.peer) &&
+                          (i + 1 == parcels.size() || parcels[i + 1].peer != parcel.peer);
     if (parcel.peer == own_rank) {
       own.push_back(view);
     } else if (copy == Copy::IfNeeded && view.layout().is_contiguous() &&
-               mpi_reaches(view.device()) &&
-               std::ranges::equal_range(parcels, parcel.peer, {}, &Parcel::peer).size() == 1) {
+               mpi_reaches(view.device()) && is_alone) {
       messages.push_back({parcel.peer, view});
     } else {
       if (runs.empty() || runs.back().peer != parcel.peer)

@@ -99,7 +99,7 @@ Array Array::imag() const {
 void Array::update(const char* name, Expr (*operation)(Expr, Expr),
                    const std::function<Expr()>& other) {
   const auto checked = [&](const Expr& own, const Expr& operand) {
-    const Expr value = operation(own, operand);
+    Expr value = operation(own, operand);
     if (value.shape() != own.shape()) {
       detail::fail<ShapeError>(name, "a result of shape ", value.shape(),
                                " cannot be written in place of shape ", own.shape());
@@ -120,8 +120,9 @@ void Array::update(const char* name, Expr (*operation)(Expr, Expr),
     }
   }
   const Tensor& tensor = target();
-  const Expr value = checked(tensor, other());
-  note_written();
+  const Expr operand = other();
+  const Expr value = checked(tensor, operand);
+  if (!operand.node().inputs.empty()) note_written();
   without_gil([&] { detail::assign_as(name, tensor, value); });
 }
 

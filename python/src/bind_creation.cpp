@@ -41,9 +41,9 @@ void add_filled(nb::module_& module, const std::string& name, const char* conten
       detail::text("A new tensor ", content, ", with the shape, dtype and device of `x`.").c_str(),
       [make](const Value& x, const MaybeDType& dtype, const MaybeDevice& device) {
         const Array like = x.array();
-        const Shape shape = like.shape();
+        const Tensor outline = like.outline();
         const Options options = options_for(dtype, device, like.dtype(), like.device());
-        return Array(without_gil([&] { return make(shape, options); }));
+        return Array(without_gil([&] { return make(outline.shape(), options); }));
       },
       "x"_a);
 }
@@ -65,10 +65,10 @@ void bind_filled(nb::module_& module) {
       module, "full_like", "A new tensor of one value, with the shape, dtype and device of `x`.",
       [](const Value& x, const Number& value, const MaybeDType& dtype, const MaybeDevice& device) {
         const Array like = x.array();
-        const Shape shape = like.shape();
+        const Tensor outline = like.outline();
         const Options options = options_for(dtype, device, like.dtype(), like.device());
         const Scalar number = value.scalar(options.dtype);
-        return Array(without_gil([&] { return full(shape, number, options); }));
+        return Array(without_gil([&] { return full(outline.shape(), number, options); }));
       },
       "x"_a, "fill_value"_a);
 }

@@ -37,7 +37,7 @@ struct ReleaseBuffer {
 
 /// Goes through the bytes, which need no alignment, and reverses those of each number if asked.
 Tensor repaired(const Py_buffer& view, DType dtype, const Shape& shape, bool is_swapped) {
-  const Tensor result = empty(shape, {.dtype = dtype});
+  Tensor result = empty(shape, {.dtype = dtype});
   if (result.size() == 0) return result;
   if (PyBuffer_ToContiguous(result.data<void>(), &view, view.len, 'C') != 0) {
     throw nb::python_error();

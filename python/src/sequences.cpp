@@ -8,7 +8,6 @@
 namespace strida::python {
 
 using detail::fail;
-using detail::Kind;
 
 namespace {
 
