@@ -74,6 +74,10 @@ bool is_python_number(nb::handle object) {
   return PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr()) || PyComplex_Check(object.ptr());
 }
 
+bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
+}
+
 int64_t to_integer(nb::handle object) {
   const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -121,7 +125,8 @@ Scalar Number::scalar(std::optional<DType> meant_for) const {
 }
 
 bool Value::accepts(nb::handle object) {
-  return as_array(object) != nullptr || is_python_number(object) || has_buffer(object);
+  return as_array(object) != nullptr || is_python_number(object) || has_buffer(object) ||
+         is_list(object);
 }
 
 bool Value::is_number() const {

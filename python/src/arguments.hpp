@@ -23,6 +23,8 @@ using namespace nb::literals;
 /// The `Array` in a Python `Tensor`, or null for anything else.
 Array* as_array(nb::handle object);
 bool is_python_number(nb::handle object);
+/// A list, a tuple or a range.
+bool is_list(nb::handle object);
 
 /// An integer from anything with `__index__`. One beyond 64 bits saturates, so that it fails the
 /// check of its range.
@@ -44,7 +46,7 @@ struct Number {
   nb::object object;
 };
 
-/// A `Tensor`, a number, or an object with the buffer protocol such as a NumPy array.
+/// A `Tensor`, a number, a list, or an object with the buffer protocol such as a NumPy array.
 struct Value {
   static constexpr auto name = nb::detail::const_name("TensorLike");
   static bool accepts(nb::handle object);

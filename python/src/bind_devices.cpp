@@ -23,7 +23,7 @@ void bind_device(nb::module_& module) {
       .def(
           "__init__", [](Device* self, const DeviceLike& id) { new (self) Device(id.get()); },
           "id"_a = "cpu", "'cpu', 'cuda:N' or 'sycl:N'; a kind alone means its first device.")
-      .def_static("best", &Device::best, nb::call_guard<nb::gil_scoped_release>(),
+      .def_static("best", &Device::best, nb::call_guard<ReleaseGil>(),
                   "The device that STRIDA_DEVICE names; else the first GPU; else the CPU.")
       .def_prop_ro("kind", &Device::kind, "'cpu', 'cuda' or 'sycl'.")
       .def_prop_ro("id", &Device::id, "What the constructor takes, such as 'cuda:0'.")
@@ -51,7 +51,7 @@ void bind_streams(nb::module_& module) {
   nb::class_<Event>(module, "Event", "A point in a stream's work.")
       .def_prop_ro("device", &Event::device, "The device of its stream.")
       .def("is_done", &Event::is_done, "Whether the work before it has finished.")
-      .def("synchronize", &Event::synchronize, nb::call_guard<nb::gil_scoped_release>(),
+      .def("synchronize", &Event::synchronize, nb::call_guard<ReleaseGil>(),
            "Waits for the work before it.");
 
   nb::class_<Stream>(module, "Stream",
@@ -76,7 +76,7 @@ void bind_streams(nb::module_& module) {
             return self.record();
           },
           "The end of the work queued so far.")
-      .def("wait", &Stream::wait, "event"_a, nb::call_guard<nb::gil_scoped_release>(),
+      .def("wait", &Stream::wait, "event"_a, nb::call_guard<ReleaseGil>(),
            "Makes later work wait for the event.")
       .def(
           "__eq__", [](const Stream& a, const Stream& b) { return a == b; }, nb::is_operator(),
@@ -117,14 +117,14 @@ void bind_streams(nb::module_& module) {
 void bind_devices(nb::module_& module) {
   bind_device(module);
   bind_streams(module);
-  module.def("devices", &devices, nb::call_guard<nb::gil_scoped_release>(),
+  module.def("devices", &devices, nb::call_guard<ReleaseGil>(),
              "Every usable device, the CPU first.");
   module.def("default_device", &default_device,
              "Where new tensors go when no device is given: at first, the CPU.");
   module.def(
       "set_default_device", [](const DeviceLike& device) { set_default_device(device.get()); },
       "device"_a, "Sets the default device, for every thread.");
-  module.def("set_threads", &set_threads, "count"_a, nb::call_guard<nb::gil_scoped_release>(),
+  module.def("set_threads", &set_threads, "count"_a, nb::call_guard<ReleaseGil>(),
              "Sets how many threads CPU kernels use. 0 restores the default.");
   module.def("threads", &threads, "How many threads CPU kernels use.");
 }

@@ -54,6 +54,11 @@ void bind_facts(nb::class_<Array>& type) {
       .def_prop_ro(
           "is_writable", [](const Array& self) { return self.outline().is_writable(); },
           "False for read-only memory, and for a view whose elements overlap, as in a broadcast.")
+      .def("__contains__",
+           [](const Array& self, const Value& value) {
+             const Array found = result(any(self.expr() == value.operand(self.dtype())));
+             return nb::cast<bool>(to_number("in", found.tensor()));
+           })
       .def("__len__", [](const Array& self) { return length_of("len", self); })
       .def(
           "__array_namespace__",
@@ -269,8 +274,9 @@ void bind_exchange(nb::class_<Array>& type) {
       .def("__reduce__", &reduce, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"))
       .def("__setstate__", &restore,
            nb::sig("def __setstate__(self, state: tuple[typing.Any, ...], /) -> None"));
-  // NumPy's operators then leave `array + tensor` to Strida.
-  type.attr("__array_priority__") = 100.0;
+  // Above NumPy's scalars, so that `scalar * tensor` is left to Strida. Below its arrays, or
+  // `array += tensor` would bind a new tensor and write nothing.
+  type.attr("__array_priority__") = -1.0;
 }
 
 }  // namespace

@@ -2,15 +2,36 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 namespace strida::python {
 
 namespace nb = nanobind;
 
+/// Lets go of the GIL for its scope.
+class ReleaseGil {
+ public:
+  ReleaseGil() = default;
+  ReleaseGil(const ReleaseGil&) = delete;
+  ReleaseGil& operator=(const ReleaseGil&) = delete;
+  ~ReleaseGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // At exit, Python before 3.14 ends a daemon thread here by unwinding it, which would abort
+      // the process. Later ones leave it waiting, and so does this.
+      for (;;) ::pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// The work must neither touch nor drop a Python object or an `Array`.
 template <class Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release release;
+  const ReleaseGil release;
   return work();
 }
 

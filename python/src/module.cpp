@@ -20,9 +20,8 @@ std::vector<Array> arrays_of(const char* operation, const nb::args& args) {
 namespace {
 
 void bind_evaluation(nb::module_& module) {
-  module.def(
-      "_call_fused", &call_fused,
-      nb::sig("def _call_fused(function: object, args: object, kwargs: object, /) -> object"));
+  module.def("_enter_fused", &enter_fused);
+  module.def("_leave_fused", &leave_fused, "has_raised"_a);
   module.def(
       "eval",
       [](const nb::typed<nb::object, Array>& x) {

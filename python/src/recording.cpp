@@ -30,8 +30,9 @@ std::list<Recorded*>& waiting() {
   return *list;
 }
 
-/// Finds the graphs that read a tensor. It goes by addresses, so it also sees through two imports
-/// of one buffer.
+/// Finds the graphs that read a tensor's storage: any part of it, since the core's log of writes is
+/// exact only for the last few. It also goes by addresses, to see through two imports of one
+/// buffer.
 class Readers {
  public:
   explicit Readers(const Tensor& tensor) : view_(tensor.view()) {}
@@ -56,6 +57,7 @@ class Readers {
 
  private:
   bool overlaps(const detail::View& other) const {
+    if (view_.storage.get() == other.storage.get()) return true;
     if (!intersect(view_.bytes, other.bytes)) return false;
     return may_overlap(view_.footprint(), other.footprint());
   }
@@ -136,12 +138,6 @@ void settle_those(const MakeTest& make_test) {
   }
 }
 
-void leave_function() {
-  if (--own.depth > 0) return;
-  own.lent.clear();
-  settle();
-}
-
 }  // namespace
 
 Recorded::Recorded(Expr expr)
@@ -153,21 +149,17 @@ Recorded::~Recorded() {
 
 bool is_recording() { return own.depth > 0; }
 
-nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
-  ++own.depth;
-  nb::object returned = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
-  if (returned.is_valid()) {
-    leave_function();
-    return returned;
-  }
-  nb::python_error raised;
+void enter_fused() { ++own.depth; }
+
+void leave_fused(bool has_raised) {
+  if (--own.depth > 0) return;
+  own.lent.clear();
   try {
-    leave_function();
+    settle();
   } catch (const Error&) {
     // The function's own exception goes first. A value that failed raises when it is used.
+    if (!has_raised) throw;
   }
-  raised.restore();
-  throw nb::python_error();
 }
 
 void note_recorded(const Recorded& recorded) {

@@ -44,8 +44,9 @@ struct Recorded : std::enable_shared_from_this<Recorded> {
 /// Whether this thread is inside a fused function.
 bool is_recording();
 
-/// Calls a function, and computes what it leaves alive.
-nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs);
+/// Around a fused function. Leaving the outermost computes what it has left alive.
+void enter_fused();
+void leave_fused(bool has_raised);
 
 /// Called after a value is recorded or changed. It computes the value if that cannot wait.
 void note_recorded(const Recorded& recorded);
@@ -56,7 +57,7 @@ void note_lent(const std::shared_ptr<const Tensor>& tensor);
 
 /// Computes all of a thread's values together, so that they share their work.
 void settle(std::thread::id thread = std::this_thread::get_id());
-/// Computes every value that reads an element of the tensor.
+/// Computes every value that reads the tensor's storage.
 void settle_readers(const Tensor& tensor);
 
 }  // namespace strida::python

@@ -65,7 +65,7 @@ class Numbers {
       values_.push_back(Number{nb::borrow(object)}.scalar(dtype_));
       return true;
     }
-    if (!PyList_Check(object.ptr()) && !PyTuple_Check(object.ptr()) && is_array_like(object)) {
+    if (!is_list(object) && is_array_like(object)) {
       return false;
     }
     const nb::tuple items = items_of(object, depth);

@@ -34,20 +34,18 @@ Entry read_entry(nb::handle item, Device device) {
   if (PySlice_Check(item.ptr())) return {read_slice(item)};
   if (item.is_none()) return {newaxis};
   if (item.is(Py_Ellipsis)) return {ellipsis};
-  const bool is_list =
-      PyList_Check(item.ptr()) || PyTuple_Check(item.ptr()) || PyRange_Check(item.ptr());
-  if (!is_list && !Value::accepts(item)) {
+  if (!Value::accepts(item)) {
     if (PyIndex_Check(item.ptr()) != 0) return {to_integer(item)};
     fail<IndexError>("index", "'", name_of_type(item),
                      "' is not an integer, a slice, None, ... or an array");
   }
   const bool is_tensor = as_array(item) != nullptr;
-  if (!is_tensor && !is_list && !PyBool_Check(item.ptr()) && PyIndex_Check(item.ptr()) != 0 &&
+  if (!is_tensor && !PyBool_Check(item.ptr()) && PyIndex_Check(item.ptr()) != 0 &&
       Value{nb::borrow(item)}.is_number()) {
     return {to_integer(item)};
   }
   Array array = is_tensor ? *as_array(item) : to_array(item, {.device = device}, true);
-  if (is_list && detail::product(array.shape()) == 0) {
+  if (is_list(item) && detail::product(array.shape()) == 0) {
     array = converted("index", array, {.dtype = DType::Int64}, {});
   }
   if (detail::is_inexact(array.dtype())) {
@@ -216,6 +214,16 @@ bool are_the_same(const Tensor& a, const Tensor& b) {
          a.device() == b.device() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
+/// Values that are not a `Tensor`, on the target's device. A list's integers must fit the target's
+/// dtype, as a single one must, and an empty list fits any.
+Array values_for(const Array& target, nb::handle object) {
+  Array values = to_array(object, {.device = target.device()}, {});
+  const bool are_integers =
+      detail::is_integer(values.dtype()) && detail::is_integer(target.dtype());
+  if (!is_list(object) || !(are_integers || detail::product(values.shape()) == 0)) return values;
+  return to_array(object, {.dtype = target.dtype(), .device = target.device()}, {});
+}
+
 /// Where no stride leads through the indexed axes, each element is written by its own offset.
 void put_by_offsets(const Tensor& target, const Key& key, const Expr& positions,
                     const Expr& values) {
@@ -250,7 +258,7 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   const Key key(given_key, array);
   Value value{nb::borrow(given_value)};
   if (as_array(given_value) == nullptr && !(Value::accepts(given_value) && value.is_number())) {
-    value.object = nb::cast(to_array(given_value, {.device = array.device()}, {}));
+    value.object = nb::cast(values_for(array, given_value));
   }
   const Array part = key.is_basic() ? Array(array.tensor()(key.basic())) : array;
   const Tensor& target = part.target();

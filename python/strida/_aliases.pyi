@@ -13,7 +13,7 @@ class _NumPyDType(Protocol):
     @property
     def name(self) -> str: ...
 
-TensorLike: TypeAlias = Tensor | complex | Buffer
+TensorLike: TypeAlias = Tensor | complex | Buffer | list[Any] | tuple[Any, ...] | range
 Nested: TypeAlias = TensorLike | _SupportsDLPack | Sequence[Nested]
 DTypeLike: TypeAlias = DType | str | type | _NumPyDType
 _Entry: TypeAlias = SupportsIndex | slice | EllipsisType | Tensor | Buffer | Sequence[Any] | None

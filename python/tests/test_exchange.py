@@ -75,6 +75,20 @@ kept.append(kept)
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_exit_is_safe_with_daemon_threads_at_work():
+    program = """
+import threading, time, strida as st
+def work(x):
+    while True:
+        (x + 1).tolist()
+for target in (work, st.fuse(work)):
+    threading.Thread(target=target, args=[st.ones(10000)], daemon=True).start()
+time.sleep(0.1)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_copy_is_honoured():
     a = np.zeros(2)
     for make in (st.asarray, st.from_dlpack):
@@ -192,3 +206,9 @@ def test_files_are_numpys(device, tmp_path):
     assert st.load_metadata(path) == {"é": "1"}
     st.save_archive(tmp_path / "d", {"a": st.load(path, "a")}, format="npz", compress=True)
     np.testing.assert_array_equal(np.load(tmp_path / "d")["a"], a)
+
+
+def test_numpy_updates_its_own_array_in_place():
+    a = view = np.zeros(2)
+    a += st.ones(2)
+    assert view.tolist() == [1, 1]

@@ -53,7 +53,8 @@ def test_operators_with_their_reflected_and_in_place_forms(name):
     a, b = np.abs(sample((2, 3), dtype)) + 1, np.abs(sample(3, dtype, 1)) + 1
     assert_same(function(placed(a), placed(b)), function(a, b))
     assert_same(function(3, placed(b)), function(3, b))
-    assert_same(function(a, placed(b)), function(a, b))
+    assert_same(function(placed(a), b), function(a, b))
+    assert_same(function(a.tolist(), placed(b)), function(a, b))
     x = placed(a)
     view = x[0]
     assert getattr(operator, "i" + name.rstrip("_"))(x, placed(b)) is x

@@ -81,6 +81,17 @@ def test_a_value_is_computed_before_what_it_reads_is_written(name):
     assert x.tolist() != [0, 1, 2]
 
 
+def test_a_value_outlives_many_writes_between_its_elements():
+    @st.fuse
+    def function(x):
+        y = x[:, 0] * 2
+        for column in range(1, 50):
+            x[:, column] = column
+        return y
+
+    assert function(st.ones((2, 50))).tolist() == [2, 2]
+
+
 def test_memory_that_others_may_write_is_read_at_once():
     @st.fuse
     def function(x, foreign):

@@ -69,6 +69,19 @@ def test_lists_and_numpy_arrays_serve_as_keys_and_values(device):
     assert x[range(2), [1, 0]].tolist() == [4, 0]
 
 
+def test_a_lists_integers_must_fit_the_target():
+    x = st.zeros(2, dtype=st.uint8)
+    x[:0] = []
+    x[:] = [255, 1]
+    with pytest.raises(OverflowError, match="300"):
+        x[:] = [300, 1]
+    with pytest.raises(TypeError, match="would lose information"):
+        x[:] = [0.5, 1]
+    assert (x == [255, 0]).tolist() == [True, False]
+    assert 255 in x[None]
+    assert 7 not in x[None]
+
+
 @pytest.mark.parametrize(
     "view",
     [
