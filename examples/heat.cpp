@@ -80,7 +80,9 @@ int simulate(std::int64_t side, int steps, const char* path) {
   const auto error =
       mpi::max({u, st::abs(u.local() - wave.fading(steps) * wave.on(u))}).item<double>();
   if (path != nullptr) mpi::save(path, u);
-  if (u.block() == u.block(0)) {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 0) {
     std::printf("%s, grid %s: %.3f ms a step, %.2f billion cells a second, error %.1e\n",
                 u.device().id().c_str(), st::to_string(u.grid()).c_str(), 1e3 * seconds,
                 1e-9 * std::pow(side, 3) / seconds, error);

@@ -60,6 +60,15 @@ class OpenFile {
  public:
   OpenFile(const Communicator& ranks, const FileArray& array, bool is_writing)
       : ranks_(ranks), array_(array), is_writing_(is_writing) {
+#if defined(OPEN_MPI)
+    // It puts the name, a suffix and the rank in a buffer of 256 bytes, and aborts if they
+    // overflow.
+    constexpr size_t longest_name = 236;
+    if (array.path.size() > longest_name) {
+      throw IoError(
+          text(array.subject, "Open MPI takes no path of more than ", longest_name, " bytes"));
+    }
+#endif
     const int mode = is_writing ? MPI_MODE_WRONLY : MPI_MODE_RDONLY;
     confirm(MPI_File_open(ranks.get(), array.path.c_str(), mode, MPI_INFO_NULL, &file_));
     MPI_File_set_errhandler(file_, MPI_ERRORS_RETURN);

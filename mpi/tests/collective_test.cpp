@@ -172,6 +172,10 @@ TEST(Files, ThatFailSaySoEverywhereAndLoseNothing) {
   MPI_Barrier(MPI_COMM_WORLD);
   EXPECT_TRUE(read_file(path) == old);
   EXPECT_EQ(folder.count(), 1);
+#if defined(OPEN_MPI)
+  EXPECT_ERROR(mpi::load(MPI_COMM_WORLD, folder.holding(std::string(250, 'n'), old)), IoError,
+               "no path of more than");
+#endif
 }
 
 /// Bytes in which a part that is lost, repeated or out of place shows.

@@ -142,15 +142,16 @@ Device local_device(MPI_Comm communicator);
 
 // Moving elements. All are collective.
 
-/// Splits a tensor that the root has on any device. The other ranks' `whole` is ignored.
+/// Splits a tensor that the root has on any device. The other ranks' `whole` is ignored. A dtype
+/// converts as `astype` does.
 Sharded scatter(MPI_Comm communicator, const Tensor& whole, const ShardOptions& options = {},
                 int root = 0);
 /// The whole tensor, on the root's device. The other ranks get a tensor with no elements.
 Tensor gather(const Sharded& x, int root = 0);
 /// The whole tensor, on every rank's device.
 Tensor all_gather(const Sharded& x);
-/// The same elements split another way: `resplit(x, {.grid = {1, 0}})` splits the second axis
-/// alone.
+/// The same elements split another way, with only the halos that the options ask for: `resplit(x,
+/// {.grid = {1, 0}})` splits the second axis alone.
 Sharded resplit(const Sharded& x, const ShardOptions& options);
 
 // Reductions. All are collective, and give each rank the whole result on its device, with the same
