@@ -45,13 +45,15 @@ struct Walk {
   int64_t step;  ///< Along a row.
 };
 
-/// Whether a store's rows are short, and do not fill whole lines. A streamed row starts its strips
-/// at a line, which leaves two ends for narrow vectors: on an EPYC, a stencil with rows of 2 KiB
-/// took 1.7 times as long as with plain stores, and with 8 KiB about as long.
-bool has_ragged_rows(const Walk& store, const Shape& extents) {
-  constexpr int64_t most_bytes = 4096;
+/// A streamed row starts its strips at a line, which leaves its two ends to narrow vectors. In
+/// short rows, those cost a long chain more than streaming saves: with rows of 2 KiB, a stencil of
+/// seven loads took 1.7 times as long as with plain stores. With one load, or 8 KiB, streaming won.
+bool is_too_ragged_to_stream(const std::vector<Walk>& walks, const Shape& extents) {
+  constexpr int64_t most_row_bytes = 4096;
+  constexpr size_t fewest_walks = 5;
+  const Walk& store = walks.back();
   const int64_t row_bytes = extents.back() * store.size;
-  if (extents.size() < 2 || row_bytes > most_bytes) return false;
+  if (extents.size() < 2 || row_bytes > most_row_bytes || walks.size() < fewest_walks) return false;
   return row_bytes % line_bytes != 0 || store.strides[extents.size() - 2] % line_bytes != 0;
 }
 
@@ -81,7 +83,7 @@ class OnePass final : public CpuProgram {
         points_in_a_task_(points_in_a_task(kernel)),
         streams_(should_stream(kernel, analysis)) {
     for (const Access& access : analysis.accesses()) walks_.emplace_back(kernel, access);
-    streams_ = streams_ && !has_ragged_rows(walks_.back(), extents_);
+    streams_ = streams_ && !is_too_ragged_to_stream(walks_, extents_);
   }
 
   /// False if no chain can do the kernel's work.
