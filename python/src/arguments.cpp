@@ -163,7 +163,7 @@ std::pair<Expr, Expr> operands(const Value& x, const Value& y, std::optional<Dev
   return {x.operand(second.dtype()), second};
 }
 
-DType DTypeLike::get() const {
+std::optional<DType> DTypeLike::find() const {
   if (DType dtype{}; nb::try_cast(object, dtype, false)) return dtype;
   const std::pair<const PyTypeObject*, DType> builtins[] = {{&PyBool_Type, DType::Bool},
                                                             {&PyLong_Type, DType::Int64},
@@ -177,6 +177,11 @@ DType DTypeLike::get() const {
   for (int i = 0; nb::isinstance<nb::str>(word) && i <= static_cast<int>(DType::Complex128); ++i) {
     if (word.equal(nb::cast(to_string(static_cast<DType>(i))))) return static_cast<DType>(i);
   }
+  return std::nullopt;
+}
+
+DType DTypeLike::get() const {
+  if (const auto dtype = find()) return *dtype;
   fail<DTypeError>("dtype", as_array(object) != nullptr ? "a tensor" : nb::repr(object).c_str(),
                    " is not one of Strida's dtypes");
 }

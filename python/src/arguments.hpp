@@ -71,6 +71,8 @@ struct DTypeLike {
   static constexpr auto name = nb::detail::const_name("DTypeLike");
   static bool accepts(nb::handle object) { return !object.is_none(); }
 
+  /// Nothing if the object names no dtype.
+  std::optional<DType> find() const;
   DType get() const;
   /// It also takes a tensor, for its dtype.
   DType get_or_tensors() const;

@@ -45,6 +45,14 @@ void bind_dtypes(nb::module_& module) {
   }
   dtypes.def("__repr__", [](DType dtype) { return "strida." + to_string(dtype); });
   dtypes.def("__str__", [](DType dtype) { return to_string(dtype); });
+  dtypes.def(
+      "__eq__",
+      [](DType dtype, const DTypeLike& other) -> nb::object {
+        const auto found = other.find();
+        return found ? nb::bool_(*found == dtype) : nb::borrow(Py_NotImplemented);
+      },
+      nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"),
+      "As in NumPy, a dtype equals whatever names it.");
   dtypes.def_prop_ro(
       "itemsize", [](DType dtype) { return element_size(dtype); }, "The bytes in one element.");
 

@@ -110,6 +110,10 @@ void add_arithmetic(nb::class_<Array>& type, const std::string& name, const char
            nb::is_operator());
 }
 
+std::pair<Array, Array> divmod(const Expr& x, const Expr& y) {
+  return {result(floor_divide(x, y)), result(functions::remainder(x, y))};
+}
+
 void bind_operators(nb::class_<Array>& type) {
   add_arithmetic(type, "add", "+=", add);
   add_arithmetic(type, "sub", "-=", subtract);
@@ -123,6 +127,18 @@ void bind_operators(nb::class_<Array>& type) {
   add_arithmetic(type, "xor", "^=", bitwise_xor);
   add_arithmetic(type, "lshift", "<<=", bitwise_left_shift);
   add_arithmetic(type, "rshift", ">>=", bitwise_right_shift);
+  type.def(
+      "__divmod__",
+      [](const Array& self, const Value& other) {
+        return divmod(self.expr(), other.operand(self.dtype()));
+      },
+      nb::is_operator());
+  type.def(
+      "__rdivmod__",
+      [](const Array& self, const Value& other) {
+        return divmod(other.operand(self.dtype()), self.expr());
+      },
+      nb::is_operator());
   add_operator(type, "eq", equal);
   add_operator(type, "ne", not_equal);
   add_operator(type, "lt", less);

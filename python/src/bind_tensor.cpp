@@ -203,6 +203,13 @@ void bind_reading(nb::class_<Array>& type) {
              }
              return nb::int_(to_number("index", self.tensor()));
            })
+      .def(
+          "__round__",
+          [](const Array& self, nb::handle digits) {
+            return nb::builtins()["round"](element_for("round", self, Kind::Floating), digits);
+          },
+          "ndigits"_a = nb::none(),
+          nb::sig("def __round__(self, ndigits: int | None = None) -> typing.Any"))
       .def("__format__",
            [](const Array& self, const nb::str& format) {
              const bool is_plain = nb::len(format) == 0 || self.rank() != 0;

@@ -103,6 +103,11 @@ Imported from_buffer(nb::handle object) {
   const std::shared_ptr<Py_buffer> view(taken.release(), ReleaseBuffer());
   const std::string_view format = view->format != nullptr ? view->format : "B";
   const DType dtype = dtype_from(format, view->itemsize);
+  // NumPy's scalars of dates and durations offer their bytes, as if they were a row of uint8.
+  if (const nb::int_ rank(view->ndim);
+      dtype == DType::UInt8 && !nb::getattr(object, "ndim", rank).equal(rank)) {
+    fail<DTypeError>("asarray", "Strida has no dtype for '", name_of_type(object), "'");
+  }
   const Shape shape = std::span(view->shape, view->ndim);
   const bool is_swapped = format.find_first_of(">!") == 0 && view->itemsize > 1;
   bool is_aligned = reinterpret_cast<std::uintptr_t>(view->buf) % detail::alignment_of(dtype) == 0;

@@ -61,6 +61,16 @@ def test_operators_with_their_reflected_and_in_place_forms(name):
     assert_same(view, function(a, b)[0])
 
 
+def test_divmod(device):
+    a = np.array([-7, 7, 9])
+    for actual, expected in zip(
+        divmod(placed(a), -2) + divmod(20.5, placed(a)),
+        divmod(a, -2) + divmod(20.5, a),
+        strict=True,
+    ):
+        assert_same(actual, expected)
+
+
 # Each runs as `call(st, ...)` and as `call(np, ...)`, on a (3, 4, 5) array of floats.
 ALIKE = {
     "sum": lambda m, x: m.sum(x, axis=(0, -1), keepdims=True),

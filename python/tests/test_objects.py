@@ -60,6 +60,12 @@ def endless():
         (lambda: st.asarray(endless()), ValueError, "deeper than 32"),
         (lambda: st.asarray(["a"]), TypeError, "'str' is not a number"),
         (lambda: st.asarray(None), TypeError, "'NoneType' is not a number"),
+        (lambda: st.asarray(np.datetime64(1, "D")), TypeError, "no dtype for 'numpy.datetime64'"),
+        (
+            lambda: st.ones(8) + np.timedelta64(1, "s"),
+            TypeError,
+            "no dtype for 'numpy.timedelta64'",
+        ),
         (lambda: st.asarray([300], dtype=st.int8), OverflowError, "int8 cannot hold .* 300"),
         (lambda: st.asarray(2**64), OverflowError, "more than 64 bits"),
         (lambda: st.asarray([1j], dtype=st.float32), TypeError, "imaginary"),
@@ -96,10 +102,20 @@ def test_reading(device):
     assert (x.ndim, x.size, len(x), x.strides) == (2, 4, 2, (2, 1))
     assert (float(x[0, 0]), int(x[0, 0]), complex(x[1, 0]), x[1, 1].item()) == (1.5, 1, 3, 4)
     assert [row.tolist() for row in x] == [[1.5, 2], [3, 4]]
+    assert (round(x[0, 0]), round(x[0, 0] / 7, 2), round(st.asarray(15), -1)) == (2, 0.21, 20)
     assert "ab"[st.asarray(1)] == "b"
     assert f"{x[0, 0]:.2f} {x[0]}" == "1.50 [1.5 2. ]"
     place = "" if device == "cpu" else f", device='{device}'"
     assert repr(x) == f"Tensor([[1.5 2. ]\n        [3.  4. ]], dtype=float32{place})"
+
+
+def test_a_dtype_equals_whatever_names_it():
+    for name in (st.float64, "float64", float, np.float64, np.dtype("f8")):
+        assert st.float64 == name == st.float64
+        assert st.float32 != name != st.float32
+    for other in (None, "double trouble", st.float64.value, [], np.datetime64):
+        assert st.float64 != other
+    assert {st.int8: 1}[st.ones(1, dtype="int8").dtype] == 1
 
 
 def test_devices_and_streams(device):
