@@ -189,7 +189,8 @@ def render(path: Path) -> Iterator[str]:
     text = re.sub(r"(//.*\n)+(?=namespace operators|using namespace)", "", text)
     if inner:
         yield f"In namespace `{inner[1]}`."
-    title, code = "", []
+    title = ""
+    code: list[str] = []
     for group in [*Header(text).groups(), Group(title="The end")]:
         is_prose = bool(group.comment) and not group.declarations
         if code and (group.title or is_prose):

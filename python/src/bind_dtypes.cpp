@@ -51,8 +51,7 @@ void bind_dtypes(nb::module_& module) {
         const auto found = other.find();
         return found ? nb::bool_(*found == dtype) : nb::borrow(Py_NotImplemented);
       },
-      nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"),
-      "As in NumPy, a dtype equals whatever names it.");
+      nb::is_operator(), "As in NumPy, a dtype equals whatever names it.");
   dtypes.def_prop_ro(
       "itemsize", [](DType dtype) { return element_size(dtype); }, "The bytes in one element.");
 
