@@ -20,6 +20,15 @@ function(strida_configure target)
   endif()
 endfunction()
 
+# Precompiles the usual standard headers and any others, which saves about a third of a small file's
+# time. A compiler cache cannot use the result, nor can the tools that read compile commands.
+function(strida_precompile target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory>
+      <mutex> <numeric> <optional> <span> <string> <unordered_map> <vector> ${ARGN})
+  endif()
+endfunction()
+
 # Makes a header that holds a source file's text as `strida::detail::<name>`.
 function(strida_embed target name file)
   file(READ "${file}" contents)

@@ -15,12 +15,14 @@ if(NOT TARGET strida_nvrtc)
 endif()
 add_executable(strida_tests ${sources} ${references} own_code/functor_test.cpp)
 strida_configure(strida_tests)
+strida_precompile(strida_tests support/harness.hpp)
 add_dependencies(strida_tests strida_plugins)
 target_link_libraries(strida_tests PRIVATE
   strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
   PkgConfig::STRIDA_SIMD)
 target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
-set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(strida_probe probe.cpp)
 strida_configure(strida_probe)

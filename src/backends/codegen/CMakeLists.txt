@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(strida_codegen STATIC EXCLUDE_FROM_ALL ${sources})
 strida_configure(strida_codegen)
+strida_precompile(strida_codegen)
 strida_embed(strida_codegen shared_prelude_text "${CMAKE_CURRENT_SOURCE_DIR}/prelude.inc")
 foreach(routine IN ITEMS compact matmul scatter sort)
   strida_embed(strida_codegen ${routine}_text "${CMAKE_CURRENT_SOURCE_DIR}/${routine}.inc")
