@@ -14,9 +14,16 @@ function(strida_check_package way compiler)
 endfunction()
 
 strida_check_package(subdirectory "${CMAKE_CXX_COMPILER}" ${as_here})
-foreach(compiler IN ITEMS g++ clang++)
+set(compilers g++ clang++)
+set(ids GNU Clang)
+foreach(compiler id IN ZIP_LISTS compilers ids)
   strida_check_package(installed ${compiler})
-  strida_check_package(fetched ${compiler})
+  # This build already shows that its own compiler takes the loops of every instruction set.
+  set(fewer_loops "")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "${id}")
+    set(fewer_loops -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
+  endif()
+  strida_check_package(fetched ${compiler} ${fewer_loops})
   # They take longest, so they start first.
   set_tests_properties(Package.fetched.${compiler} PROPERTIES COST 1000)
 endforeach()
