@@ -4,13 +4,14 @@
 // usage: mpiexec -n RANKS heat [SIDE [STEPS [OUT.npy]]]
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <exception>
 #include <numbers>
 #include <string>
 #include <utility>
 
 #include <strida/mpi.hpp>
+
+#include "arguments.hpp"
 
 namespace st = strida;
 namespace mpi = strida::mpi;
@@ -97,9 +98,8 @@ int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threads);
   int status = 1;
   try {
-    const int side = argc > 1 ? std::atoi(argv[1]) : 128;
-    const int steps = argc > 2 ? std::atoi(argv[2]) : 100;
-    if (side < 1 || steps < 1) throw std::runtime_error("SIDE and STEPS must be positive integers");
+    const int side = argc > 1 ? positive_integer("SIDE", argv[1]) : 128;
+    const int steps = argc > 2 ? positive_integer("STEPS", argv[2]) : 100;
     status = simulate(side, steps, argc > 3 ? argv[3] : nullptr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "heat: %s\n", error.what());

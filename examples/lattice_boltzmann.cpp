@@ -14,6 +14,7 @@
 #endif
 #include <strida/kernel.hpp>
 
+#include "arguments.hpp"
 #include "example.hpp"
 
 struct Cell {
@@ -161,9 +162,8 @@ void draw(const std::string& path, const st::Tensor& cells) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int steps = argc > 1 ? std::atoi(argv[1]) : 2000;
-  if (argc > 3 || steps < 1)
-    throw std::runtime_error("usage: lattice_boltzmann [STEPS [PICTURE.png]]");
+  const int steps = argc > 1 ? positive_integer("STEPS", argv[1]) : 2000;
+  if (argc > 3) throw std::runtime_error("usage: lattice_boltzmann [STEPS [PICTURE.png]]");
   for (const st::Device device : devices_for_own_kernels()) {
     const std::string picture = argc > 2 ? argv[2] : "flow-" + device.kind() + ".png";
     const double mass = mass_of(start(device));
