@@ -189,6 +189,7 @@ std::vector<Index> Block::indices() const {
     detail::fail<ShapeError>("Block", "its start ", start, " does not match its shape ", shape);
   }
   std::vector<Index> ranges;
+  ranges.reserve(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     ranges.push_back(range(start[axis], start[axis] + shape[axis]));
   }

@@ -191,7 +191,7 @@ TEST_P(Collectives, LargeMessagesAndFilesPassTwoGibibytes) {
   const int64_t length = (int64_t{1} << 31) + 4099;
   const SharedFolder folder;
   const auto is_right = [&](const mpi::Sharded& x) {
-    return bool(mpi::all({x, x.local() == pattern(x.block(), device)}));
+    return static_cast<bool>(mpi::all({x, x.local() == pattern(x.block(), device)}));
   };
   {
     // Rank 0 has the only row, and sends all of it to the last rank.

@@ -78,6 +78,7 @@ void compute_together(const Batch& batch, std::vector<Outcome>& outcomes) {
     outcomes[i].result = empty_like(value);
     by_device[&value.device().backend()].emplace_back(outcomes[i].result, value);
   }
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order will do.
   for (const auto& [backend, assignments] : by_device) assign(assignments);
 }
 

@@ -92,7 +92,7 @@ Expr as_inexact(const char* operation, const Expr& x) {
 
 const Expr& require_real(const char* operation, const Expr& x) {
   if (is_complex(x.dtype())) fail<DTypeError>(operation, "it is not defined for ", x.dtype());
-  return x;
+  return x;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller keeps it.
 }
 
 Expr reduce(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, KeepDims keep) {

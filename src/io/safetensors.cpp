@@ -33,6 +33,7 @@ SafetensorsReader::SafetensorsReader(const File& file) : file_(file) {
 
   // The format has each byte of the data in exactly one tensor.
   std::vector<std::pair<int64_t, int64_t>> ranges;
+  ranges.reserve(header_.entries.size());
   for (const auto& [name, entry] : header_.entries)
     ranges.emplace_back(entry.offsets[0], entry.offsets[1]);
   std::ranges::sort(ranges);

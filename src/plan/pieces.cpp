@@ -129,6 +129,7 @@ void cut_transform(const Kernel& kernel, std::span<std::byte* const> buffers, in
   };
   const Shape shape = reordered(kernel.extents);
   std::vector<Strides> strides;
+  strides.reserve(kernel.formulas.size());
   for (const Formula& formula : kernel.formulas) strides.push_back(reordered(formula.sum.axes));
 
   const size_t rank = std::min<size_t>(shape.size(), most_outer_axes + 1);

@@ -70,6 +70,7 @@ void Stream::wait(const Event& event) const {
 
 UseStream::UseStream(Stream stream) : stream_(std::move(stream)) { push_queue(stream_.queue()); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor found the queue.
 UseStream::~UseStream() { pop_queue(stream_.queue()); }
 
 Stream detail::adopt_stream(const char* kind, Device device, void* native) {

@@ -26,6 +26,7 @@ class GeneratedProgram final : public Program {
 
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
     std::vector<Workspace> workspaces;
+    workspaces.reserve(workspace_bytes_.size());
     for (const size_t bytes : workspace_bytes_) workspaces.emplace_back(queue, bytes);
     for (Ready& ready : launches_) {
       for (size_t i = 0; i < ready.values.size(); ++i) {

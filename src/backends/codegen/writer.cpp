@@ -67,6 +67,7 @@ void Writer::unflatten(const std::string& position, const std::vector<size_t>& a
 
 Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
   std::vector<std::pair<std::string, Parameter>> declared;
+  declared.reserve(parameters_.size());
   for (const auto& [name, entry] : parameters_)
     declared.emplace_back(text(entry.first, " ", name), entry.second);
   // Widest first, so that no byte of the parameter space is padding.
