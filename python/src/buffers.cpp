@@ -39,7 +39,8 @@ struct ReleaseBuffer {
 Tensor repaired(const Py_buffer& view, DType dtype, const Shape& shape, bool is_swapped) {
   Tensor result = empty(shape, {.dtype = dtype});
   if (result.size() == 0) return result;
-  if (PyBuffer_ToContiguous(result.data<void>(), &view, view.len, 'C') != 0) {
+  auto* source = const_cast<Py_buffer*>(&view);  // Only read, but not const before Python 3.11.
+  if (PyBuffer_ToContiguous(result.data<void>(), source, view.len, 'C') != 0) {
     throw nb::python_error();
   }
   const int64_t width = detail::alignment_of(dtype);
