@@ -20,6 +20,22 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "Strida needs a little-endian CPU");
 
 constexpr size_t huge_page = size_t{2} << 20;
+constexpr size_t alignment = 64;
+/// glibc's `posix_memalign` passes by the thread's cache, so a small block is aligned by padding.
+#if defined(STRIDA_SANITIZED)
+constexpr size_t least_directly_aligned = 1;  // Padding would hide the bytes beside a tensor.
+#else
+constexpr size_t least_directly_aligned = 4096;
+#endif
+
+/// The byte before the result holds its distance from what `malloc` gave.
+void* allocate_padded(size_t bytes) {
+  auto* const start = static_cast<unsigned char*>(std::malloc(bytes + alignment));
+  if (start == nullptr) return nullptr;
+  const size_t padding = alignment - reinterpret_cast<uintptr_t>(start) % alignment;
+  start[padding - 1] = static_cast<unsigned char>(padding);
+  return start + padding;
+}
 
 class Interpreted final : public CpuProgram {
  public:
@@ -119,16 +135,18 @@ class CpuBackend final : public Backend {
   }
 
   void* allocate(size_t bytes, Memory /*memory*/) override {
+    if (bytes < least_directly_aligned) return allocate_padded(bytes);
     // With small pages, the first touch of a large buffer costs more than the arithmetic on it.
     const bool is_large = bytes >= huge_page;
     void* address = nullptr;
-    if (::posix_memalign(&address, is_large ? huge_page : 64, bytes) != 0) return nullptr;
+    if (::posix_memalign(&address, is_large ? huge_page : alignment, bytes) != 0) return nullptr;
     if (is_large) ::madvise(address, bytes, MADV_HUGEPAGE);
     return address;
   }
 
-  void deallocate(void* address, size_t /*bytes*/, Memory /*memory*/) noexcept override {
-    std::free(address);
+  void deallocate(void* address, size_t bytes, Memory /*memory*/) noexcept override {
+    auto* const block = static_cast<unsigned char*>(address);
+    std::free(bytes < least_directly_aligned ? block - block[-1] : block);
   }
 
   std::unique_ptr<Program> prepare(const Kernel& kernel) override { return program_for(kernel); }
