@@ -137,16 +137,16 @@ void bind_copies(nb::module_& module) {
   module.def(
       "concat",
       [](const std::vector<Value>& arrays, std::optional<int64_t> axis) {
-        std::vector<Expr> parts = expressions(arrays);
-        for (Expr& part : parts) part = axis ? part : reshape(part, {part.size()});
+        detail::ExprList parts = arrays;
+        if (!axis) {
+          for (Expr& part : parts.items) part = reshape(part, {part.size()});
+        }
         return result(concat(parts, axis.value_or(0)));
       },
       "arrays"_a, "axis"_a.none() = 0, "Joins tensors along an axis; with None, flattened.");
   module.def(
       "stack",
-      [](const std::vector<Value>& arrays, int64_t axis) {
-        return result(stack(expressions(arrays), axis));
-      },
+      [](const std::vector<Value>& arrays, int64_t axis) { return result(stack(arrays, axis)); },
       "arrays"_a, "axis"_a = 0, "Joins tensors of one shape along a new axis.");
   module.def(
       "meshgrid",

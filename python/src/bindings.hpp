@@ -30,10 +30,6 @@ auto waiting_for(const Call& call, const Values&... values) {
   }(Tensor(values.array().tensor())...);
 }
 
-inline std::vector<Expr> expressions(const std::vector<Value>& values) {
-  return {values.begin(), values.end()};
-}
-
 /// A call's `*operands`.
 std::vector<Array> arrays_of(const char* operation, const nb::args& args);
 

@@ -28,6 +28,7 @@ Expr join(const char* operation, const std::vector<Expr>& operands, int64_t give
   shape[axis] = 0;
   Backend* backend = nullptr;
   std::vector<NodeRef> nodes;
+  nodes.reserve(operands.size());
   for (const Expr& operand : operands) {
     Shape other = operand.shape();
     if (other.size() == shape.size()) other[axis] = shape[axis];

@@ -50,8 +50,10 @@ Expr multiply_stacks(const Expr& a, const Expr& b, const Shape& stack, Precision
   }
   // Where no element is used twice, or hardly, memory sets the speed and a fused kernel has it.
   if (rows == 1 || columns == 1 || depth == 1 ||
-      static_cast<double>(rows * columns) * static_cast<double>(depth) <= few_terms)
-    return total(a(ellipsis, newaxis) * b(ellipsis, newaxis, all_of_axis, all_of_axis), -2);
+      static_cast<double>(rows * columns) * static_cast<double>(depth) <= few_terms) {
+    const Expr right = b.rank() == 2 ? b : b(ellipsis, newaxis, all_of_axis, all_of_axis);
+    return total(a(ellipsis, newaxis) * right, -2);
+  }
 
   Backend* backend = common_backend("matmul", a.node().backend, b.node().backend);
   const bool keeps_halves = backend != nullptr && !backend->info().is_host &&
@@ -91,10 +93,12 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
       refuse(" do not broadcast before their last two axes");
   }
   const Shape stack = broadcast("matmul", stack_of(left), stack_of(right));
+  Expr result = multiply_stacks(left, right, stack, precision);
+  if (a.rank() > 1 && b.rank() > 1) return result;
   Shape shape = stack;
   if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
   if (b.rank() > 1) shape.push_back(b.shape().back());
-  return reshape(multiply_stacks(left, right, stack, precision), shape);
+  return reshape(result, shape);
 }
 
 }  // namespace strida

@@ -28,8 +28,13 @@ void clear_slab(const Mover& mover, const Box& box, size_t which, int64_t first,
   const Box::Axis& axis = box.axes[which];
   const int64_t pitch = axis.extent * axis.stride;
   if (first == last) return;
-  mover.copy(out + first * axis.stride * mover.size(), zero,
-             Plane{box.count / pitch, (last - first) * axis.stride, pitch, 1, 0, 0});
+  std::byte* const start = out + first * axis.stride * mover.size();
+  const int64_t length = (last - first) * axis.stride;
+  if (pitch == box.count) {
+    std::memset(start, 0, length * mover.size());
+  } else {
+    mover.copy(start, zero, Plane{box.count / pitch, length, pitch, 1, 0, 0});
+  }
 }
 
 }  // namespace
