@@ -34,6 +34,14 @@ TEST(Settings, AreCheckedWhenTheyAreRead) {
   EXPECT_ERROR(st::set_threads(-1), Error, "-1");
 }
 
+TEST(HostMemory, StartsOnACacheLineAtEverySize) {
+  std::vector<Tensor> kept;
+  for (int64_t bytes = 1; bytes < 9000; bytes += 97) {
+    kept.push_back(st::full({bytes}, uint8_t{255}, {.device = st::Device()}));
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(kept.back().data<void>()) % 64, 0) << bytes;
+  }
+}
+
 TEST_P(Devices, TransfersKeepValuesAndOrder) {
   const Tensor host =
       counting({1500, 1700}).to(st::Device());  // Past the size of a staging buffer.
