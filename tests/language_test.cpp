@@ -68,4 +68,26 @@ TEST(Half, RoundsOnceToNearestEven) {
   EXPECT_TRUE(std::isnan(st::half(NAN)) && std::isnan(st::bfloat16(NAN)));
 }
 
+template <class T>
+void check_limits(const std::vector<int>& counts, double least) {
+  using Limits = std::numeric_limits<T>;
+  const st::FloatInfo facts = st::finfo(st::dtype_of<T>);
+  static_assert(Limits::is_specialized && Limits::is_signed && Limits::epsilon() > 0);
+  EXPECT_EQ(Limits::epsilon(), facts.eps);
+  EXPECT_EQ(Limits::max(), facts.max);
+  EXPECT_EQ(Limits::lowest(), facts.min);
+  EXPECT_EQ(Limits::min(), facts.smallest_normal);
+  EXPECT_EQ(Limits::denorm_min(), least);
+  EXPECT_EQ(Limits::infinity(), INFINITY);
+  EXPECT_TRUE(std::isnan(+Limits::quiet_NaN()) && std::isnan(+Limits::signaling_NaN()));
+  EXPECT_EQ(counts, (std::vector{Limits::digits, Limits::digits10, Limits::max_digits10,
+                                 Limits::min_exponent, Limits::min_exponent10, Limits::max_exponent,
+                                 Limits::max_exponent10}));
+}
+
+TEST(SixteenBitTypes, HaveNumericLimits) {
+  check_limits<st::half>({11, 3, 5, -13, -4, 16, 4}, 0x1p-24);
+  check_limits<st::bfloat16>({8, 2, 4, -125, -37, 128, 38}, 0x1p-133);
+}
+
 }  // namespace

@@ -85,4 +85,17 @@ TEST(Overlap, IsExactForSmallViews) {
   }
 }
 
+TEST(Shapes, CountFromTheEndAndThrowPastIt) {
+  Shape shape = {2, 3, 4};
+  shape[-2] = 5;
+  EXPECT_EQ(std::as_const(shape)[-1], 4);
+  EXPECT_EQ(shape[int64_t{-3}], 2);
+  EXPECT_EQ(shape[size_t{1}], 5);
+  EXPECT_ERROR(shape[3], IndexError, "position 3 is out of range for (2, 5, 4)");
+  EXPECT_ERROR(shape[-4], IndexError, "position -4");
+  EXPECT_ERROR(shape[SIZE_MAX], IndexError, "out of range");
+  EXPECT_ERROR(st::zeros({}).shape().back(), IndexError, "out of range for ()");
+  EXPECT_ERROR(st::zeros({}).strides().front(), IndexError, "out of range for ()");
+}
+
 }  // namespace

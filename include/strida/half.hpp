@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include <strida/detail/host_device.hpp>
@@ -93,6 +94,39 @@ class Float16 {
   std::uint16_t bits_;
 };
 
+/// What the `std::numeric_limits` of two formats share, given the bits of a significand.
+template <class T, int Digits>
+struct Float16Limits : std::numeric_limits<float> {
+  static constexpr int digits = Digits;
+  static constexpr int digits10 = (Digits - 1) * 30103 / 100000;
+  static constexpr int max_digits10 = Digits * 30103 / 100000 + 2;
+  static constexpr int max_exponent = 1 << (15 - Digits);
+  static constexpr int min_exponent = 3 - max_exponent;
+  static constexpr int max_exponent10 = max_exponent * 30103 / 100000;
+  static constexpr int min_exponent10 = (min_exponent - 1) * 30103 / 100000;
+  static constexpr bool is_iec559 = Digits == 11;
+
+  STRIDA_HOST_DEVICE static constexpr T min() noexcept { return of(1, 0); }
+  STRIDA_HOST_DEVICE static constexpr T max() noexcept { return of(special, -1); }
+  STRIDA_HOST_DEVICE static constexpr T lowest() noexcept { return -float{max()}; }
+  STRIDA_HOST_DEVICE static constexpr T epsilon() noexcept { return of(max_exponent - Digits, 0); }
+  STRIDA_HOST_DEVICE static constexpr T round_error() noexcept { return 0.5F; }
+  STRIDA_HOST_DEVICE static constexpr T infinity() noexcept { return of(special, 0); }
+  STRIDA_HOST_DEVICE static constexpr T quiet_NaN() noexcept {
+    return of(special, 1 << (Digits - 2));
+  }
+  STRIDA_HOST_DEVICE static constexpr T signaling_NaN() noexcept { return of(special, 1); }
+  STRIDA_HOST_DEVICE static constexpr T denorm_min() noexcept { return of(0, 1); }
+
+ private:
+  /// The exponent field of the infinities and NaNs.
+  static constexpr int special = 2 * max_exponent - 1;
+
+  STRIDA_HOST_DEVICE static constexpr T of(int exponent_field, int added_bits) {
+    return T::from_bits(static_cast<std::uint16_t>((exponent_field << (Digits - 1)) + added_bits));
+  }
+};
+
 }  // namespace detail
 
 /// IEEE 754 binary16: the element type of `DType::Float16`.
@@ -101,3 +135,9 @@ using half = detail::Float16<detail::Binary16>;
 using bfloat16 = detail::Float16<detail::Brain16>;
 
 }  // namespace strida
+
+template <>
+struct std::numeric_limits<strida::half> : strida::detail::Float16Limits<strida::half, 11> {};
+template <>
+struct std::numeric_limits<strida::bfloat16> : strida::detail::Float16Limits<strida::bfloat16, 8> {
+};

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <string>
+#include <type_traits>
 
 #include <strida/detail/small_vector.hpp>
 #include <strida/dtype.hpp>
@@ -22,6 +23,9 @@ struct AnyInteger {
   std::int64_t value;
 };
 
+template <class T>
+concept SignedInteger = Integer<T> && std::is_signed_v<T>;
+
 template <class C>
 concept IntegerContainer = requires(const C& container) {
   requires Integer<std::remove_cvref_t<decltype(*std::begin(container))>>;
@@ -29,6 +33,12 @@ concept IntegerContainer = requires(const C& container) {
 };
 
 }  // namespace detail
+
+class IntList;
+
+namespace detail {
+[[noreturn]] void refuse_position(const IntList& list, std::int64_t position);
+}
 
 /// A short list of 64-bit integers, from braces or from a container of any integers.
 class IntList : public detail::SmallVector<std::int64_t, 6> {
@@ -42,12 +52,37 @@ class IntList : public detail::SmallVector<std::int64_t, 6> {
     for (const auto item : values) push_back(detail::AnyInteger(item).value);
   }
 
+  /// A negative position counts from the end. These throw `IndexError` past either end.
+  std::int64_t& operator[](std::size_t i) { return data()[checked(i)]; }
+  const std::int64_t& operator[](std::size_t i) const { return data()[checked(i)]; }
+  template <detail::SignedInteger T>
+  std::int64_t& operator[](T i) {
+    return data()[checked(i)];
+  }
+  template <detail::SignedInteger T>
+  const std::int64_t& operator[](T i) const {
+    return data()[checked(i)];
+  }
+  std::int64_t& front() { return (*this)[0]; }
+  const std::int64_t& front() const { return (*this)[0]; }
+  std::int64_t& back() { return (*this)[-1]; }
+  const std::int64_t& back() const { return (*this)[-1]; }
+
   friend bool operator==(const IntList& a, const IntList& b) {
     if (a.size() != b.size()) return false;
     for (std::size_t i = 0; i < a.size(); ++i) {
       if (a[i] != b[i]) return false;
     }
     return true;
+  }
+
+ private:
+  template <class T>
+  std::size_t checked(T i) const {
+    auto position = static_cast<std::size_t>(i);
+    if constexpr (std::is_signed_v<T>) position += i < 0 ? size() : 0;
+    if (position >= size()) detail::refuse_position(*this, static_cast<std::int64_t>(i));
+    return position;
   }
 };
 

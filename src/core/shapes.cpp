@@ -21,6 +21,10 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 
 namespace detail {
 
+void refuse_position(const IntList& list, int64_t position) {
+  fail<IndexError>("index", "position ", position, " is out of range for ", list);
+}
+
 int64_t checked_size(const char* operation, const Shape& shape) {
   if (shape.size() > max_rank) {
     fail<ShapeError>(operation, shape.size(), " axes are more than the limit of ", max_rank);
