@@ -228,4 +228,23 @@ TEST_P(Reductions, DiffJoinsMoreAtTheEnds) {
   EXPECT_HOLDS(st::diff(counting({0}), 0, 1, 1, 3), {2});
 }
 
+TEST_P(Reductions, FoldARepeatedAxis) {
+  const Expr repeated = st::broadcast_to(counting({4, 1, 256}), {4, 3, 256});
+  std::vector<double> sums(256);
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = static_cast<double>(3 * (1536 + 4 * i));
+  EXPECT_HOLDS(st::sum(repeated, {0, 1}), sums);
+  EXPECT_TRUE(same(st::max(repeated, {0, 1}), repeated(3, 0)));
+  EXPECT_HOLDS(st::sum(st::tile(st::ones({5, 1030}, on()), {3, 2, 3}), 1),
+               std::vector<double>(size_t{3} * 3090, 10));
+}
+
+TEST_P(Reductions, ThatNothingReadsLeaveNoAxes) {
+  const auto dropped = [](const Expr& x) { return st::imag(st::astype(x, DType::Complex64)); };
+  const Tensor x = counting({2, 3});
+  EXPECT_HOLDS(dropped(st::sum(st::ones({1 << 20}, on()))), {0});
+  EXPECT_HOLDS(dropped(st::max(st::ones({2, 1 << 18}, on()), 1)) + x(st::all_of_axis, 1), {1, 4});
+  EXPECT_HOLDS(dropped(st::sum(x, 1, st::keepdims)) + x, {0, 1, 2, 3, 4, 5});
+  EXPECT_HOLDS(dropped(st::cumulative_sum(x, 0)) + x, {0, 1, 2, 3, 4, 5});
+}
+
 }  // namespace

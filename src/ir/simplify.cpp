@@ -132,6 +132,18 @@ void merge_axes(Kernel& kernel) {
   select_axes(kernel, kept);
 }
 
+/// With no fold left, the reduced axes are outer ones if the stores vary along them, and else idle.
+void release_reduced_axes(Kernel& kernel) {
+  if (!kernel.has_reduced_axes() || std::ranges::any_of(kernel.instructions, &Instruction::is_fold))
+    return;
+  if (!stores_each_element(kernel, Analysis(kernel))) {
+    std::vector<size_t> outer(kernel.outer_rank);
+    std::iota(outer.begin(), outer.end(), 0);
+    select_axes(kernel, outer);
+  }
+  kernel.outer_rank = kernel.rank();
+}
+
 }  // namespace
 
 void remove_dead_code(Kernel& kernel) {
@@ -159,6 +171,7 @@ void remove_dead_code(Kernel& kernel) {
     renumber_value(store.value);
     renumber_formula(store.access.offset);
   }
+  release_reduced_axes(kernel);
 }
 
 void arrange_axes(Kernel& kernel) {

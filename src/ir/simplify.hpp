@@ -4,8 +4,8 @@
 
 namespace strida::detail {
 
-/// Drops the instructions and formulas that no store needs. Buffers and arguments keep their
-/// numbers.
+/// Drops the instructions, formulas and reduced axes that no store needs. Buffers and arguments
+/// keep their numbers.
 void remove_dead_code(Kernel& kernel);
 
 /// Walks memory in its own order: turns axes to run forward, sorts them by stride, and merges those

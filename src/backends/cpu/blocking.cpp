@@ -121,8 +121,8 @@ bool needs_no_registers(const Kernel& kernel, const Analysis& analysis) {
   return !stores_each_element(kernel, analysis);
 }
 
-/// Whether all that happens at each point is a plain fold of one load, which is dense along an
-/// axis.
+/// Whether all that happens at each point is a plain fold of one load, which is dense along an axis
+/// and has a line of its own for each step along the last.
 bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t axis) {
   const std::vector<Stage> stages = stages_of(kernel, analysis);
   if (stages.size() != 2 || stages[0].element_values.size() != 1 ||
@@ -131,6 +131,7 @@ bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t ax
   const Instruction& load = kernel.instructions[stages[0].element_values[0]];
   return load.type == Instruction::Type::Load && !is_complex(load.dtype) &&
          analysis.irregular_axes(load.access) == 0 && analysis.stride(load.access, axis) == 1 &&
+         analysis.stride(load.access, kernel.rank() - 1) != 0 &&
          std::ranges::all_of(stages[0].reductions, [&](int value) {
            const Instruction& fold = kernel.instructions[value];
            return !is_positional(fold.fold) && fold.operands[0] == stages[0].element_values[0];
