@@ -75,7 +75,9 @@ class Emitter {
     const Node& node = dag_.node(read.vertex);
     const Access access = access_to(buffer_of(read.vertex), expansion_.place(read),
                                     node.view ? node.view->layout : Layout(node.shape), 0);
-    return values_.cast(values_.load(stored_type(node), access), compute_type(node.dtype));
+    const int loaded = values_.load(stored_type(node), access);
+    if (node.view && node.dtype == DType::Bool) return values_.truth(loaded);
+    return values_.cast(loaded, compute_type(node.dtype));
   }
 
   int compute(const Read& read) {

@@ -35,6 +35,7 @@ int ValueBuilder::apply(Op op, DType dtype, std::array<int, 3> operands) {
       operand_of(first) == operand_of(operands[1])) {
     return operand_of(first);
   }
+  if (op == Op::Where && is_truth(first)) operands[0] = operand_of(first);  // It takes any byte.
   return intern({.type = Type::Apply, .dtype = dtype, .op = op, .operands = operands});
 }
 
@@ -53,12 +54,22 @@ int ValueBuilder::cast(int value, DType dtype) {
   return apply(Op::Cast, dtype, {value, absent, absent});
 }
 
+// A minimum, since that stays within a chain of bools on the CPU where a comparison would not.
+int ValueBuilder::truth(int byte) {
+  return apply(Op::Minimum, DType::Bool, {byte, literal(DType::Bool, 1), absent});
+}
+
+bool ValueBuilder::is_truth(int value) const {
+  return is(value, Op::Minimum) && dtype_of(value) == DType::Bool &&
+         instructions_[operand_of(value, 1)].bits == 1;
+}
+
 int ValueBuilder::select(int mask, int inside, int outside) {
   const DType dtype = dtype_of(inside);
   if (outside == absent) outside = literal(dtype, 0);
   if (is_zero(outside)) {
     int source = inside;
-    while (is(source, Op::Cast)) source = operand_of(source);
+    while (is(source, Op::Cast) || is_truth(source)) source = operand_of(source);
     if (instructions_[source].access.mask == mask) return inside;  // The load gives 0 there anyway.
   }
   return apply(Op::Where, dtype, {position(DType::Bool, mask), inside, outside});

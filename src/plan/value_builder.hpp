@@ -19,6 +19,8 @@ class ValueBuilder {
   int apply(Op op, DType dtype, std::array<int, 3> operands);
   /// Converts, rounding once.
   int cast(int value, DType dtype);
+  /// 1 for any byte but 0. Other libraries' bools may be any byte, and ops take only 0 and 1.
+  int truth(int byte);
   /// `inside` where the mask holds, else `outside`, or 0 if that is `absent`.
   int select(int mask, int inside, int outside);
 
@@ -28,6 +30,7 @@ class ValueBuilder {
   int intern(const Instruction& instruction);
   bool is(int value, Op op) const;
   bool is_zero(int value) const;
+  bool is_truth(int value) const;
   int operand_of(int value, size_t which = 0) const { return instructions_[value].operands[which]; }
   DType dtype_of(int value) const { return instructions_[value].dtype; }
 

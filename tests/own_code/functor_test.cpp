@@ -189,6 +189,16 @@ TEST_P(Functors, TransformCallsTheFunctorOnlyOnElementsThatExist) {
   EXPECT_HOLDS(out(8), {840, 420, 280, 210, 168, 140, 120, 0});
 }
 
+TEST_P(Functors, TransformGivesTrueForAnyByteButZero) {
+  const Tensor bytes = counting({30, 256}, DType::UInt8);
+  const Tensor flags = st::wrap(bytes.data<void>(), DType::Bool, bytes.shape(), device);
+  for (const Tensor& given : {flags, flags.transpose(), flags(0, range(1, 9))}) {
+    const Tensor out = st::empty(given.shape(), on(DType::Int32));
+    st::transform<int, bool, int>(out, functors::Divide(), given, 1);
+    EXPECT_TRUE(same(out, st::astype(given, DType::Int32)));
+  }
+}
+
 TEST_P(Functors, TransformTakesRecordsAndHalves) {
   const Tensor from = st::zeros<Particle>({70, 90}, {.device = device});
   from.field(&Particle::id).assign(counting({70, 90}, DType::Int32));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <strida/detail/device_compiler.hpp>
+#include <strida/detail/element.hpp>
 #include <strida/detail/launch.hpp>
 
 namespace strida::detail {
@@ -172,12 +173,19 @@ struct Transform<F, Out, std::index_sequence<which...>, In...> : NumberOf<which,
       }
       const T* first = address<const T>(operand, place.offsets[u][operand]);
       if (Width > 1 && operands[operand].is_aligned && place.lanes[u] >= Width) {
-        in.vectors[u] = *reinterpret_cast<const Vector<T, Width>*>(first);
+        if constexpr (std::is_same_v<T, bool>) {
+          const auto bytes = *reinterpret_cast<const Vector<unsigned char, Width>*>(first);
+          STRIDA_UNROLL
+          for (int k = 0; k < Width; ++k) in.vectors[u].items[k] = bytes.items[k] != 0;
+        } else {
+          in.vectors[u] = *reinterpret_cast<const Vector<T, Width>*>(first);
+        }
         continue;
       }
       STRIDA_UNROLL
       for (int k = 0; k < Width; ++k) {
-        if (k < place.lanes[u]) in.vectors[u].items[k] = first[k * operands[operand].step];
+        if (k < place.lanes[u])
+          in.vectors[u].items[k] = element_at(first + k * operands[operand].step);
       }
     }
     return in;
@@ -245,7 +253,7 @@ struct Transform<F, Out, std::index_sequence<which...>, In...> : NumberOf<which,
             if constexpr (Number<T>) {
               if (operands[operand].data == nullptr) return given.number.value;
             }
-            return address<T>(operand, offsets[operand])[column * step(operand)];
+            return element_at(address<const T>(operand, offsets[operand]) + column * step(operand));
           };
       address<Out>(last, offsets[last])[column * step(last)] =
           static_cast<Out>(own(read(static_cast<const NumberOf<which, In>&>(*this))...));

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include <strida/detail/element.hpp>
 #include <strida/dtype.hpp>
 
 namespace strida::detail {
@@ -54,11 +55,12 @@ void loop_over_elements(F& f, Out* out, std::size_t count, const In*... in) {
     constexpr std::size_t chunk = 16;
     for (; i + chunk <= count; i += chunk) {
       Out results[chunk];
-      for (std::size_t k = 0; k < chunk; ++k) results[k] = static_cast<Out>(f(in[i + k]...));
+      for (std::size_t k = 0; k < chunk; ++k)
+        results[k] = static_cast<Out>(f(element_at(in + i + k)...));
       std::memcpy(out + i, results, sizeof(results));
     }
   }
-  for (; i < count; ++i) out[i] = static_cast<Out>(f(in[i]...));
+  for (; i < count; ++i) out[i] = static_cast<Out>(f(element_at(in + i)...));
 }
 
 template <class F, class Out, class... In>
