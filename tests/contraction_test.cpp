@@ -159,7 +159,7 @@ TEST_P(Contractions, MatmulKeepsFullPrecisionUnlessAsked) {
   const Tensor halves = st::full({16, 4097}, 1, on(DType::Float16));
   EXPECT_HOLDS((st::matmul(halves, halves.transpose()) - 4096)(3, 5), {1});
   EXPECT_HOLDS(st::matmul(halves + 0x1p-12, halves.transpose() * 2)(0, 0), {8192});
-  EXPECT_HOLDS((st::matmul(halves + 0x1p-8, halves.transpose()) > 4112)(0, 0), {1});
+  EXPECT_HOLDS((st::matmul(halves + 0x1p-8, halves.transpose()) - 4112)(0, 0), {1 + 0x1p-8});
 }
 
 TEST_P(Contractions, EinsumMatchesPlainLoops) {

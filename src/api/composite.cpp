@@ -28,8 +28,8 @@ Expr as_signed_bits(const Expr& x) {
 
 Expr next_after(Expr x, Expr y) {
   const DType dtype = x.dtype();
-  x = astype(x, dtype);  // Steps are those of the dtype, so 16-bit floats must be rounded first.
-  y = astype(y, dtype);
+  x = rounded(x);  // Even an integer that has become a 16-bit float.
+  y = rounded(y);
   const Expr bits = as_signed_bits(x);
   const Expr one = literal(bits.dtype(), 1);
   const Expr zero = literal(dtype, 0);
@@ -52,15 +52,23 @@ Expr compose_floating(Op op, const Expr& x, const Expr& y) {
       const Expr small = exp(-abs(x));  // Never overflows, and keeps the tail below zero.
       return where(x < number(0), small, number(1)) / (number(1) + small);
     }
-    case Op::Nextafter: return next_after(x, y);
+
     case Op::IsFinite: return abs(x) < number(INFINITY);
     case Op::IsInf: return abs(x) == number(INFINITY);
     case Op::Signbit: {
-      const Expr bits = as_signed_bits(promote("signbit", x, compute_type(x.dtype())));
+      const Expr bits = as_signed_bits(x);
       return bits < literal(bits.dtype(), 0);
     }
     default: internal_error("an op has neither source nor a formula");
   }
+}
+
+/// In float32, so that the formula's own comparisons round nothing.
+Expr compose_half(Op op, const Expr& x, const Expr& y) {
+  const char* name = info(op).name;
+  const Expr result =
+      compose_floating(op, promote(name, x, DType::Float32), promote(name, y, DType::Float32));
+  return result.dtype() == DType::Bool ? result : promote(name, result, x.dtype());
 }
 
 Expr compose_integer(Op op, const Expr& x) {
@@ -86,8 +94,9 @@ Expr compose_real(Op op, const Expr& x, const Expr& y) {
       const Expr zero = literal(dtype, 0);
       return where(x > zero, literal(dtype, 1), where(x < zero, -literal(dtype, 1), abs(x)));
     }
-    case Op::Greater: return y < x;
-    case Op::GreaterEqual: return y <= x;
+    case Op::Greater: return primitive(Op::Less, DType::Bool, y, x);
+    case Op::GreaterEqual: return primitive(Op::LessEqual, DType::Bool, y, x);
+    case Op::Nextafter: return next_after(x, y);
     case Op::IsNan: return not_equal(x, x);
     case Op::LogicalAnd: return x & y;
     case Op::Add:
@@ -95,7 +104,9 @@ Expr compose_real(Op op, const Expr& x, const Expr& y) {
     case Op::LogicalXor: return x ^ y;
     case Op::Invert:
     case Op::LogicalNot: return x ^ literal(dtype, 1);
-    default: return is_floating(dtype) ? compose_floating(op, x, y) : compose_integer(op, x);
+    default:
+      if (is_half(dtype)) return compose_half(op, x, y);
+      return is_floating(dtype) ? compose_floating(op, x, y) : compose_integer(op, x);
   }
 }
 

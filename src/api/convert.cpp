@@ -67,6 +67,7 @@ Expr cast(const char* operation, Expr value, DType dtype) {
     fail<DTypeError>(operation, "converting ", from, " to ", dtype,
                      " would drop the imaginary part: say real(x) or abs(x)");
   }
+  if (is_half(from) && !is_inexact(dtype)) value = rounded(std::move(value));
   if (!value.node().is_number()) return convert(Op::Cast, std::move(value), dtype);
 
   // A number goes straight to its dtype, never through the default one, which might round it.

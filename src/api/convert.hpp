@@ -20,6 +20,12 @@ inline Expr promote(const char* operation, Expr value, DType dtype) {
 /// The value in any dtype, rounded to it.
 Expr cast(const char* operation, Expr value, DType dtype);
 
+/// The value as memory of its dtype would hold it, which differs only for a computed 16-bit float.
+inline Expr rounded(Expr value) {
+  const DType dtype = value.dtype();
+  return stored_type(value.node()) == dtype ? value : cast("round", std::move(value), dtype);
+}
+
 /// The value, with a bare number given its default dtype.
 inline Expr typed(const Expr& value) {
   return value.node().is_number() ? promote("convert", value, value.dtype()) : value;

@@ -72,6 +72,17 @@ std::optional<Expr> compare_exactly(Op op, const Expr& x, const Expr& y) {
                    ", for which it is not defined");
 }
 
+/// Rounds the 16-bit floats among the operands, and the numbers that are to become one.
+void round_halves(const char* operation, std::span<NodeRef> operands, DType dtype) {
+  for (NodeRef& operand : operands) {
+    if (is_half(operand->dtype)) {
+      operand = rounded(Expr(std::move(operand))).take_node();
+    } else if (is_half(dtype) && operand->is_number()) {
+      operand = cast(operation, Expr(std::move(operand)), dtype).take_node();
+    }
+  }
+}
+
 Expr apply(Op op, std::span<NodeRef> operands) {
   const OpInfo& row = info(op);
   DType dtype = DType::Bool;
@@ -89,6 +100,7 @@ Expr apply(Op op, std::span<NodeRef> operands) {
     }
     if (row.rule == Rule::Numeric && dtype == DType::Bool) dtype = DType::Int8;
     if (!row.takes(dtype)) refuse(row, operands, dtype);
+    if (row.form == Form::Jumps) round_halves(row.name, operands, dtype);
     for (NodeRef& operand : operands) {
       if (!is_ready(operand)) operand = promote(row.name, std::move(operand), dtype);
     }

@@ -95,8 +95,7 @@ void functions::masked_assign(Target target, const Expr& mask, const Expr& value
 
 std::vector<Tensor> functions::nonzero(const Expr& x) {
   if (x.rank() == 0) fail<ShapeError>("nonzero", "a 0-d operand has no axis to give indices for");
-  const Tensor flat =
-      true_positions(cast("nonzero", is_half(x.dtype()) ? astype(x, x.dtype()) : x, DType::Bool));
+  const Tensor flat = true_positions(cast("nonzero", x, DType::Bool));
   if (x.rank() == 1) return {flat};
   std::vector<Tensor> indices(x.rank());
   std::vector<Assignment> assignments;

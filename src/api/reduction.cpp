@@ -31,8 +31,9 @@ class Reduction {
     if (is_complex(x.dtype()) && fold == Fold::Sum) {
       return join_complex(this->fold(fold, real(x)), this->fold(fold, imag(x)));
     }
-    if (is_positional(fold) && runs_across_memory(x)) return locate_in_two_sweeps(fold, x);
-    if (count_ > 1) return Expr(make_reduce(x.node(), fold, mask_));
+    if (is_positional(fold) && runs_across_memory(x)) return locate_in_two_sweeps(fold, rounded(x));
+    if (count_ > 1)
+      return Expr(make_reduce((is_positional(fold) ? rounded(x) : x).node(), fold, mask_));
     if (count_ == 1) return is_positional(fold) ? filled_with(x, 0, DType::Int64) : typed(x);
     if (fold != Fold::Sum && fold != Fold::Product) {
       fail<ShapeError>(operation_, "it has no value over an empty axis of shape ", x.shape());
@@ -219,7 +220,8 @@ Expr logsumexp(const Expr& x, const AxisSet& axes, KeepDims keep) {
     return reduction.finish(reduction.filled_with(x, -INFINITY, values.dtype()), keep);
   }
   const Expr peak = reduction.fold(Fold::Max, values);
-  const Expr shift = where(isfinite(peak), peak, literal(peak.dtype(), 0));
+  const Expr is_usable = isfinite(promote("logsumexp", peak, compute_type(peak.dtype())));
+  const Expr shift = where(is_usable, peak, literal(peak.dtype(), 0));
   return reduction.finish(log(reduction.fold(Fold::Sum, exp(values - shift))) + shift, keep);
 }
 
@@ -279,8 +281,13 @@ Expr isclose(const Expr& x, const Expr& y, double rtol, double atol, bool equal_
   broadcast("isclose", x.shape(), y.shape());
   const NodeRef operands[] = {Expr(x).take_node(), Expr(y).take_node()};
   const DType dtype = common_dtype("isclose", operands, true);
-  const Expr a = promote("isclose", x, dtype);
-  const Expr b = promote("isclose", y, dtype);
+  // The operands are compared as any are, but the tolerance is not rounded.
+  const auto compared = [&](const Expr& own) {
+    return promote("isclose", own.node().is_number() ? cast("isclose", own, dtype) : rounded(own),
+                   compute_type(dtype));
+  };
+  const Expr a = compared(x);
+  const Expr b = compared(y);
   const Expr close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b);
   return equal_nan ? close | (isnan(a) & isnan(b)) : close;
 }

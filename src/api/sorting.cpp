@@ -145,7 +145,7 @@ Expr best_of_rows(const Expr& rows, int64_t count, bool largest) {
 /// Applies a function of matrices to the lines along an axis of a value that is not empty.
 template <class Function>
 Expr along(const Expr& x, size_t axis, const Function& of_rows) {
-  const Expr moved = moveaxis(x, axis, -1);
+  const Expr moved = moveaxis(rounded(x), axis, -1);
   const Expr result = of_rows(reshape(moved, {-1, x.shape()[axis]}));
   return moveaxis(reshape(result, spliced(moved.shape(), x.rank() - 1, {result.shape()[1]})), -1,
                   axis);

@@ -141,8 +141,7 @@ void detail::read_element(const Expr& source, const IntList& indices, DType dtyp
 
 bool detail::read_truth(const Expr& source) {
   bool truth = false;
-  const Expr rounded = cast("bool", source, source.dtype());
-  read_only_element("bool", cast("bool", rounded, DType::Bool), DType::Bool, &truth);
+  read_only_element("bool", cast("bool", source, DType::Bool), DType::Bool, &truth);
   return truth;
 }
 

@@ -30,14 +30,22 @@ Node* derive(Node::Type type, const Node& source, const Shape& shape) {
   check_numeric("expression", source.dtype);
   auto* node = new Node(type, source.dtype, shape);
   node->backend = source.backend;
+  node->is_rounded = source.is_rounded && type != Node::Type::Reduce && type != Node::Type::Scan;
   node->inputs.push_back(NodeRef::share(&source).detach());
   return node;
+}
+
+/// Adds an input from which a map takes some of its values.
+void add_alternative(Node& map, NodeRef input) {
+  map.is_rounded &= input->is_rounded;
+  map.inputs.push_back(input.detach());
 }
 
 NodeRef leaf_of(Ref<const View> view, uint64_t version) {
   auto* node = new Node(Node::Type::Leaf, view->dtype, view->shape());
   node->backend = &view->backend();
   node->bits = version;
+  node->is_rounded = true;
   node->view = std::move(view);
   return NodeRef(node);
 }
@@ -82,17 +90,6 @@ void check_not_overwritten(const Node& leaf) {
   fail<Error>("evaluate", "a ", leaf.dtype, " tensor of shape ", leaf.shape,
               " was overwritten after an expression that reads it was built. Hold the result in a "
               "Tensor instead of auto or an Expr, or make the writes together with st::assign");
-}
-
-DType stored_type(const Node& value) {
-  const Node* node = &value;
-  for (int depth = 0; depth < 16 && is_half(value.dtype); ++depth, node = node->inputs[0]) {
-    if (node->type == Node::Type::Leaf || (node->type == Node::Type::Apply && node->op == Op::Cast))
-      return value.dtype;
-    const bool moves = node->type >= Node::Type::Affine && node->type <= Node::Type::Gather;
-    if (!moves || (node->inputs.size() > 1 && node->type != Node::Type::Gather)) break;
-  }
-  return compute_type(value.dtype);
 }
 
 AffineMap map_of(const Node& affine) {
@@ -163,6 +160,7 @@ NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef>
   auto* node = new Node(Node::Type::Apply, dtype, first.shape);
   NodeRef owner(node);
   node->op = op;
+  node->is_rounded = op == Op::Cast;
   for (NodeRef& operand : operands) {
     if (operand.get() != &first && !operand->shape.empty() && operand->shape != node->shape) {
       node->shape = broadcast(operation, node->shape, operand->shape);
@@ -203,7 +201,7 @@ NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, 
   Node* node = derive(Node::Type::Pad, source, shape);
   node->parameters.push_back(static_cast<int64_t>(mode));
   for (const int64_t shift : shifts) node->parameters.push_back(shift);
-  if (fill != nullptr) node->inputs.push_back(NodeRef::share(fill).detach());
+  if (fill != nullptr) add_alternative(*node, NodeRef::share(fill));
   return NodeRef(node);
 }
 
@@ -218,7 +216,7 @@ NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t
   Node* node = derive(Node::Type::Concat, *sources[0], shape);
   node->backend = backend;
   node->parameters.push_back(static_cast<int64_t>(axis));
-  for (NodeRef source : sources.subspan(1)) node->inputs.push_back(source.detach());
+  for (NodeRef source : sources.subspan(1)) add_alternative(*node, std::move(source));
   return NodeRef(node);
 }
 

@@ -51,6 +51,9 @@ struct Node : Counted {
   Type type;
   Op op = Op::Add;
   Fold fold = Fold::Sum;
+  /// Its values are those of its dtype even if that has 16 bits: they were stored or cast, and
+  /// since then only moved.
+  bool is_rounded = false;
   DType dtype;
   Backend* backend = nullptr;  ///< Null until it meets a tensor or is given a device.
   /// A constant's value in its compute type, or the version of a leaf's storage when it was read.
@@ -97,7 +100,9 @@ inline void check_unchanged(const Node& leaf) {
 
 /// The dtype in which memory holds a node's values whole. A 16-bit float that has been computed,
 /// and not only moved or cast, needs float32.
-DType stored_type(const Node& value);
+inline DType stored_type(const Node& value) {
+  return value.is_rounded ? value.dtype : compute_type(value.dtype);
+}
 
 /// The map of an `Affine` node.
 AffineMap map_of(const Node& affine);

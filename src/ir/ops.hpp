@@ -24,6 +24,10 @@ enum class Rule : std::uint8_t {
   Logical,   ///< Bool, from truth values.
 };
 
+/// Whether the least change of a floating operand can change the result by far more. Such an op
+/// sees a 16-bit float rounded, as it would be stored.
+enum class Form : std::uint8_t { Smooth, Jumps };
+
 /// Kinds of dtype, written as their initials: bool, integer, floating, complex.
 struct KindSet {
   constexpr KindSet(const char* initials) {
@@ -36,6 +40,7 @@ struct KindSet {
 struct OpInfo {
   const char* name;
   Rule rule;
+  Form form;
   /// The kinds that it takes after promotion.
   KindSet kinds;
   /// Rough work for one element, in additions. The planner weighs it against a trip to memory.
@@ -55,7 +60,8 @@ struct OpInfo {
 };
 
 inline constexpr OpInfo op_table[] = {
-#define STRIDA_UNARY(enumerator, name, rule, ...) {#name, Rule::rule, __VA_ARGS__},
+#define STRIDA_UNARY(enumerator, name, rule, form, ...) \
+  {#name, Rule::rule, Form::form, __VA_ARGS__},
 #define STRIDA_BINARY STRIDA_UNARY
 #define STRIDA_INNER STRIDA_UNARY
 #include "ir/ops.def"
