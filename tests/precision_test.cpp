@@ -1,5 +1,7 @@
 // Where values are held more exactly than their dtype says, and where they must not be.
 #include <cmath>
+#include <complex>
+#include <cstdint>
 #include <numbers>
 #include <vector>
 
@@ -84,6 +86,55 @@ TEST_P(Halves, StayHalvesThroughAnyNumberOfMaps) {
       EXPECT_TRUE(same(st::matmul(flipped, stack), st::matmul(Tensor(flipped), stack))) << flips;
     }
   }
+}
+
+DEVICE_SUITE(DefaultPrecision);
+
+TEST_P(DefaultPrecision, GivesWayToFloat64) {
+  const Tensor m = list({true, false});
+  const Tensor doubles = list({1.0, 1.0});
+  const double root = std::numbers::sqrt2;
+  EXPECT_HOLDS(doubles * st::sqrt(2.0), {root, root});
+  EXPECT_HOLDS(doubles / 10 == st::where(m, 0.1, 0.0), {1, 0});
+  EXPECT_HOLDS(st::concat({doubles, m * 0.1}), {1, 1, 0.1, 0});
+  EXPECT_HOLDS(st::matmul(st::eye(2) / 3, doubles), {1.0 / 3, 1.0 / 3});
+  EXPECT_HOLDS(st::astype(list<std::uint8_t>({1, 2}) / 255, DType::Float64),
+               {1.0 / 255, 2.0 / 255});
+  EXPECT_HOLDS(doubles.assign(st::where(m, 0.1, 0.0)), {0.1, 0});
+  st::put(doubles, list({1}), st::Expr(1) / 3);
+  EXPECT_HOLDS(doubles, {0.1, 1.0 / 3});
+
+  const Tensor pairs = st::empty({2}, on(DType::Complex128));
+  EXPECT_HOLDS(pairs.assign(m * std::complex(0.1, 0.3)).imag(), {0.3, 0});
+}
+
+TEST_P(DefaultPrecision, LastsThroughEveryKindOfOp) {
+  const Tensor indices = list({6, 0, 3});
+  const auto all_of = [&](const Expr& t, const Expr& steps) {
+    return st::concat({st::sin(t), st::sigmoid(t) % 0.3, st::logaddexp(t, steps), st::pow(t, 2),
+                       st::nextafter(t, 2), st::abs(st::exp(t * std::complex(0.1, 1.0))),
+                       st::pad(t, {{1, 1}}, st::PadMode::Constant, 0.1), st::take(t, indices),
+                       st::sort(-t), st::cumulative_sum(t, 0, true), st::softmax(t),
+                       st::stack({st::var(t), st::logsumexp(t), 0.1}), st::clip(t, 0.2, 0.7),
+                       st::tril(st::broadcast_to(t, {7, 7}))(3)});
+  };
+  const Expr usual = all_of(st::linspace(0.0, 1.0, 7), st::arange(0, 0.65, 0.1));
+  const st::Options wide = on(DType::Float64);
+  EXPECT_EQ(usual.dtype(), DType::Float32);
+  EXPECT_TRUE(same(st::empty_like(usual, wide).assign(usual),
+                   all_of(st::linspace(0.0, 1.0, 7, wide), st::arange(0, 0.65, 0.1, wide))));
+}
+
+TEST_P(DefaultPrecision, EndsWhereFloat32IsAskedFor) {
+  const Tensor one = list({1.0});
+  const Expr tenth = st::where(list({true}), 0.1, 0.0);
+  for (const Expr& single : {st::astype(tenth, DType::Float32), Expr(Tensor(tenth)),
+                             tenth * list({1.0F}), st::linspace(0.1, 1, 1, on(DType::Float32))}) {
+    EXPECT_HOLDS(one * single, {0.1F});
+  }
+  EXPECT_HOLDS(tenth, {0.1F});
+  const Expr drawn = st::random::normal(st::random::Key(1), {5}, {.device = device});
+  EXPECT_TRUE(same(one * drawn, one * Tensor(drawn)));
 }
 
 }  // namespace

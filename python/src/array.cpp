@@ -1,6 +1,7 @@
 #include "array.hpp"
 
 #include "api/assign.hpp"
+#include "api/convert.hpp"
 #include "graph/node.hpp"
 
 namespace strida::python {
@@ -8,7 +9,8 @@ namespace strida::python {
 Array Array::of(const Expr& value) {
   if (!is_recording()) return without_gil([&] { return eval(value); });
   Array array = Tensor();
-  array.base_ = std::make_shared<Recorded>(value);
+  // It stands for a tensor, whose dtype is its own.
+  array.base_ = std::make_shared<Recorded>(detail::pinned(value));
   note_recorded(*array.base_);
   return array;
 }

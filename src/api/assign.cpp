@@ -39,7 +39,8 @@ Prepared prepare(const char* operation, const View& target, const Expr& value) {
   check_assignment(operation, target, node);
   check_device(operation, target, node);
   Prepared prepared{{&target, &node}};
-  if (node.is_number() || (is_complex(target.dtype) && node.dtype != target.dtype)) {
+  if (node.is_number() ||
+      (node.dtype != target.dtype && (is_complex(target.dtype) || node.twin != nullptr))) {
     prepared.replace_value(cast(operation, value, target.dtype).take_node());
   }
   if (node.shape.size() > target.shape().size()) {

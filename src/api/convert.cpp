@@ -41,8 +41,14 @@ NodeRef promote_number(const char* operation, const Scalar& number, DType dtype)
   return make_constant(Node::Type::Constant, dtype, encode(number, dtype));
 }
 
+/// Whether a value has a floating or complex dtype of its own, and not by default.
+bool sets_precision(const NodeRef& value) {
+  return is_inexact(value->dtype) && !value->is_number() && value->twin == nullptr;
+}
+
 /// Converts with `Op::Promote` or `Op::Cast`, to a dtype that is complex if the value is.
 Expr convert(Op op, Expr value, DType dtype) {
+  if (value.node().twin != nullptr) value = is_double(dtype) ? twin_of(value) : pinned(value);
   if (value.dtype() == dtype && (op == Op::Promote || !is_half(dtype))) return value;
   if (!is_complex(dtype)) return primitive(op, dtype, std::move(value));
   const DType part = real_type(dtype);
@@ -57,6 +63,23 @@ NodeRef promote(const char* operation, NodeRef value, DType dtype) {
   if (value->is_number()) return promote_number(operation, value->number, dtype);
   if (value->dtype == dtype) return value;
   return convert(Op::Promote, Expr(std::move(value)), dtype).take_node();
+}
+
+NodeRef promote_by_default(const char* operation, NodeRef value, DType dtype) {
+  if (value->dtype == dtype && !value->is_number()) return value;
+  if (!is_single(dtype) || sets_precision(value))
+    return promote(operation, std::move(value), dtype);
+  return with_twin(*promote(operation, value, dtype),
+                   promote(operation, value, double_type(dtype)));
+}
+
+void promote_together(const char* operation, std::span<NodeRef> operands, DType dtype) {
+  const bool by_default = std::ranges::none_of(operands, sets_precision);
+  for (NodeRef& operand : operands) {
+    if (operand->dtype == dtype && !operand->is_number()) continue;
+    operand = by_default ? promote_by_default(operation, std::move(operand), dtype)
+                         : promote(operation, std::move(operand), dtype);
+  }
 }
 
 Expr cast(const char* operation, Expr value, DType dtype) {

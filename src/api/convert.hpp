@@ -26,9 +26,36 @@ inline Expr rounded(Expr value) {
   return stored_type(value.node()) == dtype ? value : cast("round", std::move(value), dtype);
 }
 
+/// As `promote`, where no operand asked for the dtype. If it has single precision, the result has a
+/// twin.
+NodeRef promote_by_default(const char* operation, NodeRef value, DType dtype);
+
+inline Expr promote_by_default(const char* operation, Expr value, DType dtype) {
+  return Expr(promote_by_default(operation, std::move(value).take_node(), dtype));
+}
+
+/// Promotes operands in place, to their common dtype.
+void promote_together(const char* operation, std::span<NodeRef> operands, DType dtype);
+
 /// The value, with a bare number given its default dtype.
 inline Expr typed(const Expr& value) {
-  return value.node().is_number() ? promote("convert", value, value.dtype()) : value;
+  return value.node().is_number() ? promote_by_default("convert", value, value.dtype()) : value;
+}
+
+/// The value in its own dtype, whatever it meets.
+inline Expr pinned(const Expr& value) { return Expr(with_twin(value.node(), {})); }
+
+/// The twin of a value that has one.
+inline Expr twin_of(const Expr& value) { return Expr(NodeRef::share(value.node().twin)); }
+
+inline Expr with_twin(const Expr& value, Expr twin) {
+  return Expr(with_twin(value.node(), std::move(twin).take_node()));
+}
+
+/// `formula(x)`, for one that is not the same graph in both precisions.
+template <class Formula>
+Expr in_each_precision(const Expr& x, const Formula& formula) {
+  return x.node().twin == nullptr ? formula(x) : with_twin(formula(pinned(x)), formula(twin_of(x)));
 }
 
 /// The dtype of an operation on these, where a number takes the type of the tensors beside it.

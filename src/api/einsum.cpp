@@ -86,12 +86,13 @@ class Contraction {
     lengths_.fill(1);
     for (size_t i = 0; i < operands.size(); ++i) {
       backend_ = common_backend(operation, backend_, operands[i].node().backend);
-      const Term term = {
-          operands[i].node().is_number() ? promote(operation, operands[i], dtype) : operands[i],
-          subscripts.operands[i]};
+      const Term term = {operands[i].node().is_number()
+                             ? promote_by_default(operation, operands[i], dtype)
+                             : operands[i],
+                         subscripts.operands[i]};
       note_lengths(term, i);
       terms_.push_back(term.tidied());
-      terms_.back().value = promote(operation, terms_.back().value, dtype);
+      terms_.back().value = promote_by_default(operation, terms_.back().value, dtype);
     }
   }
 

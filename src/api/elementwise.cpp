@@ -101,9 +101,8 @@ Expr apply(Op op, std::span<NodeRef> operands) {
     if (row.rule == Rule::Numeric && dtype == DType::Bool) dtype = DType::Int8;
     if (!row.takes(dtype)) refuse(row, operands, dtype);
     if (row.form == Form::Jumps) round_halves(row.name, operands, dtype);
-    for (NodeRef& operand : operands) {
-      if (!is_ready(operand)) operand = promote(row.name, std::move(operand), dtype);
-    }
+    if (!is_ready(operands.front()) || !is_ready(operands.back()))
+      promote_together(row.name, operands, dtype);
   }
   if (!is_complex(dtype) && !is_composed(op, dtype)) {
     return Expr(
@@ -114,7 +113,11 @@ Expr apply(Op op, std::span<NodeRef> operands) {
   // Check here, so that an error names this op and not one of its formula.
   broadcast(row.name, x.shape(), y.shape());
   common_backend(row.name, x.node().backend, y.node().backend);
-  return is_complex(dtype) ? compose_complex(op, x, y) : compose_real(op, x, y);
+  const auto compose = is_complex(dtype) ? compose_complex : compose_real;
+  if (x.node().twin == nullptr || y.node().twin == nullptr) return compose(op, x, y);
+  const Expr result = compose(op, pinned(x), pinned(y));
+  return is_single(result.dtype()) ? with_twin(result, compose(op, twin_of(x), twin_of(y)))
+                                   : result;
 }
 
 Expr unary(Op op, Expr x) {
@@ -131,7 +134,7 @@ Expr binary(Op op, Expr x, Expr y) {
   // The commonest power, at the cost of one multiplication and exactly rounded.
   if (op == Op::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
       operands[1]->number.imag() == 0) {
-    return square(Expr(promote("pow", operands[0], common_dtype("pow", operands))));
+    return square(Expr(promote_by_default("pow", operands[0], common_dtype("pow", operands))));
   }
   return apply(op, operands);
 }
@@ -155,7 +158,7 @@ Expr functions::where(Expr condition, Expr x, Expr y) {
                         std::move(x).take_node(), std::move(y).take_node()};
   const std::span<NodeRef> values = std::span(operands).subspan(1);
   const DType dtype = common_dtype("where", values);
-  for (NodeRef& value : values) value = promote("where", std::move(value), dtype);
+  promote_together("where", values, dtype);
   return Expr(make_apply("where", Op::Where, dtype, operands));
 }
 

@@ -18,6 +18,13 @@ Expr iota(const char* operation, int64_t length, DType dtype, const Options& opt
   return Expr(make_iota(length, dtype, options.device ? &options.device->backend() : nullptr));
 }
 
+/// What a generator gives in a dtype that the options name, or else by default in `usual`.
+template <class Generate>
+Expr generate_in(const Options& options, DType usual, const Generate& generate) {
+  if (options.dtype || !is_single(usual)) return generate(options.dtype.value_or(usual));
+  return with_twin(generate(usual), generate(double_type(usual)));
+}
+
 Expr integer_range(const Scalar& start, Int128 count, const Scalar& step, DType dtype,
                    const Options& options) {
   const Int128 last = exact(start) + (count - 1) * exact(step);
@@ -46,19 +53,9 @@ Expr spaced(double start, double stop, int64_t count, int64_t steps, DType dtype
   return where(position < turn, forward, stop - astype(steps - position, dtype) * step);
 }
 
-}  // namespace
-
-namespace functions {
-
-Expr arange(Scalar stop, const Options& options) { return arange(0, stop, 1, options); }
-
-Expr arange(Scalar start, Scalar stop, const Options& options) {
-  return arange(start, stop, 1, options);
-}
-
-Expr arange(Scalar start, Scalar stop, Scalar step, const Options& options) {
-  const Kind kind = kind_of(std::max({start.dtype(), stop.dtype(), step.dtype()}));
-  const DType dtype = options.dtype.value_or(kind < Kind::Floating ? DType::Int64 : DType::Float32);
+/// `arange`, given the highest kind among its numbers.
+Expr stepped(const Scalar& start, const Scalar& stop, const Scalar& step, Kind kind, DType dtype,
+             const Options& options) {
   check_numeric("arange", dtype);
   if (kind == Kind::Complex || dtype == DType::Bool) {
     fail<DTypeError>("arange", "it is not defined for complex numbers or for bool");
@@ -81,26 +78,44 @@ Expr arange(Scalar start, Scalar stop, Scalar step, const Options& options) {
   return working == dtype ? values : astype(values, dtype);
 }
 
+}  // namespace
+
+namespace functions {
+
+Expr arange(Scalar stop, const Options& options) { return arange(0, stop, 1, options); }
+
+Expr arange(Scalar start, Scalar stop, const Options& options) {
+  return arange(start, stop, 1, options);
+}
+
+Expr arange(Scalar start, Scalar stop, Scalar step, const Options& options) {
+  const Kind kind = kind_of(std::max({start.dtype(), stop.dtype(), step.dtype()}));
+  return generate_in(options, kind < Kind::Floating ? DType::Int64 : DType::Float32,
+                     [&](DType dtype) { return stepped(start, stop, step, kind, dtype, options); });
+}
+
 Expr linspace(Scalar start, Scalar stop, int64_t count, const Options& options) {
   return linspace(start, stop, count, true, options);
 }
 
 Expr linspace(Scalar start, Scalar stop, int64_t count, Flag endpoint, const Options& options) {
   const bool complex_ends = is_complex(start.dtype()) || is_complex(stop.dtype());
-  const DType dtype = options.dtype.value_or(complex_ends ? DType::Complex64 : DType::Float32);
-  check_numeric("linspace", dtype);
-  if (complex_ends && !is_complex(dtype)) {
-    fail<DTypeError>("linspace", dtype, " cannot hold complex ends");
+  if (options.dtype) check_numeric("linspace", *options.dtype);
+  if (complex_ends && options.dtype && !is_complex(*options.dtype)) {
+    fail<DTypeError>("linspace", *options.dtype, " cannot hold complex ends");
   }
   if (count < 0) fail<ShapeError>("linspace", "the count ", count, " is negative");
   const int64_t steps = endpoint.value ? std::max<int64_t>(count - 1, 0) : count;
-  const DType working = is_inexact(dtype) ? real_type(dtype) : DType::Float64;
-  Expr values = spaced(start.real(), stop.real(), count, steps, working, options);
-  if (is_complex(dtype)) {
-    return join_complex(values, spaced(start.imag(), stop.imag(), count, steps, working, options));
-  }
-  if (is_floating(dtype)) return values;
-  return astype(is_integer(dtype) ? floor(values) : values, dtype);
+  return generate_in(options, complex_ends ? DType::Complex64 : DType::Float32, [&](DType dtype) {
+    const DType working = is_inexact(dtype) ? real_type(dtype) : DType::Float64;
+    Expr values = spaced(start.real(), stop.real(), count, steps, working, options);
+    if (is_complex(dtype)) {
+      return join_complex(values,
+                          spaced(start.imag(), stop.imag(), count, steps, working, options));
+    }
+    if (is_floating(dtype)) return values;
+    return astype(is_integer(dtype) ? floor(values) : values, dtype);
+  });
 }
 
 Expr eye(int64_t size, const Options& options) { return eye(size, size, 0, options); }
@@ -114,7 +129,8 @@ Expr eye(int64_t rows, int64_t columns, AnyInteger offset, const Options& option
   const DType index = index_type(rows + columns);
   const Expr row = iota("eye", rows, index, options)(all_of_axis, newaxis);
   const Expr on_diagonal = iota("eye", columns, index, options) - row == offset.value;
-  return cast("eye", on_diagonal, options.dtype.value_or(DType::Float32));
+  return generate_in(options, DType::Float32,
+                     [&](DType dtype) { return cast("eye", on_diagonal, dtype); });
 }
 
 }  // namespace functions

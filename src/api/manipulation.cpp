@@ -19,7 +19,9 @@ Expr triangle(const char* operation, const Expr& x, int64_t offset, bool lower) 
   const DType index = index_type(rows + columns);
   const Expr above = positions(columns, index) - positions(rows, index)(all_of_axis, newaxis);
   offset = std::clamp(offset, -rows, columns);
-  return where(lower ? above <= offset : above >= offset, x, cast(operation, 0, x.dtype()));
+  return in_each_precision(x, [&](const Expr& own) {
+    return where(lower ? above <= offset : above >= offset, own, cast(operation, 0, own.dtype()));
+  });
 }
 
 Expr join(const char* operation, const std::vector<Expr>& operands, int64_t given_axis) {
@@ -44,7 +46,7 @@ Expr join(const char* operation, const std::vector<Expr>& operands, int64_t give
   if (checked_size(operation, shape) > 0) {
     std::erase_if(nodes, [&](const NodeRef& node) { return node->shape[axis] == 0; });
   }
-  for (NodeRef& node : nodes) node = promote(operation, std::move(node), dtype);
+  promote_together(operation, nodes, dtype);
   return Expr(make_concat(nodes, shape, axis, backend));
 }
 
@@ -160,10 +162,11 @@ Expr stack(const ExprList& operands, int64_t axis) {
       fail<ShapeError>("stack", "shapes ", shape, " and ", x.shape(), " differ");
     nodes.push_back(Expr(x).take_node());
   }
-  const DType dtype = common_dtype("stack", nodes);
+  promote_together("stack", nodes, common_dtype("stack", nodes));
   const AffineMap expand = expand_map("stack", shape, axis);
-  std::vector<Expr> slices = operands.items;
-  for (Expr& x : slices) x = mapped(promote("stack", x, dtype), expand);
+  std::vector<Expr> slices;
+  slices.reserve(nodes.size());
+  for (const NodeRef& node : nodes) slices.emplace_back(make_affine(*node, expand));
   return join("stack", slices, axis);
 }
 
@@ -217,7 +220,8 @@ Expr pad(const Expr& x, const PadWidths& widths, PadMode mode, Scalar value) {
   }
   checked_size("pad", shape);
   if (mode != PadMode::Constant) return Expr(make_pad(typed(x).node(), shape, shifts, mode));
-  const Expr fill = cast("pad", value, x.dtype());
+  const Expr fill =
+      in_each_precision(x, [&](const Expr& own) { return cast("pad", value, own.dtype()); });
   if (x.size() == 0) return uniform(x, shape, fill);
   // A masked load gives zeros, so that fill needs no operand.
   const bool is_zero = std::bit_cast<uint64_t>(value.real()) == 0 && value.imag() == 0;

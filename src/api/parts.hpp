@@ -52,10 +52,11 @@ inline Shape spliced(const Shape& shape, size_t axis, const Shape& lengths) {
 
 /// Both operands in their promoted dtype.
 inline std::array<Expr, 2> promoted(const char* operation, const Expr& a, const Expr& b) {
-  const NodeRef operands[] = {Expr(a).take_node(), Expr(b).take_node()};
+  NodeRef operands[] = {Expr(a).take_node(), Expr(b).take_node()};
   const DType dtype = common_dtype(operation, operands);
   common_backend(operation, a.node().backend, b.node().backend);
-  return {promote(operation, a, dtype), promote(operation, b, dtype)};
+  promote_together(operation, operands, dtype);
+  return {Expr(std::move(operands[0])), Expr(std::move(operands[1]))};
 }
 
 }  // namespace strida::detail

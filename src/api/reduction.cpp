@@ -84,11 +84,12 @@ class Reduction {
 /// The value in the dtype that sums and products accumulate in.
 Expr widened(const char* operation, const Expr& x) {
   const DType dtype = x.dtype();
-  return promote(operation, x, is_inexact(dtype) ? dtype : integer_type(8, !is_unsigned(dtype)));
+  return promote_by_default(operation, x,
+                            is_inexact(dtype) ? dtype : integer_type(8, !is_unsigned(dtype)));
 }
 
 Expr as_inexact(const char* operation, const Expr& x) {
-  return promote(operation, x, inexact_type(x.dtype()));
+  return promote_by_default(operation, x, inexact_type(x.dtype()));
 }
 
 const Expr& require_real(const char* operation, const Expr& x) {
@@ -113,7 +114,7 @@ Expr kept_mean(const char* operation, const Reduction& reduction, const Expr& x)
   // Narrow integers add up exactly; 64-bit ones could wrap.
   const Expr terms = size_of(x.dtype()) < 8 ? widened(operation, x) : as_inexact(operation, x);
   const Expr total = reduction.fold(Fold::Sum, terms);
-  return promote(operation, total, inexact_type(x.dtype())) / reduction.count();
+  return promote_by_default(operation, total, inexact_type(x.dtype())) / reduction.count();
 }
 
 Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDims keep,
@@ -221,7 +222,7 @@ Expr logsumexp(const Expr& x, const AxisSet& axes, KeepDims keep) {
   }
   const Expr peak = reduction.fold(Fold::Max, values);
   const Expr is_usable = isfinite(promote("logsumexp", peak, compute_type(peak.dtype())));
-  const Expr shift = where(is_usable, peak, literal(peak.dtype(), 0));
+  const Expr shift = where(is_usable, peak, 0);
   return reduction.finish(log(reduction.fold(Fold::Sum, exp(values - shift))) + shift, keep);
 }
 

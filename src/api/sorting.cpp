@@ -161,6 +161,8 @@ size_t sorted_axis(const char* operation, const Expr& x, int64_t axis) {
 Expr functions::sort(const Expr& x, int64_t axis, bool descending) {
   const size_t sorted = sorted_axis("sort", x, axis);
   if (x.size() == 0 || x.shape()[sorted] == 1) return x;
+  if (x.node().twin != nullptr)
+    return in_each_precision(x, [&](const Expr& own) { return sort(own, axis, descending); });
   if (is_complex(x.dtype())) return take_along_axis(x, argsort(x, axis, descending), axis);
   return along(x, sorted, [&](const Expr& rows) {
     const Keys keys = directed(encode(rows), descending);

@@ -55,7 +55,7 @@ void read_as(const char* operation, const Expr& source, DType dtype, void* out) 
     // A transfer brings the bytes as they are, and a C++ bool must be 0 or 1.
     if (dtype == DType::Bool && source.device() != target.device()) target.assign(target);
   } else if (source.device() == target.device() && !is_half(node.dtype)) {
-    assign_as(operation, target, source);
+    assign_as(operation, target, pinned(source));
   } else {
     copy_as(operation, target, source);
   }

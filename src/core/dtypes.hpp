@@ -54,6 +54,13 @@ constexpr DType complex_type(DType dtype) {
   return real_type(dtype) == DType::Float64 ? DType::Complex128 : DType::Complex64;
 }
 
+constexpr bool is_single(DType dtype) { return real_type(dtype) == DType::Float32; }
+constexpr bool is_double(DType dtype) { return real_type(dtype) == DType::Float64; }
+/// Float64 or complex128, for a floating or a complex dtype.
+constexpr DType double_type(DType dtype) {
+  return is_complex(dtype) ? DType::Complex128 : DType::Float64;
+}
+
 /// What a dtype becomes where it alone must turn floating, as in `sqrt`.
 constexpr DType inexact_type(DType dtype) {
   if (is_inexact(dtype)) return dtype;

@@ -41,6 +41,42 @@ void add_alternative(Node& map, NodeRef input) {
   map.inputs.push_back(input.detach());
 }
 
+/// A copy that has neither inputs nor a twin.
+Node* bare_copy(const Node& original, DType dtype) {
+  auto* node = new Node(original.type, dtype, original.shape);
+  node->op = original.op;
+  node->fold = original.fold;
+  node->is_rounded = original.is_rounded;
+  node->backend = original.backend;
+  node->bits = original.bits;
+  node->view = original.view;
+  node->parameters = original.parameters;
+  return node;
+}
+
+[[gnu::noinline]] void add_twin(Node& node) {
+  const auto lacks_one = [](const Node* input) {
+    return is_inexact(input->dtype) && input->twin == nullptr;
+  };
+  if (!is_single(node.dtype) || std::ranges::any_of(node.inputs, lacks_one)) return;
+  Node* twin = bare_copy(node, double_type(node.dtype));
+  node.twin = twin;
+  for (const Node* input : node.inputs)
+    twin->inputs.push_back(NodeRef::share(input->twin != nullptr ? input->twin : input).detach());
+}
+
+/// For a node that has all its inputs. The first or the last of those is never an index or a
+/// condition.
+void inherit_twin(Node& node) {
+  if (node.inputs.front()->twin != nullptr || node.inputs.back()->twin != nullptr) add_twin(node);
+}
+
+NodeRef finish(Node* node) {
+  NodeRef owner(node);
+  inherit_twin(*node);
+  return owner;
+}
+
 NodeRef leaf_of(Ref<const View> view, uint64_t version) {
   auto* node = new Node(Node::Type::Leaf, view->dtype, view->shape());
   node->backend = &view->backend();
@@ -76,6 +112,8 @@ void release(const Node* node) noexcept {
     for (const Node* input : node->inputs) {
       if (input->drop_reference()) input->next_dead = std::exchange(next, input);
     }
+    if (node->twin != nullptr && node->twin->drop_reference())
+      node->twin->next_dead = std::exchange(next, node->twin);
     delete std::exchange(node, next);
   }
 }
@@ -168,6 +206,7 @@ NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef>
     node->backend = common_backend(operation, node->backend, operand->backend);
     node->inputs.push_back(operand.detach());
   }
+  inherit_twin(*node);
   return owner;
 }
 
@@ -183,7 +222,7 @@ NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend) 
     node->parameters.push_back(static_cast<int64_t>(link.source_axis));
     node->parameters.push_back(link.step);
   }
-  return NodeRef(node);
+  return finish(node);
 }
 
 NodeRef make_reshape(const Node& source, const Shape& shape) {
@@ -193,7 +232,7 @@ NodeRef make_reshape(const Node& source, const Shape& shape) {
       return leaf_of(with_layout(*source.view, std::move(*layout)), source.bits);
     }
   }
-  return NodeRef(derive(Node::Type::Reshape, source, shape));
+  return finish(derive(Node::Type::Reshape, source, shape));
 }
 
 NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, PadMode mode,
@@ -202,13 +241,13 @@ NodeRef make_pad(const Node& source, const Shape& shape, const IntList& shifts, 
   node->parameters.push_back(static_cast<int64_t>(mode));
   for (const int64_t shift : shifts) node->parameters.push_back(shift);
   if (fill != nullptr) add_alternative(*node, NodeRef::share(fill));
-  return NodeRef(node);
+  return finish(node);
 }
 
 NodeRef make_inflate(const Node& source, const Shape& shape, const IntList& steps) {
   Node* node = derive(Node::Type::Inflate, source, shape);
   node->parameters = steps;
-  return NodeRef(node);
+  return finish(node);
 }
 
 NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t axis,
@@ -217,7 +256,7 @@ NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t
   node->backend = backend;
   node->parameters.push_back(static_cast<int64_t>(axis));
   for (NodeRef source : sources.subspan(1)) add_alternative(*node, std::move(source));
-  return NodeRef(node);
+  return finish(node);
 }
 
 NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape, size_t axis,
@@ -227,7 +266,7 @@ NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape,
   node->backend = backend;
   node->parameters = {axis, static_cast<int>(indexer)};
   node->inputs.push_back(NodeRef::share(&indices).detach());
-  return NodeRef(node);
+  return finish(node);
 }
 
 NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape& shape,
@@ -239,6 +278,7 @@ NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape&
     node->backend = common_backend(operation, node->backend, operand->backend);
     node->inputs.push_back(NodeRef::share(operand).detach());
   }
+  inherit_twin(*node);
   return owner;
 }
 
@@ -250,14 +290,23 @@ NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes) {
   if (is_positional(fold)) node->dtype = DType::Int64;
   node->fold = fold;
   node->parameters.push_back(static_cast<int64_t>(axes));
-  return NodeRef(node);
+  return finish(node);
+}
+
+NodeRef with_twin(const Node& node, NodeRef twin) {
+  if (node.twin == twin.get()) return NodeRef::share(&node);
+  Node* copy = bare_copy(node, node.dtype);
+  NodeRef owner(copy);
+  copy->twin = twin.detach();
+  for (const Node* input : node.inputs) copy->inputs.push_back(NodeRef::share(input).detach());
+  return owner;
 }
 
 NodeRef make_scan(const Node& source, Fold fold, size_t axis) {
   Node* node = derive(Node::Type::Scan, source, source.shape);
   node->fold = fold;
   node->parameters.push_back(static_cast<int64_t>(axis));
-  return NodeRef(node);
+  return finish(node);
 }
 
 }  // namespace strida::detail

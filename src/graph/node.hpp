@@ -61,6 +61,9 @@ struct Node : Counted {
   Scalar number = false;
   Ref<const View> view;
   SmallVector<const Node*, 3> inputs;  ///< Each holds a reference.
+  /// For a value that is float32 or complex64 only by default: the same one computed in double
+  /// precision, which takes its place where it meets that. It holds a reference.
+  const Node* twin = nullptr;
   Shape shape;
   IntList parameters;
   mutable const Node* next_dead;  ///< Only while it is being freed.
@@ -90,6 +93,10 @@ NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape&
                      std::initializer_list<const Node*> operands);
 NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes);
 NodeRef make_scan(const Node& source, Fold fold, size_t axis);
+
+/// The same value with this `twin`, or with none. Any other new node has one if all its
+/// single-precision inputs do.
+NodeRef with_twin(const Node& node, NodeRef twin);
 
 /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
 void check_not_overwritten(const Node& leaf);
