@@ -132,4 +132,14 @@ TEST(Asarray, CopiesOnlyIfItMust) {
   EXPECT_EQ(st::broadcast_shapes({2, 1}, {3}, {4, 1, 1}), (Shape{4, 2, 3}));
 }
 
+TEST_P(Creation, LinspaceHasItsEndsWhateverTheRange) {
+  for (const DType dtype : {DType::Float32, DType::Float64}) {
+    const double most = st::finfo(dtype).max;
+    EXPECT_HOLDS(st::linspace(0, INFINITY, 3, on(dtype)), {0, INFINITY, INFINITY});
+    EXPECT_HOLDS(st::linspace(-INFINITY, 1, 4, on(dtype)), {-INFINITY, -INFINITY, -INFINITY, 1});
+    EXPECT_HOLDS(st::linspace(-most, most, 2, on(dtype)), {-most, most});
+    EXPECT_HOLDS(st::linspace(-most, most, 5, on(dtype)), {-most, -most / 2, 0, most / 2, most});
+  }
+}
+
 }  // namespace

@@ -247,4 +247,16 @@ TEST_P(Reductions, ThatNothingReadsLeaveNoAxes) {
   EXPECT_HOLDS(dropped(st::cumulative_sum(x, 0)) + x, {0, 1, 2, 3, 4, 5});
 }
 
+TEST_P(Reductions, RunningSumsKeepTheSignOfZero) {
+  for (const DType dtype : {DType::Float32, DType::Complex128}) {
+    for (const auto& [shape, axis] : std::vector<std::pair<Shape, int>>{
+             {{1}, 0}, {{3, 70}, 1}, {{70, 40}, 0}, {{1 << 20}, 0}}) {
+      const Expr sums = st::cumulative_sum(Tensor(-st::zeros(shape, on(dtype))), axis);
+      EXPECT_HOLDS(st::all(st::signbit(st::real(sums))), {1}) << dtype << shape;
+      EXPECT_HOLDS(st::all(st::signbit(st::imag(sums))), {dtype == DType::Float32 ? 0.0 : 1.0});
+    }
+  }
+  EXPECT_HOLDS(st::signbit(st::cumulative_sum(list({-0.0, -0.0, 0.0}), 0, true)), {0, 1, 1, 0});
+}
+
 }  // namespace

@@ -1,5 +1,6 @@
 // Expressions that are computed from their own indices.
 #include <strida/creation.hpp>
+#include <strida/dtype_info.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -48,9 +49,14 @@ Expr spaced(double start, double stop, int64_t count, int64_t steps, DType dtype
   const double step =
       std::isinf(stop - start) ? stop / intervals - start / intervals : (stop - start) / intervals;
   const Expr forward = iota("linspace", count, dtype, options) * step + start;
+  const Expr backward = stop - astype(steps - position, dtype) * step;
   // float64 is computed as NumPy does it. float32 counts from the nearer end, to halve its error.
-  const int64_t turn = dtype == DType::Float64 ? steps : (steps + 1) / 2;
-  return where(position < turn, forward, stop - astype(steps - position, dtype) * step);
+  int64_t turn = dtype == DType::Float64 ? steps : (steps + 1) / 2;
+  if (std::abs(stop - start) <= finfo(dtype).max) return where(position < turn, forward, backward);
+  // So wide a range overflows from the far end, and an infinite step makes NaN of the ends.
+  turn = std::isinf(stop) ? steps : std::isinf(start) ? 0 : (steps + 1) / 2;
+  return where(position == 0, start,
+               where(position == steps, stop, where(position < turn, forward, backward)));
 }
 
 /// `arange`, given the highest kind among its numbers.

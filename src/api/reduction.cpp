@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "api/parts.hpp"
 #include "core/text.hpp"
@@ -143,13 +144,20 @@ Expr scan(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, 
     fail<ShapeError>(operation, "it needs exactly one axis of shape ", x.shape());
   }
   const size_t axis = axes.is_all() ? 0 : normalize_axis(operation, axes.axes()[0], rank);
-  Expr terms = widened(operation, x);
-  if (initial) {
-    std::vector<std::pair<int, int>> widths(rank);
-    widths[axis].first = 1;
-    terms = pad(terms, widths, PadMode::Constant, fold == Fold::Sum ? 0 : 1);
-  }
-  return terms.shape()[axis] > 1 ? Expr(make_scan(terms.node(), fold, axis)) : terms;
+  const auto running = [&](const Expr& terms) {
+    return terms.shape()[axis] > 1 ? Expr(make_scan(terms.node(), fold, axis)) : terms;
+  };
+  const Expr terms = widened(operation, x);
+  if (!initial) return running(terms);
+  std::vector<std::pair<int, int>> widths(rank);
+  widths[axis].first = 1;
+  if (fold != Fold::Sum || !is_inexact(terms.dtype()))
+    return running(pad(terms, widths, PadMode::Constant, fold == Fold::Sum ? 0 : 1));
+  // Only -0 changes nothing that is added to it, but the first result is +0.
+  const Scalar neutral = is_complex(terms.dtype()) ? Scalar(std::complex(-0.0, -0.0)) : -0.0;
+  const Expr sums = running(pad(terms, widths, PadMode::Constant, neutral));
+  const Shape column = spliced(filled(rank, 1), axis, {sums.shape()[axis]});
+  return where(reshape(positions(column[axis]), column) == 0, 0, sums);
 }
 
 }  // namespace

@@ -39,8 +39,7 @@ class FoldWriter {
       }
     }
     if (part == Part::Whole) finish(stages.back());
-    return out_.finish(teams_.describe(scan_ != absent), teams_.row_blocks() * teams_.splits,
-                       teams_.threads());
+    return out_.finish(teams_.describe(), teams_.row_blocks() * teams_.splits, teams_.threads());
   }
 
  private:

@@ -78,8 +78,7 @@ Kernel carrying_kernel(const Kernel& original, int64_t splits) {
 Generated generate_fold(const Kernel& kernel, const Limits& limits) {
   const Teams teams(kernel, Analysis(kernel), limits, true);
   const int scan = scan_of(kernel);
-  Generated result{
-      .launches = {}, .workspace_bytes = {}, .schedule = teams.describe(scan != absent)};
+  Generated result{.launches = {}, .workspace_bytes = {}, .schedule = teams.describe()};
   if (teams.splits == 1) {
     result.launches.push_back(write_fold(kernel, teams, Part::Whole));
     return result;

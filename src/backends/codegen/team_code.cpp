@@ -36,6 +36,10 @@ int TeamCode::pool_bytes() const {
 
 std::string TeamCode::identity() const {
   const Op op = combiner(instruction_.fold);
+  if (op == Op::Add && teams_.scans && is_inexact(dtype_)) {  // A running sum of -0 keeps its sign.
+    const std::string zero = literal(real_type(dtype_), bits_of(dtype_, -0.0));
+    return is_complex(dtype_) ? text("make_", type(), "(", zero, ", ", zero, ")") : zero;
+  }
   if (op == Op::Add || op == Op::Multiply)
     return literal(dtype_, bits_of(dtype_, op == Op::Add ? 0 : 1));
   if (is_floating(dtype_))
@@ -67,8 +71,10 @@ void TeamCode::declare() {
 }
 
 void TeamCode::begin_turn() {
-  if (has_parts())
-    out_.line(has_narrow_terms() ? "i32" : type(), " part", value_, "[", teams_.rows(), "] = {0};");
+  if (!has_parts()) return;
+  out_.line(has_narrow_terms() ? "i32" : type(), " part", value_, "[", teams_.rows(), "];");
+  out_.line("UNROLL for (int k = 0; k < ", teams_.rows(), "; ++k) part", value_,
+            "[k] = ", identity(), ";");
 }
 
 void TeamCode::add_lane(const std::string& position) {

@@ -200,7 +200,8 @@ void align_seats(Teams& teams, const Kernel& kernel) {
 }  // namespace
 
 Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limits, bool may_split)
-    : dense_rows(analysis.rows_are_dense()),
+    : scans(scan_of(kernel) != absent),
+      dense_rows(analysis.rows_are_dense()),
       axis((dense_rows ? kernel.rank() : kernel.outer_rank) - 1) {
   const Needs needs = needs_of(kernel, analysis);
   if (limits.is_cpu) {
@@ -220,7 +221,7 @@ Teams::Teams(const Kernel& kernel, const Analysis& analysis, const Limits& limit
   if (!dense_rows && needs.each_element && members > 1) align_seats(*this, kernel);
 }
 
-std::string Teams::describe(bool scans) const {
+std::string Teams::describe() const {
   return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", " by teams of ",
               members, ", ", count, width == 1 ? " elements" : text(" vectors of ", width),
               " a thread", resident ? ", in registers" : "");

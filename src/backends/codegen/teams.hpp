@@ -19,8 +19,9 @@ struct Teams {
   /// How many slots a team takes in one turn.
   int turn() const { return members * count; }
   int64_t row_blocks() const { return ceil_div(seats, seats_in_a_block); }
-  std::string describe(bool scans) const;
+  std::string describe() const;
 
+  bool scans;
   bool dense_rows;
   size_t axis;    ///< That vectors lie along.
   int width = 1;  ///< Of a vector.

@@ -63,16 +63,21 @@ void scan_columns(const FoldBlock& block) {
 /// Writes `base` plus the running sums of a short piece, and gives the piece's own sum.
 template <class T>
 HWY_INLINE T sum_piece(T* out, const T* in, int64_t length, T base) {
-  T total = 0;
+  T total = -0.0;
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
   const hn::Full128<T> d;
   constexpr int lanes = 16 / sizeof(T);
-  auto carried = hn::Zero(d);
+  auto carried = hn::Set(d, total);
+  // A shift brings in +0, which would take the sign from a sum of -0.
+  const auto signs = [&](size_t count) {
+    return hn::IfThenElseZero(hn::FirstN(d, count), hn::SignBit(d));
+  };
   for (; i + lanes <= length; i += lanes) {
     auto sums = hn::LoadU(d, in + i);
-    sums = hn::Add(sums, hn::ShiftLeftLanes<1>(d, sums));
-    if constexpr (lanes == 4) sums = hn::Add(sums, hn::ShiftLeftLanes<2>(d, sums));
+    sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<1>(d, sums), signs(1)));
+    if constexpr (lanes == 4)
+      sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<2>(d, sums), signs(2)));
     hn::StoreU(hn::Add(hn::Add(sums, carried), hn::Set(d, base)), d, out + i);
     carried = hn::Add(carried, hn::Broadcast<lanes - 1>(sums));
   }
@@ -95,6 +100,7 @@ void scan_rows(const FoldBlock& block) {
     T total = block.first ? T{} : static_cast<T*>(block.state)[row];
     T error = block.first ? T{} : static_cast<T*>(block.extra)[row];
     if constexpr (op == Op::Add && std::is_floating_point_v<T>) {
+      if (block.first) total = -0.0;
       for (int64_t i = 0; i < length; i += piece) {
         add_carefully(total, error, sum_piece(out + i, in + i, std::min(piece, length - i), total));
       }
