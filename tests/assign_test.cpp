@@ -132,4 +132,23 @@ TEST_P(Assignment, AnOverwriteIsNotForgottenAfterManyOthers) {
   EXPECT_HOLDS(last, {100});
 }
 
+TEST_P(Assign, ShiftsManyRowsOrColumnsAtOnce) {
+  constexpr int64_t count = 200;
+  for (const int axis : {0, 1}) {
+    for (const int64_t shift : {1, -1, 0}) {
+      const Tensor t = counting(axis == 0 ? Shape{count, 3} : Shape{3, count});
+      const Tensor expected = st::roll(t, shift, axis) + 1;
+      std::vector<st::Assignment> writes;
+      for (int64_t i = 0; i < count; ++i)
+        writes.emplace_back(t.slice(axis, i), t.slice(axis, (i - shift) % count) + 1);
+      st::assign(writes);
+      EXPECT_TRUE(same(t, expected)) << axis << " " << shift;
+
+      for (st::Assignment& write : writes) write.value = 0;
+      writes.emplace_back(t(range(-1, st::none), range(-2, st::none)), 0);
+      EXPECT_ERROR(st::assign(writes), Error, "and 200 overlap");
+    }
+  }
+}
+
 }  // namespace

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
 
+#include "core/overlap_index.hpp"
 #include "core/text.hpp"
 #include "ir/analysis.hpp"
 #include "ir/simplify.hpp"
@@ -16,16 +18,26 @@ namespace {
 
 constexpr size_t most_outputs_in_a_kernel = 16;
 
-void check_targets(std::span<const Output> outputs) {
+/// Throws `Error` where the elements of the targets overlap.
+Overwriters find_overwriters(const Dag& dag, std::span<const Output> outputs) {
+  std::vector<Footprint> footprints;
+  for (const Output& output : outputs) footprints.push_back(output.target->footprint());
+  const OverlapIndex targets(std::move(footprints));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const View& target = *outputs[i].target;
-    check_distinct_elements("assign", target);
-    for (size_t j = 0; j < i; ++j) {
-      if (may_overlap(target.footprint(), outputs[j].target->footprint())) {
-        fail<Error>("assign", "targets ", j, " and ", i, " overlap");
-      }
-    }
+    check_distinct_elements("assign", *outputs[i].target);
+    const size_t first = targets.overlapping(outputs[i].target->footprint()).front();
+    if (first != i) fail<Error>("assign", "targets ", first, " and ", i, " overlap");
   }
+  Overwriters overwriters(dag.vertices.size());
+  for (size_t vertex = 0; vertex < overwriters.size(); ++vertex) {
+    const Ref<const View>& source = dag.vertices[vertex].node->view;
+    if (!source) continue;
+    overwriters[vertex] = targets.overlapping(source->footprint());
+    // The target that `explain` plans for has an address, but no bytes.
+    std::erase_if(overwriters[vertex],
+                  [&](size_t i) { return !intersect(source->bytes, outputs[i].target->bytes); });
+  }
+  return overwriters;
 }
 
 /// A kernel that copies dense row-major memory into a view.
@@ -58,6 +70,7 @@ class Planner {
       : dag_(trace, outputs.size()),
         outputs_(outputs),
         device_(device),
+        overwriters_(find_overwriters(dag_, outputs)),
         deferred_(outputs.size(), false) {}
 
   Plan run() {
@@ -99,13 +112,12 @@ class Planner {
     stored_.assign(dag_.vertices.size(), false);
     wanted_.clear();
     std::vector<std::vector<Destination>> jobs;
+    std::unordered_map<std::vector<int64_t>, size_t, WordsHash> open_jobs;  // By their shapes.
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      Destination to = destination_of(i);
-      auto job = std::ranges::find_if(jobs, [&](const std::vector<Destination>& others) {
-        return others[0].layout.shape() == to.layout.shape() &&
-               others.size() < most_outputs_in_a_kernel;
-      });
-      (job == jobs.end() ? jobs.emplace_back() : *job).push_back(std::move(to));
+      const Shape& shape = outputs_[i].target->shape();
+      size_t& job = open_jobs.try_emplace({shape.begin(), shape.end()}, jobs.size()).first->second;
+      if (job < jobs.size() && jobs[job].size() == most_outputs_in_a_kernel) job = jobs.size();
+      (job == jobs.size() ? jobs.emplace_back() : jobs[job]).push_back(destination_of(i));
     }
     // Kernels that allocate go first, so that running out of memory leaves the targets untouched.
     std::stable_partition(jobs.begin(), jobs.end(), [](const std::vector<Destination>& job) {
@@ -118,7 +130,7 @@ class Planner {
 
   void add_job(std::vector<Destination> first, std::vector<Step>& steps) {
     if (first.size() == 1) {
-      if (std::optional<Step> step = plan_routine(dag_, first[0], outputs_))
+      if (std::optional<Step> step = plan_routine(dag_, first[0], overwriters_))
         return add_step(std::move(*step), steps);
     }
     std::vector<std::vector<Destination>> jobs = {std::move(first)};
@@ -163,10 +175,14 @@ class Planner {
     bool found = false;
     std::vector<bool> written(outputs_.size(), false);
     for (Step& step : steps) {
-      for (size_t i = 0; i < outputs_.size(); ++i) {
-        if (deferred_[i] || is_safe(step, i, written[i])) continue;
-        deferred_[i] = true;
-        found = true;
+      for (const Access& read : reads_of(step)) {
+        const Slot slot = step.buffers[read.buffer];
+        if (slot.type != Slot::Type::Leaf) continue;
+        for (const size_t i : overwriters_[slot.index]) {
+          if (deferred_[i] || (!written[i] && reads_before_writing(step, read, i))) continue;
+          deferred_[i] = true;
+          found = true;
+        }
       }
       for (const Slot slot : step.buffers) {
         if (slot.type == Slot::Type::Target) written[slot.index] = true;
@@ -175,26 +191,17 @@ class Planner {
     return found;
   }
 
-  /// Whether a step's loads see the old values of an output, which earlier steps may have written.
-  bool is_safe(Step& step, size_t output, bool written) const {
-    const View& target = *outputs_[output].target;
+  /// Whether a step's load of a leaf sees the old values of an output that overlaps it.
+  bool reads_before_writing(Step& step, const Access& read, size_t output) const {
     const auto store = std::ranges::find_if(step.kernel.stores, [&](const Store& candidate) {
       return step.buffers[candidate.access.buffer] == target_slot(output);
     });
-    if (!written && store == step.kernel.stores.end()) return true;
-    for (const Access& read : reads_of(step)) {
-      const Slot slot = step.buffers[read.buffer];
-      if (slot.type != Slot::Type::Leaf) continue;
-      const View& source = *dag_.node(slot.index).view;
-      if (!intersect(source.bytes, target.bytes)) continue;
-      if (!may_overlap(source.footprint(), target.footprint())) continue;
-      if (written || source.address != target.address || read.offset != store->access.offset ||
-          size_of(source.dtype) != size_of(target.dtype)) {
-        return false;
-      }
-      step.kernel.in_place = true;
-    }
-    return true;
+    if (store == step.kernel.stores.end()) return true;
+    const View& source = *dag_.node(step.buffers[read.buffer].index).view;
+    const View& target = *outputs_[output].target;
+    step.kernel.in_place = true;
+    return source.address == target.address && read.offset == store->access.offset &&
+           size_of(source.dtype) == size_of(target.dtype);
   }
 
   size_t bytes_of(size_t slot) const {
@@ -224,6 +231,7 @@ class Planner {
   Dag dag_;
   std::span<const Output> outputs_;
   const DeviceInfo& device_;
+  Overwriters overwriters_;
   std::vector<bool> deferred_;
   std::vector<bool> stored_;
   std::set<int> wanted_;  ///< Stored vertices whose kernels are not planned yet.
@@ -232,7 +240,6 @@ class Planner {
 }  // namespace
 
 Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device) {
-  check_targets(outputs);
   return Planner(trace, outputs, device).run();
 }
 

@@ -36,8 +36,7 @@ std::optional<Layout> backward(const Node& view, const Layout& result) {
   return Layout(shape, strides, result.offset());
 }
 
-void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex,
-                 std::span<const Output> written) {
+void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex, bool is_overwritten) {
   const Node& node = dag.node(vertex);
   const auto add = [&](Slot::Type type, int index, const Layout& layout) {
     if (!takes_layout(routine.task.type, layout)) return false;
@@ -45,13 +44,10 @@ void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex,
     routine.operands.push_back({stored_type(node), layout});
     return true;
   };
-  if (node.view && std::ranges::none_of(written, [&](const Output& output) {
-        return intersect(node.view->bytes, output.target->bytes) &&
-               may_overlap(node.view->footprint(), output.target->footprint());
-      })) {
-    if (add(Slot::Type::Leaf, vertex, Layout(node.shape, node.view->layout.strides()))) return;
+  if (node.view && !is_overwritten &&
+      add(Slot::Type::Leaf, vertex, Layout(node.shape, node.view->layout.strides()))) {
+    return;
   }
-
   // A view of something smaller, or that is stored anyway, is only another way to read that.
   std::vector<int> chain = {vertex};
   while (is_view(dag.node(chain.back()))) chain.push_back(dag.vertices[chain.back()].inputs[0]);
@@ -69,7 +65,7 @@ void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex,
 
 }  // namespace
 
-std::optional<Step> plan_routine(const Dag& dag, Destination to, std::span<const Output> outputs) {
+std::optional<Step> plan_routine(const Dag& dag, Destination to, const Overwriters& overwriters) {
   const bool is_own = to.slot == Slot{Slot::Type::Temporary, to.vertex};
   if (dag.node(to.vertex).shape != to.layout.shape()) return std::nullopt;
   // What has other uses is stored for them, and must not be computed twice.
@@ -91,7 +87,7 @@ std::optional<Step> plan_routine(const Dag& dag, Destination to, std::span<const
   Step step;
   // Temporaries are filled before any target is written.
   for (const int input : dag.vertices[to.vertex].inputs)
-    add_operand(step, routine, dag, input, is_own ? outputs.first(0) : outputs);
+    add_operand(step, routine, dag, input, !is_own && !overwriters[input].empty());
   step.buffers.push_back(to.slot);
   routine.operands.push_back({to.dtype, to.layout});
   step.routine = std::move(routine);

@@ -1,5 +1,6 @@
 #include "plan/trace.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace strida::detail {
@@ -33,9 +34,10 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   seen_count_ = 0;
   has_queued_memory_ = false;
   ++walk_;
+  find_regions(outputs);
   for (const Output& output : outputs) {
     for (const Node* next = output.value; next != nullptr;) {
-      enter(*std::exchange(next, nullptr), outputs);
+      enter(*std::exchange(next, nullptr));
       while (next == nullptr && !stack_.empty()) {
         Frame& frame = stack_.back();
         if (frame.next_input < frame.node->inputs.size()) {
@@ -49,8 +51,7 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const View& target = *outputs[i].target;
-    add_view(~(static_cast<int64_t>(target.dtype) | int64_t{root(i)} << 8), target,
-             outputs.first(i));
+    add_view(~(static_cast<int64_t>(target.dtype) | int64_t{root(i)} << 8), target);
   }
   *extend_key(1) = reinterpret_cast<std::intptr_t>(&backend);
 }
@@ -60,14 +61,37 @@ void Trace::shrink() {
   if (entries_.size() > most_kept) *this = Trace();
 }
 
-void Trace::enter(const Node& node, std::span<const Output> outputs) {
+void Trace::find_regions(std::span<const Output> outputs) {
+  regions_.clear();
+  for (const Output& output : outputs)
+    regions_.push_back({output.target->bytes, regions_.size(), output.target->bytes.low});
+  if (regions_.size() > 1) join_regions();
+}
+
+[[gnu::noinline]] void Trace::join_regions() {
+  std::ranges::sort(regions_, {}, &Region::origin);
+  size_t count = 0;
+  for (const Region next : regions_) {
+    if (count == 0 || next.bytes.low > regions_[count - 1].bytes.high) {
+      regions_[count++] = next;
+      continue;
+    }
+    Region& region = regions_[count - 1];
+    const Interval bytes = {region.bytes.low, std::max(region.bytes.high, next.bytes.high)};
+    if (next.first_output < region.first_output) region = next;
+    region.bytes = bytes;
+  }
+  regions_.resize(count);
+}
+
+void Trace::enter(const Node& node) {
   if (is_leaf(node)) check_unchanged(node);
   if (is_leaf(node) || !node.is_unique()) {
     Seen& seen = find(node);
     if (seen.walk == walk_) return finished_.push_back(seen.entry);
     if (is_leaf(node)) {
       remember(seen, node, add_entry(node, 0));
-      return add_view(signature(node), *node.view, outputs);
+      return add_view(signature(node), *node.view);
     }
   }
   stack_.push_back({&node, 0});
@@ -123,7 +147,7 @@ void Trace::remember(Seen& place, const Node& node, int entry) {
   }
 }
 
-void Trace::add_view(int64_t heading, const View& view, std::span<const Output> outputs) {
+void Trace::add_view(int64_t heading, const View& view) {
   has_queued_memory_ |= view.storage->side != Side::Pageable;
   const size_t rank = view.shape().size();
   const int64_t* lengths = view.shape().data();
@@ -136,12 +160,12 @@ void Trace::add_view(int64_t heading, const View& view, std::span<const Output> 
     out[2 + 2 * axis] = lengths[axis];
     out[3 + 2 * axis] = strides[axis];
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const View& target = *outputs[i].target;
-    if (!intersect(view.bytes, target.bytes)) continue;
+  auto region = std::ranges::partition_point(
+      regions_, [&](const Region& other) { return other.bytes.high < view.bytes.low; });
+  for (; region != regions_.end() && region->bytes.low <= view.bytes.high; ++region) {
     out = extend_key(2);
-    out[0] = static_cast<int64_t>(i);
-    out[1] = view.bytes.low - target.bytes.low;
+    out[0] = static_cast<int64_t>(region->first_output);
+    out[1] = view.bytes.low - region->origin;
     key_[facts] += 1 << 16;  // They also count the pairs that follow.
   }
 }

@@ -53,7 +53,17 @@ class Trace {
     int entry = 0;
   };
 
-  void enter(const Node& node, std::span<const Output> outputs);
+  /// Targets whose ranges of addresses meet, directly or through others. Views that meet a region
+  /// are placed by their distance from its first target, which fixes their distance from all.
+  struct Region {
+    Interval bytes;
+    size_t first_output;
+    int64_t origin;  ///< The lowest address of that output's target.
+  };
+
+  void find_regions(std::span<const Output> outputs);
+  void join_regions();
+  void enter(const Node& node);
   void finish(const Node& node);
   int add_entry(const Node& node, size_t inputs);
   Seen& find(const Node& node);
@@ -65,8 +75,9 @@ class Trace {
       key_.resize(2 * key_size_);
     return key_.data() + key_size_ - words;
   }
-  void add_view(int64_t heading, const View& view, std::span<const Output> outputs);
+  void add_view(int64_t heading, const View& view);
 
+  std::vector<Region> regions_;  ///< In order of address.
   std::vector<Entry> entries_;
   std::vector<Frame> stack_;
   std::vector<int> finished_;  ///< Entries that wait for their consumer; at the end, the roots.
