@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/harness.hpp"
 
 namespace {
@@ -148,6 +150,50 @@ TEST_P(Assign, ShiftsManyRowsOrColumnsAtOnce) {
       writes.emplace_back(t(range(-1, st::none), range(-2, st::none)), 0);
       EXPECT_ERROR(st::assign(writes), Error, "and 200 overlap");
     }
+  }
+}
+
+TEST_P(Assign, AnExpressionOutlastsAnyNumberOfWritesBesideIt) {
+  const Tensor t = st::ones({4, 1000}, on());
+  const auto column = [&](int64_t i) { return t(st::all_of_axis, i); };
+  const Expr spared = column(500) + 1;
+  const Expr early = column(0) + 1;
+  const Expr late = column(999) + 1;
+  for (int64_t i = 0; i < 1000; ++i) {
+    if (i != 500) column(i) = column(i) * 3;
+  }
+  EXPECT_HOLDS(spared, {2, 2, 2, 2});
+  EXPECT_ERROR(st::eval(early), Error, "was overwritten");
+  EXPECT_ERROR(st::eval(late), Error, "was overwritten");
+  EXPECT_HOLDS(column(0) + 1, {4, 4, 4, 4});
+}
+
+TEST_P(Assign, APartOfAnOldExpressionKnowsOfTheWritesSince) {
+  const Tensor t = st::ones({400, 2}, on());
+  const Expr old = t;
+  for (int64_t row = 0; row < 300; ++row) t(row) = 5;
+  EXPECT_HOLDS(old(300), {1, 1});
+  for (const int64_t row : {0, 150, 299})
+    EXPECT_ERROR(st::eval(old(row)), Error, "was overwritten");
+
+  const Expr before = t(0);
+  for (int round = 0; round < 3; ++round) {
+    for (const int64_t row : {1, 2, 3}) t(row) = 6;
+  }
+  EXPECT_HOLDS(before, {5, 5});
+}
+
+TEST_P(Assign, ThreadsUpdateTheirOwnRowsAndColumns) {
+  for (const int axis : {0, 1}) {
+    const Tensor t = st::zeros({128, 128}, on());
+    const auto update = [&](int64_t first) {
+      for (int64_t i = 0; i < 64 * 40; ++i)
+        EXPECT_NO_THROW(t.slice(axis, first + 2 * (i % 64)) += 1);
+    };
+    std::thread other(update, 1);
+    update(0);
+    other.join();
+    EXPECT_HOLDS(st::all(t == 40), {1});
   }
 }
 

@@ -152,7 +152,7 @@ void run_indices(const Functor& functor, IndexLoop loop, Device device, const Sh
   Submission submission(queue);
   if (target != nullptr) {
     submission.writes(target->view());
-    target->view().storage->writes.record(target->view().footprint());
+    note_write(target->view());
   }
   if (device != Device()) {
     cut_indices(shape, device.backend().info(),
@@ -194,7 +194,7 @@ void run_transform(const Functor& functor, BlockLoop loop, const Tensor& out, DT
   }
   submission.writes(target);
   buffers.push_back(target.address);
-  target.storage->writes.record(target.footprint());
+  note_write(target);
 
   if (!on_host) {
     cut_transform(transform_kernel(target, inputs, operands), {buffers.data(), buffers.size()},

@@ -4,6 +4,7 @@
 // The search is exact for the views that slicing makes, and answers "may" when it runs too long.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include <strida/layout.hpp>
@@ -21,6 +22,13 @@ struct Footprint {
 
 /// The addresses of the first and the last byte of a footprint that is not empty.
 Interval byte_range(const Footprint& footprint);
+
+/// The range of an empty view, which meets no other.
+inline constexpr Interval no_bytes = {INT64_MAX, INT64_MIN};
+
+inline Interval hull(Interval a, Interval b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high)};
+}
 
 inline bool intersect(Interval a, Interval b) { return a.low <= b.high && b.low <= a.high; }
 

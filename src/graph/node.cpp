@@ -86,6 +86,13 @@ NodeRef leaf_of(Ref<const View> view, uint64_t version) {
   return NodeRef(node);
 }
 
+/// Some of a leaf's elements, as they were when it was made.
+NodeRef part_of_leaf(const Node& leaf, Layout layout) {
+  Ref<const View> part = with_layout(*leaf.view, std::move(layout));
+  part->storage->writes.add_part(*part, *leaf.view);
+  return leaf_of(std::move(part), leaf.bits);
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void* Node::operator new(size_t size) {
@@ -124,7 +131,7 @@ void refuse_mixed_devices(const char* operation, const Backend& a, const Backend
 }
 
 void check_not_overwritten(const Node& leaf) {
-  if (!leaf.view->storage->writes.overwrote(leaf.view->footprint(), leaf.bits)) return;
+  if (!leaf.view->storage->writes.overwrote(*leaf.view, leaf.bits)) return;
   fail<Error>("evaluate", "a ", leaf.dtype, " tensor of shape ", leaf.shape,
               " was overwritten after an expression that reads it was built. Hold the result in a "
               "Tensor instead of auto or an Expr, or make the writes together with st::assign");
@@ -162,7 +169,9 @@ size_t dense_axis(const Node& value) {
 }
 
 [[gnu::flatten]] NodeRef make_leaf(const View& view) {
-  return leaf_of(Ref<const View>::share(&view), view.storage->writes.version());
+  WriteLog& writes = view.storage->writes;
+  if (!view.reader.is_listed.load(std::memory_order_acquire)) writes.add_reader(view);
+  return leaf_of(Ref<const View>::share(&view), writes.version());
 }
 
 NodeRef make_number(const Scalar& number) {
@@ -212,7 +221,7 @@ NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef>
 
 NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend) {
   if (source.type == Node::Type::Leaf) {
-    return leaf_of(with_layout(*source.view, apply(map, source.view->layout)), source.bits);
+    return part_of_leaf(source, apply(map, source.view->layout));
   }
   Node* node = derive(Node::Type::Affine, source, map.shape);
   if (node->backend == nullptr) node->backend = backend;
@@ -229,7 +238,7 @@ NodeRef make_reshape(const Node& source, const Shape& shape) {
   if (source.shape == shape) return NodeRef::share(&source);
   if (source.type == Node::Type::Leaf) {
     if (auto layout = reshaped(source.view->layout, shape)) {
-      return leaf_of(with_layout(*source.view, std::move(*layout)), source.bits);
+      return part_of_leaf(source, std::move(*layout));
     }
   }
   return finish(derive(Node::Type::Reshape, source, shape));

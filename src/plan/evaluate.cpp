@@ -127,7 +127,7 @@ class Evaluator {
  private:
   static void record_writes(std::span<const Output> outputs) {
     for (const Output& output : outputs) {
-      output.target->storage->writes.record(output.target->footprint());
+      note_write(*output.target);
     }
   }
 

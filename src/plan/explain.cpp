@@ -69,7 +69,7 @@ Plan plan_for(const Node& value, const DeviceInfo& device) {
   auto* storage = new Storage(cpu_backend(), Memory::Device);
   storage->origin = &nowhere;
   View target(Ref<const Storage>(storage), value.dtype, Layout(value.shape));
-  target.bytes = View::no_bytes;
+  target.bytes = no_bytes;
   const Output output = {&target, &value};
   Trace trace;
   trace.record(cpu_backend(), {&output, 1});

@@ -77,7 +77,7 @@ void Trace::find_regions(std::span<const Output> outputs) {
       continue;
     }
     Region& region = regions_[count - 1];
-    const Interval bytes = {region.bytes.low, std::max(region.bytes.high, next.bytes.high)};
+    const Interval bytes = hull(region.bytes, next.bytes);
     if (next.first_output < region.first_output) region = next;
     region.bytes = bytes;
   }

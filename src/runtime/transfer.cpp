@@ -91,7 +91,7 @@ void transfer(const View& to, const View& from) {
       queue.native().copy(to.address, from.address, bytes);
     }
   }
-  to.storage->writes.record(to.footprint());
+  note_write(to);
   if (is_staged ? uploads : is_pinned && !queue.is_default()) return;
   if (is_pinned) {
     host.storage->uses.wait(host.bytes, true);

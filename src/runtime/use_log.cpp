@@ -12,8 +12,7 @@ constexpr size_t most_entries = 32;
 
 void absorb(UseLog::Entry& into, const UseLog::Entry& other) {
   into.tick = std::max(into.tick, other.tick);
-  into.bytes = {std::min(into.bytes.low, other.bytes.low),
-                std::max(into.bytes.high, other.bytes.high)};
+  into.bytes = hull(into.bytes, other.bytes);
   into.writes |= other.writes;
 }
 

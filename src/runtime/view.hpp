@@ -36,10 +36,12 @@ struct Storage : Counted {
 };
 
 struct View : Counted {
-  /// The range of an empty view, which meets no other.
-  static constexpr Interval no_bytes = {INT64_MAX, INT64_MIN};
-
   View(Ref<const Storage> memory, DType type, Layout where, int64_t skip = 0);
+  ~View() {
+    // The last view takes the log with it.
+    if (reader.is_listed.load(std::memory_order_relaxed) && !storage->is_unique())
+      storage->writes.remove_reader(*this);
+  }
 
   Backend& backend() const { return storage->backend; }
   const Shape& shape() const { return layout.shape(); }
@@ -57,7 +59,11 @@ struct View : Counted {
   int64_t shift;              ///< Bytes from the storage's origin to where offsets count from.
   std::byte* address;         ///< Of element (0, 0, ...).
   Interval bytes = no_bytes;  ///< The addresses of its first and last byte.
+  mutable WriteLog::Reader reader;
 };
+
+/// Tells the expressions that have read any of its elements.
+inline void note_write(const View& target) { target.storage->writes.record(target); }
 
 /// These throw `Error` for a target that is read-only, and for one whose elements overlap.
 inline void check_writable(const char* operation, const View& target) {
