@@ -142,4 +142,14 @@ TEST_P(Creation, LinspaceHasItsEndsWhateverTheRange) {
   }
 }
 
+TEST(Wrapping, AChainOfOwnersMayBeLongerThanTheStackIsDeep) {
+  int deleted = 0;
+  Tensor x = st::ones({2});
+  for (int i = 0; i < 200'000; ++i)
+    x = st::wrap(x.data<float>(), x.shape(), {}, [x, &deleted](float*) { ++deleted; });
+  EXPECT_HOLDS(x, {1, 1});
+  x = Tensor();
+  EXPECT_EQ(deleted, 200'000);
+}
+
 }  // namespace

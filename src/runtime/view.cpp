@@ -1,6 +1,7 @@
 #include "runtime/view.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <strida/error.hpp>
 
@@ -9,11 +10,33 @@
 
 namespace strida::detail {
 
+namespace {
+
+/// A deleter may drop the last handle on more wrapped memory, and so on for further than the stack
+/// allows. From some depth on, the rest waits for the outermost.
+void delete_wrapped(const Storage* storage) {
+  constexpr int deepest = 16;
+  thread_local int depth = 0;
+  thread_local const Storage* waiting = nullptr;
+  if (depth == deepest) {
+    storage->next_dead = std::exchange(waiting, storage);
+    return;
+  }
+  ++depth;
+  delete storage;
+  while (depth == 1 && waiting != nullptr) delete std::exchange(waiting, waiting->next_dead);
+  --depth;
+}
+
+}  // namespace
+
 void retain(const Storage* storage) noexcept { storage->add_reference(); }
 void retain(const View* view) noexcept { view->add_reference(); }
 
 void release(const Storage* storage) noexcept {
-  if (storage->drop_reference()) delete storage;
+  if (!storage->drop_reference()) return;
+  if (storage->cleanup.call != nullptr) return delete_wrapped(storage);
+  delete storage;
 }
 
 void release(const View* view) noexcept {

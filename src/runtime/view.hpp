@@ -33,6 +33,7 @@ struct Storage : Counted {
   Cleanup cleanup;
   mutable WriteLog writes;
   mutable UseLog uses;
+  mutable const Storage* next_dead = nullptr;  ///< Only while it waits to be freed.
 };
 
 struct View : Counted {
