@@ -15,6 +15,10 @@ struct Stats {
   std::int64_t kernels_compiled = 0;
   /// Bytes asked for by tensors and temporaries, whether or not the pool had them at hand.
   std::int64_t bytes_allocated = 0;
+  /// Expressions for which their thread had no plan yet.
+  std::int64_t plans_made = 0;
+  /// Device kernels loaded, whether they were compiled or came from the cache on disk.
+  std::int64_t kernels_loaded = 0;
 };
 
 Stats stats();

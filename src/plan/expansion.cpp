@@ -14,6 +14,10 @@ constexpr int64_t negligible_total = int64_t{1} << 20;
 /// Work that a kernel may repeat for one point, as a stencil does, or that two kernels may both do.
 constexpr int repeat_allowance = 64;
 
+/// Each load under a nest of concatenations or paddings makes every test above it, so work and
+/// memory grow as the square of the nest's depth.
+constexpr int deepest_mask = 16;
+
 bool is_free(const Node& node) {
   return node.type == Node::Type::Constant || node.type == Node::Type::Literal ||
          node.type == Node::Type::Iota;
@@ -113,6 +117,11 @@ size_t Expansion::quarters_for(int vertex, size_t reads) const {
 }
 
 bool Expansion::fits(int vertex, const Demand& demand) const {
+  const Node::Type type = dag_.node(vertex).type;
+  if ((type == Node::Type::Concat || type == Node::Type::Pad) &&
+      builder_.depth_of(place(reads_[demand.reads[0]]).mask) >= deepest_mask) {
+    return false;
+  }
   size_t inputs = 0;
   for (const int input : dag_.vertices[vertex].inputs) {
     if (!is_free(dag_.node(input)) && !pending_.contains(input)) ++inputs;

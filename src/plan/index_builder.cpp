@@ -238,6 +238,12 @@ double IndexBuilder::spread(const Coordinate& x) const {
   return static_cast<double>(range.high) - static_cast<double>(range.low) + 1;
 }
 
+int IndexBuilder::depth_of(int mask) const {
+  int depth = 0;
+  for (; mask != absent; mask = formulas_[mask].guard) ++depth;
+  return depth;
+}
+
 std::vector<Formula> IndexBuilder::formulas(const std::vector<size_t>& order) const {
   std::vector<Formula> result = formulas_;
   for (Formula& formula : result) {

@@ -58,6 +58,8 @@ class IndexBuilder {
   AxisMask axes_of(const Coordinate& x) const { return axes_of(x.sum); }
   /// No fewer than the different values that a coordinate takes, masked or not.
   double spread(const Coordinate& x) const;
+  /// How many tests a mask is made of.
+  int depth_of(int mask) const;
   const Shape& extents() const { return extents_; }
   /// The formulas, with a coefficient for each of these axes in this order.
   std::vector<Formula> formulas(const std::vector<size_t>& order) const;

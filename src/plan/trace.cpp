@@ -56,11 +56,6 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   *extend_key(1) = reinterpret_cast<std::intptr_t>(&backend);
 }
 
-void Trace::shrink() {
-  constexpr size_t most_kept = 1 << 14;
-  if (entries_.size() > most_kept) *this = Trace();
-}
-
 void Trace::find_regions(std::span<const Output> outputs) {
   regions_.clear();
   for (const Output& output : outputs)

@@ -10,8 +10,12 @@ namespace strida::detail {
 
 /// A value to write. It broadcasts to the target's shape, and a plain cast gives its dtype.
 struct Output {
+  const View& written() const { return part != nullptr ? *part : *target; }
+
   const View* target;
   const Node* value;
+  const View* part =
+      nullptr;  ///< For a scatter: a part of the target that holds all that it writes.
 };
 
 /// A graph flattened into dependency order, with a key that holds everything a plan depends on:
@@ -27,7 +31,10 @@ class Trace {
   /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
   void record(Backend& backend, std::span<const Output> outputs);
   /// Frees the buffers if a huge graph has grown them.
-  void shrink();
+  void shrink() {
+    constexpr size_t most_kept = 1 << 14;
+    if (entries_.size() > most_kept) *this = Trace();
+  }
 
   std::span<const int64_t> key() const { return {key_.data(), key_size_}; }
   /// Whether a leaf or a target is in memory that a queue may be using.

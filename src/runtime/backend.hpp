@@ -25,6 +25,9 @@ class Program {
   virtual ~Program() = default;
   /// Queues the kernel, given an address for each buffer and the bits of each number.
   virtual void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) = 0;
+
+  /// About how much memory it holds.
+  virtual size_t bytes() const = 0;
 };
 
 struct DeviceInfo {

@@ -9,7 +9,9 @@ constinit detail::Counters detail::counters;
 Stats stats() {
   return {.kernels_launched = detail::counters.kernels_launched.load(),
           .kernels_compiled = detail::counters.kernels_compiled.load(),
-          .bytes_allocated = detail::counters.bytes_allocated.load()};
+          .bytes_allocated = detail::counters.bytes_allocated.load(),
+          .plans_made = detail::counters.plans_made.load(),
+          .kernels_loaded = detail::counters.kernels_loaded.load()};
 }
 
 }  // namespace strida

@@ -10,6 +10,8 @@ struct Counters {
   std::atomic<std::int64_t> kernels_launched{0};
   std::atomic<std::int64_t> kernels_compiled{0};
   std::atomic<std::int64_t> bytes_allocated{0};
+  std::atomic<std::int64_t> plans_made{0};
+  std::atomic<std::int64_t> kernels_loaded{0};
 };
 
 extern Counters counters;

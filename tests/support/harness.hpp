@@ -115,7 +115,9 @@ testing::AssertionResult near(const Expr& actual, const std::vector<double>& exp
 class Meter {
  public:
   int64_t launches() const { return st::stats().kernels_launched - start_.kernels_launched; }
-  int64_t compilations() const { return st::stats().kernels_compiled - start_.kernels_compiled; }
+  int64_t plans() const { return st::stats().plans_made - start_.plans_made; }
+  /// Sources loaded, which a warm cache on disk does not hide.
+  int64_t loads() const { return st::stats().kernels_loaded - start_.kernels_loaded; }
   int64_t bytes() const { return st::stats().bytes_allocated - start_.bytes_allocated; }
 
  private:

@@ -1,6 +1,7 @@
 #include "backends/codegen/compiling_backend.hpp"
 
 #include "backends/codegen/disk_cache.hpp"
+#include "core/heap_bytes.hpp"
 #include "core/text.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/submission.hpp"
@@ -17,7 +18,7 @@ class GeneratedProgram final : public Program {
         workspace_bytes_(std::move(workspace_bytes)) {}
 
   void add(void* function, Launch launch) {
-    launch.source = {};
+    std::string().swap(launch.source);
     Ready& ready = launches_.emplace_back(Ready{function, std::move(launch), {}, {}});
     for (const Parameter& parameter : ready.launch.parameters)
       ready.values.push_back(parameter.value);
@@ -43,6 +44,13 @@ class GeneratedProgram final : public Program {
     }
     // The caller counts one.
     if (launches_.size() > 1) count(counters.kernels_launched, std::ssize(launches_) - 1);
+  }
+
+  size_t bytes() const override {
+    size_t total = sizeof(*this) + heap_bytes(workspace_bytes_, launches_);
+    for (const Ready& ready : launches_)
+      total += heap_bytes(ready.launch.parameters, ready.values, ready.addresses);
+    return total;
   }
 
  private:
@@ -103,8 +111,10 @@ void* CompilingBackend::find_function(const std::string& source) {
   Function& function = functions_[source];
   lock.unlock();
   const std::lock_guard compiling(function.mutex);
-  if (function.handle == nullptr)
+  if (function.handle == nullptr) {
     function.handle = build(text(prelude(), shared_prelude(), source));
+    count(counters.kernels_loaded);
+  }
   return function.handle;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/box.hpp"
+#include "core/heap_bytes.hpp"
 #include "ir/analysis.hpp"
 
 namespace strida::detail::cpu {
@@ -21,6 +22,7 @@ class Addressing {
   /// The offset's stride along each regular axis of the kernel.
   const IntList& strides() const { return strides_; }
   AxisMask irregular_axes() const { return irregular_; }
+  size_t bytes() const { return heap_bytes(formulas_, formula_axes_); }
 
   /// Finds the offset at a point. False if the mask does not hold there.
   bool locate(const IntList& point, int64_t& offset) const {

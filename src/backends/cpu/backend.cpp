@@ -10,6 +10,7 @@
 #include "backends/cpu/interpreter.hpp"
 #include "backends/cpu/one_pass.hpp"
 #include "backends/cpu/routines.hpp"
+#include "core/heap_bytes.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -57,6 +58,10 @@ class Interpreted final : public CpuProgram {
             .run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
       });
     }
+  }
+
+  size_t bytes() const override {
+    return sizeof(*this) + code_.bytes() + heap_bytes(kernel_.formulas, kernel_.instructions);
   }
 
   std::string describe(const Kernel& kernel) const override {

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/halos.hpp"
 #include "backends/cpu/registers.hpp"
+#include "core/heap_bytes.hpp"
 
 namespace strida::detail::cpu {
 namespace {
@@ -426,6 +427,15 @@ Bytecode::Bytecode(Kernel kernel)
   Compiler(kernel, halos, *this).compile();
   plan_prefetch(kernel, *this);
   allocate_registers(*this);
+}
+
+size_t Bytecode::bytes() const {
+  size_t total = heap_bytes(steps, routes, accumulators, chains, passes, blocking.block_axes,
+                            level_axes[1], level_axes[2]);
+  for (const Step& step : steps) total += heap_bytes(step.inputs);
+  for (const Route& route : routes) total += route.addressing.bytes() + route.lookups.bytes();
+  for (const Chain& chain : chains) total += heap_bytes(chain.links, chain.operands);
+  return total;
 }
 
 }  // namespace strida::detail::cpu

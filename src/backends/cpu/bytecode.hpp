@@ -91,6 +91,9 @@ struct Pass {
 struct Bytecode {
   explicit Bytecode(Kernel kernel);
 
+  /// About how much memory its lists hold.
+  size_t bytes() const;
+
   Shape extents;
   size_t outer_rank;
   Blocking blocking;

@@ -86,7 +86,7 @@ Lookups::Lookups(const Kernel& kernel, const Analysis& analysis, int offset, int
     add(add, offset);
     irregular_ |= analysis.irregular_axes({absent, offset});
   }
-  if (readers_.empty()) formulas_ = {};
+  if (readers_.empty()) formulas_ = std::vector<Formula>();
 }
 
 Lookups::Line Lookups::resolve(std::byte* const* buffers, const IntList& point, size_t axis,

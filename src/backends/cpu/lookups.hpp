@@ -6,6 +6,7 @@
 
 #include "backends/cpu/box.hpp"
 #include "backends/cpu/indices.hpp"
+#include "core/heap_bytes.hpp"
 #include "ir/analysis.hpp"
 
 namespace strida::detail::cpu {
@@ -17,6 +18,7 @@ class Lookups {
 
   /// Whether the access has any. All of these throw `IndexError` at a bad index.
   explicit operator bool() const { return !readers_.empty(); }
+  size_t bytes() const { return heap_bytes(formulas_, readers_); }
 
   /// As the methods of `Addressing`, given the launch's buffers.
   bool locate(std::byte* const* buffers, const IntList& point, int64_t& offset) const;

@@ -9,6 +9,7 @@
 #include "backends/cpu/blocking.hpp"
 #include "backends/cpu/chain.hpp"
 #include "backends/cpu/loops.hpp"
+#include "core/heap_bytes.hpp"
 #include "core/text.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -105,6 +106,8 @@ class OnePass final : public CpuProgram {
       run_points(buffers, arguments, start_of(task), start_of(task + 1));
     });
   }
+
+  size_t bytes() const override { return sizeof(*this) + heap_bytes(walks_, links_, sources_); }
 
   std::string describe(const Kernel& kernel) const override {
     return text(kernel.rank() <= 1 ? "flat" : "rows", ", in one pass",

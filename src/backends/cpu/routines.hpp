@@ -24,6 +24,7 @@ std::unique_ptr<Program> program_of(Run run) {
     void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
       function(buffers);
     }
+    size_t bytes() const override { return sizeof(*this); }
     Run function;
   };
   return std::make_unique<Caller>(std::move(run));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/heap_bytes.hpp"
 #include "runtime/submission.hpp"
 
 namespace strida::detail::cuda {
@@ -106,6 +107,8 @@ class Libraries::CublasProduct final : public Program {
       }
     }
   }
+
+  size_t bytes() const override { return sizeof(*this) + heap_bytes(calls_.strides); }
 
  private:
   cublasHandle_t open(const Cublas& api) {

@@ -47,6 +47,8 @@ class CubSort final : public Program {
     }
   }
 
+  size_t bytes() const override { return sizeof(*this); }
+
  private:
   const char* sort(void* workspace, const void* keys, void* sorted, void* stream) {
     return cub()->strida_cub_sort_1(workspace, &workspace_bytes_, keys, sorted, length_, key_bytes_,
