@@ -1,3 +1,5 @@
+#include <complex>
+
 #include "support/harness.hpp"
 
 namespace {
@@ -238,6 +240,50 @@ TEST_P(Counts, Bincount) {
   EXPECT_ERROR(st::bincount(x(newaxis)), ShapeError, "rank 2");
   EXPECT_ERROR(st::bincount(x, weights), ShapeError, "weights of shape");
   EXPECT_ERROR(st::bincount(list<std::uint64_t>({UINT64_MAX})), ShapeError, "too large");
+}
+
+TEST_P(Scatter, AddsComplexValuesAtIndicesThatReadTheTarget) {
+  const Tensor z = list<std::complex<float>>({{1, 0}, {2, 0}, {0, 0}});
+  st::scatter_add(z, st::astype(st::real(z), DType::Int64), z + std::complex(0.0, 1.0));
+  EXPECT_HOLDS(z.real(), {1, 3, 2});
+  EXPECT_HOLDS(z.imag(), {1, 1, 1});
+}
+
+TEST_P(Scatter, AFewIndicesIntoALargeTargetTakeLittleMemory) {
+  const Tensor bytes = st::zeros({4096, 4096}, on(DType::UInt8));
+  const Tensor halves = st::full({2, 1 << 20}, 2048, on(DType::Float16));
+  const Tensor indices = list({7, -1, 7});
+  const Tensor values = list<std::uint8_t>({1, 2, 3});
+  const Meter meter;
+  st::put(bytes, indices, values);
+  st::put(bytes.transpose(), indices, values + 10);
+  st::scatter_add(bytes.reshape({-1}), indices, values);
+  st::scatter_add(halves, st::stack({indices, indices * indices}), 1.0);
+  EXPECT_LT(meter.bytes(), 4096);
+  EXPECT_HOLDS(st::stack({bytes(0, 7), bytes(7, 0), bytes(-1, -1), st::sum(bytes)}),
+               {7, 13, 14, 34});
+  EXPECT_HOLDS(st::take(halves, list({7, 49, 1}), 1), {2050, 2048, 2048, 2048, 2050, 2048});
+}
+
+TEST_P(Scatter, KeepsTheLastOfManyValuesForFewOfThePlaces) {
+  constexpr int64_t length = 100'000;
+  const Tensor target = st::zeros({3, length}, on());
+  const Tensor indices = whole({3, 1500}, 0, 700) * 128;
+  const Tensor values = counting({3, 1500}) + 1;
+  st::scatter(target, indices, values);
+  std::vector<double> expected(3 * length);
+  const std::vector<int64_t> places = indices.to_vector<int64_t>();
+  for (int64_t i = 0; i < std::ssize(places); ++i)
+    expected[i / 1500 * length + places[i]] = static_cast<double>(i + 1);
+  EXPECT_HOLDS(target, expected);
+}
+
+TEST_P(Scatter, IntoSomeColumnsLeavesTheOthersToBeRead) {
+  const Tensor t = counting({2, 3});
+  const Expr last = t(st::all_of_axis, 2) + 1;
+  st::put(t(st::all_of_axis, range(0, 2)), list({1, 2}), -1);
+  EXPECT_HOLDS(last, {3, 6});
+  EXPECT_HOLDS(t, {0, -1, 2, -1, 4, 5});
 }
 
 }  // namespace

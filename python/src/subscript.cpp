@@ -5,7 +5,7 @@
 #include "api/assign.hpp"
 #include "api/indexing.hpp"
 #include "conversions.hpp"
-#include "core/layouts.hpp"
+
 #include "graph/node.hpp"
 
 namespace strida::python {
@@ -224,22 +224,6 @@ Array values_for(const Array& target, nb::handle object) {
   return to_array(object, {.dtype = target.dtype(), .device = target.device()}, {});
 }
 
-/// Where no stride leads through the indexed axes, each element is written by its own offset.
-void put_by_offsets(const Tensor& target, const Key& key, const Expr& positions,
-                    const Expr& values) {
-  detail::check_distinct_elements("index", target.view());
-  const int64_t lowest = detail::reach(target.layout()).low;
-  Expr offsets = broadcast_to(-lowest, target.shape());
-  for (int axis = 0; axis < target.rank(); ++axis) {
-    const Expr steps = arange(target.shape()[axis]) * target.strides()[axis];
-    Shape column = {steps.size()};
-    column.resize(target.rank() - axis, 1);
-    offsets = offsets + reshape(steps, column);
-  }
-  put(target.as_strided(Layout({target.layout().extent()}, {1}, target.layout().offset() + lowest)),
-      take(key.merged(offsets), positions, key.axis()), values, 0);
-}
-
 }  // namespace
 
 Array get_item(const Array& array, nb::handle given_key) {
@@ -278,7 +262,11 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   note_written();
   without_gil([&] {
     const Expr merged = key.merged(target);
-    if (!merged.node().view) return put_by_offsets(target, key, positions, values);
+    if (!merged.node().view) {
+      return detail::put_by_offsets(target, values, [&](const Expr& offsets) {
+        return take(key.merged(offsets), positions, key.axis());
+      });
+    }
     put(Tensor(merged.node().view), positions, values, key.axis());
   });
 }

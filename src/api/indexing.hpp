@@ -1,6 +1,8 @@
 // What the functions that index by tensors share.
 #pragma once
 
+#include <functional>
+
 #include <strida/indexing.hpp>
 
 #include "api/parts.hpp"
@@ -15,6 +17,11 @@ Expr take_as(Indexer indexer, const Expr& x, const Expr& indices, size_t axis);
 
 /// `put` along axis 0, of indices that are known to differ.
 void put_distinct(const Tensor& target, const Expr& indices, const Expr& values);
+
+/// `put` where no stride leads through the places. `select` picks them from a value that has the
+/// target's shape.
+void put_by_offsets(const Tensor& target, const Expr& values,
+                    const std::function<Expr(const Expr&)>& select);
 
 /// The row-major positions of a bool value's true elements. It waits.
 Tensor true_positions(const Expr& mask);

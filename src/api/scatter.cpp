@@ -1,5 +1,6 @@
 // Writing by index.
 #include <strida/creation.hpp>
+#include <strida/sorting.hpp>
 
 #include "api/assign.hpp"
 #include "api/indexing.hpp"
@@ -25,8 +26,36 @@ Expr checked_values(const char* operation, const Tensor& target, const Expr& ind
   return reshape(values, std::span(own.data(), own.size()).last(shape.size()));
 }
 
-/// Of checked operands that broadcast to the target's shape, but for the task's axis.
-void scatter_now(Task task, const Tensor& target, const Expr& indices, const Expr& values) {
+void scatter_now(Task task, const Tensor& target, const Expr& indices, const Expr& values,
+                 const View* part = nullptr);
+
+/// Devices add nothing narrower than 4 bytes, and 16-bit floats must round once, so the sums are
+/// made in a wider copy.
+void add_narrow(Task task, const Tensor& target, const Expr& indices, const Expr& values) {
+  constexpr int64_t sparse = 64;  // Then sorting the indices costs less than copying the target.
+  const DType dtype = target.dtype();
+  const Options wider = {.dtype = is_half(dtype) ? DType::Float32 : DType::Int32};
+  const int64_t length = target.shape()[task.axis];
+  if (indices.size() > length / sparse) {
+    const Tensor wide = eval(target, wider);
+    scatter_now(task, wide, indices, values);
+    return assign_as(name_of(task.indexer), target, astype(wide, dtype));
+  }
+  // Only the slices that are named. Where one is named twice, its first copy serves.
+  const Options there = {.device = target.device()};
+  const Tensor named = eval(take_as(task.indexer, positions(length), indices, 0), there);
+  const Tensor sorted = sort(flatten(named));
+  const Tensor wide = eval(take(target, sorted, task.axis), wider);
+  const Tensor copies = searchsorted(sorted, named);
+  scatter_now(task, wide, copies, values);
+  task.type = Task::Type::Scatter;
+  scatter_now(task, target, indices, astype(take_along_axis(wide, copies, task.axis), dtype));
+}
+
+/// Of checked operands that broadcast to the target's shape, but for the task's axis. The indices
+/// may be known to stay within a `part` of the target.
+void scatter_now(Task task, const Tensor& target, const Expr& indices, const Expr& values,
+                 const View* part) {
   const char* operation = name_of(task.indexer);
   const DType dtype = target.dtype();
   const Shape shape = spliced(target.shape(), task.axis, {indices.shape()[task.axis]});
@@ -38,20 +67,18 @@ void scatter_now(Task task, const Tensor& target, const Expr& indices, const Exp
     fail<IndexError>(operation, "axis ", +task.axis, " is empty, so no index is in range");
 
   if (adds && is_complex(dtype)) {
+    // Either may read the target, which the first half changes.
+    const Tensor places = eval(indices, {.device = target.device()});
     const Tensor terms = eval(converted, {.device = target.device()});
-    scatter_now(task, target.real(), indices, terms.real());
-    return scatter_now(task, target.imag(), indices, terms.imag());
+    scatter_now(task, target.real(), places, terms.real());
+    return scatter_now(task, target.imag(), places, terms.imag());
   }
-  if (adds && size_of(dtype) < 4) {  // Devices add no narrower, and 16-bit floats round once.
-    const Tensor wide = eval(target, {.dtype = is_half(dtype) ? DType::Float32 : DType::Int32});
-    scatter_now(task, wide, indices, converted);
-    return assign_as(operation, target, astype(wide, dtype));
-  }
+  if (adds && size_of(dtype) < 4) return add_narrow(task, target, indices, converted);
   if (stored_type(converted.node()) != dtype) converted = primitive(Op::Cast, dtype, converted);
   const NodeRef node =
       make_routine(operation, task, dtype, target.shape(),
                    {&broadcast_to(indices, shape).node(), &broadcast_to(converted, shape).node()});
-  const Output output = {&target.view(), node.get()};
+  const Output output = {&target.view(), node.get(), part};
   evaluate(target.view().backend(), {&output, 1});
 }
 
@@ -72,7 +99,8 @@ void scatter_along(Task task, const Tensor& target, const Expr& indices, const E
               checked_values(operation, target, indices, values, shape));
 }
 
-void put_along(Task task, const Tensor& target, const Expr& indices, const Expr& values) {
+void put_along(Task task, const Tensor& target, const Expr& indices, const Expr& values,
+               const View* part = nullptr) {
   const Shape shape = spliced(target.shape(), task.axis, indices.shape());
   Expr slices = checked_values("put", target, indices, values, shape);
   if (slices.size() != 1) {
@@ -82,10 +110,26 @@ void put_along(Task task, const Tensor& target, const Expr& indices, const Expr&
     slices = reshape(slices, {});
   }
   const Shape column = spliced(filled(target.shape().size(), 1), task.axis, {indices.size()});
-  scatter_now(task, target, reshape(as_indices("put", indices), column), slices);
+  scatter_now(task, target, reshape(as_indices("put", indices), column), slices, part);
 }
 
 }  // namespace
+
+void put_by_offsets(const Tensor& target, const Expr& values,
+                    const std::function<Expr(const Expr&)>& select) {
+  check_distinct_elements("put", target.view());
+  const Layout& layout = target.layout();
+  const int64_t lowest = reach(layout).low;
+  Expr offsets = uniform(target, layout.shape(), typed(-lowest));
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    Shape column = {layout.shape()[axis]};
+    column.resize(layout.rank() - axis, 1);
+    offsets = offsets + reshape(positions(column[0]), column) * layout.strides()[axis];
+  }
+  const Tensor all = target.as_strided(Layout({layout.extent()}, {1}, layout.offset() + lowest));
+  put_along({.type = Task::Type::Scatter, .indexer = Indexer::Put}, all, select(offsets), values,
+            &target.view());
+}
 
 void put_distinct(const Tensor& target, const Expr& indices, const Expr& values) {
   put_along({.type = Task::Type::Scatter, .has_distinct_indices = true}, target, indices, values);
@@ -105,11 +149,9 @@ void functions::put(Target target, const Expr& indices, const Expr& values,
   }
   if (reshaped(tensor.layout(), {tensor.size()}))
     return put_along(task, tensor.reshape({tensor.size()}), indices, values);
-  // No stride leads through these elements in row-major order.
-  checked_values("put", tensor, indices, values, indices.shape());
-  const Tensor dense = eval(tensor);
-  put_along(task, dense.reshape({-1}), indices, values);
-  assign_as("put", tensor, dense);
+  put_by_offsets(tensor, values, [&](const Expr& offsets) {
+    return take_as(Indexer::Put, flatten(offsets), indices, 0);
+  });
 }
 
 void functions::scatter(Target target, const Expr& indices, const Expr& values, int64_t axis) {

@@ -1,6 +1,9 @@
 // Sums are atomic. Where different values may go to one place, the last must stay: so one launch
 // clears an entry for each place that is named, another raises it to the last turn that names it,
-// and the third writes that turn's value. No launch touches more than the indices do.
+// and the third writes that turn's value. The entries are an array over all the places, or a hash
+// table where the indices name few of them. No launch touches more than the indices do.
+#include <bit>
+
 #include "backends/codegen/routines.hpp"
 #include "backends/codegen/schedules.hpp"
 #include "embedded/scatter_text.hpp"
@@ -12,26 +15,58 @@ constexpr int winners = 3;  // The buffer after the operands.
 
 enum class Phase { Clear, Raise, WriteWinners, Write, Add };
 
-/// The turns are counted in this.
-DType turn_type(const Routine& routine) {
-  return routine.operands[0].layout.shape()[routine.task.axis] > UINT32_MAX ? DType::UInt64
-                                                                            : DType::UInt32;
+/// The nest with one point for each index.
+Nest over_indices(Nest nest) {
+  for (size_t axis = 0; axis < nest.extents.size(); ++axis) {
+    if (nest.strides[Scattering::Place][axis] == 0 && nest.strides[Scattering::Turn][axis] == 0)
+      nest.extents[axis] = 1;
+  }
+  return nest;
+}
+
+/// The memory in which the last turn to name each place is found.
+struct Entries {
+  Entries(const Routine& routine, const Scattering& plan) {
+    const auto indices = static_cast<uint64_t>(product(over_indices(plan.nest).extents));
+    const auto roomy = static_cast<int64_t>(std::bit_ceil(2 * indices));
+    if (8 * roomy <= plan.places && roomy <= UINT32_MAX) slots = roomy;
+    words = slots != 0 ? 2 * slots : plan.places;
+    const int64_t most = std::max(routine.operands[0].layout.shape()[routine.task.axis],
+                                  slots != 0 ? plan.places : 0);
+    dtype = most > UINT32_MAX ? DType::UInt64 : DType::UInt32;
+  }
+
+  int64_t slots = 0;  ///< Of a hash table, each a key and a turn; 0 for an array of turns.
+  int64_t words;
+  DType dtype;
+};
+
+Launch clear_table(const Entries& entries, const Limits& limits) {
+  const int threads = std::min(256, limits.most_threads);
+  Writer out(entries.words >= (int64_t{1} << 30));
+  out.line("const ix word = (ix)BLOCK * ", threads, " + THREAD;");
+  out.line("if (word < ", out.index("words", entries.words), ") ",
+           out.buffer(winners, entries.dtype, true, false), "[word] = 0;");
+  return out.finish("clear", ceil_div(entries.words, threads), threads);
 }
 
 void write_point(Writer& out, const Routine& routine, const Scattering& plan, Phase phase) {
   const auto offset = [&](Scattering::Operand operand) {
     return offset_in(out, plan.nest, operand);
   };
-  const DType turns = turn_type(routine);
+  const Entries entries(routine, plan);
+  const std::string turns = type_name(entries.dtype);
   const auto winner = [&] {
-    return text(out.buffer(winners, turns, phase != Phase::WriteWinners, false), "[place + ",
-                offset(Scattering::Place), "]");
+    const std::string words = out.buffer(winners, entries.dtype, true, false);
+    const std::string place = text("place + ", offset(Scattering::Place));
+    out.define(scatter_text, "RAISE_BY_EXCHANGE(", turns, ")\n");
+    if (entries.slots == 0) return text(words, "[", place, "]");
+    out.define("FIND_ENTRY(", turns, ")\n");
+    return text("*find_entry(", words, ", ", out.index("slots", entries.slots), ", ", place, ")");
   };
   if (phase == Phase::Clear) return out.line(winner(), " = 0;");
-  if (phase == Phase::Raise) {
-    out.define(scatter_text, "RAISE_BY_EXCHANGE(", type_name(turns), ")\n");
+  if (phase == Phase::Raise)
     return out.line("raise_atomically(&", winner(), ", ", offset(Scattering::Turn), ");");
-  }
   DType dtype = routine.result().dtype;
   if (!is_inexact(dtype) || is_half(dtype)) dtype = integer_type(size_of(dtype), false);
   const std::string value =
@@ -53,12 +88,7 @@ void write_point(Writer& out, const Routine& routine, const Scattering& plan, Ph
 
 Launch write_phase(const Routine& routine, Scattering plan, Phase phase, const Limits& limits) {
   Nest& nest = plan.nest;
-  if (phase == Phase::Clear || phase == Phase::Raise) {  // One point for each index will do.
-    for (size_t axis = 0; axis < nest.extents.size(); ++axis) {
-      if (nest.strides[Scattering::Place][axis] == 0 && nest.strides[Scattering::Turn][axis] == 0)
-        nest.extents[axis] = 1;
-    }
-  }
+  if (phase == Phase::Clear || phase == Phase::Raise) nest = over_indices(nest);
   const int64_t points = product(nest.extents);
   const int threads = std::min(256, limits.most_threads);
   constexpr int count = 4;  // Points for a thread, whose indices it loads together.
@@ -94,8 +124,10 @@ Generated generate_scatter(const Routine& routine, const Limits& limits) {
   const auto launch = [&](Phase phase) { return write_phase(routine, plan, phase, limits); };
   if (routine.task.type == Task::Type::ScatterAdd) return {{launch(Phase::Add)}, {}, "atomic sums"};
   if (!plan.may_differ) return {{launch(Phase::Write)}, {}, "plain stores"};
-  return {{launch(Phase::Clear), launch(Phase::Raise), launch(Phase::WriteWinners)},
-          {static_cast<size_t>(plan.places) * size_of(turn_type(routine))},
+  const Entries entries(routine, plan);
+  return {{entries.slots != 0 ? clear_table(entries, limits) : launch(Phase::Clear),
+           launch(Phase::Raise), launch(Phase::WriteWinners)},
+          {static_cast<size_t>(entries.words) * size_of(entries.dtype)},
           "the last index to each place, in 3 launches"};
 }
 

@@ -16,3 +16,16 @@
     }                                                                           \
   }
 
+
+// The word for a place in a hash table that is at most half full. A slot is the place plus 1, or 0
+// if it is free, and then that word. The number of slots is a power of two.
+#define FIND_ENTRY(U)                                                           \
+  DEVICE GLOBAL U* find_entry(GLOBAL U* table, u64 slots, u64 place) {          \
+    const U key = (U)(place + 1);                                               \
+    for (u64 turn = place * 0x9e3779b97f4a7c15UL >> 32;; ++turn) {              \
+      GLOBAL U* slot = table + 2 * (turn & (slots - 1));                        \
+      U found = *(volatile GLOBAL U*)slot;                                      \
+      if (found == 0) found = exchange_if_##U(slot, (U)0, key);                 \
+      if (found == 0 || found == key) return slot + 1;                          \
+    }                                                                           \
+  }
