@@ -134,7 +134,7 @@ TEST_P(Assignment, AnOverwriteIsNotForgottenAfterManyOthers) {
   EXPECT_HOLDS(last, {100});
 }
 
-TEST_P(Assign, ShiftsManyRowsOrColumnsAtOnce) {
+TEST_P(Assignment, ShiftsManyRowsOrColumnsAtOnce) {
   constexpr int64_t count = 200;
   for (const int axis : {0, 1}) {
     for (const int64_t shift : {1, -1, 0}) {
@@ -153,7 +153,7 @@ TEST_P(Assign, ShiftsManyRowsOrColumnsAtOnce) {
   }
 }
 
-TEST_P(Assign, AnExpressionOutlastsAnyNumberOfWritesBesideIt) {
+TEST_P(Assignment, AnExpressionOutlastsAnyNumberOfWritesBesideIt) {
   const Tensor t = st::ones({4, 1000}, on());
   const auto column = [&](int64_t i) { return t(st::all_of_axis, i); };
   const Expr spared = column(500) + 1;
@@ -168,7 +168,7 @@ TEST_P(Assign, AnExpressionOutlastsAnyNumberOfWritesBesideIt) {
   EXPECT_HOLDS(column(0) + 1, {4, 4, 4, 4});
 }
 
-TEST_P(Assign, APartOfAnOldExpressionKnowsOfTheWritesSince) {
+TEST_P(Assignment, APartOfAnOldExpressionKnowsOfTheWritesSince) {
   const Tensor t = st::ones({400, 2}, on());
   const Expr old = t;
   for (int64_t row = 0; row < 300; ++row) t(row) = 5;
@@ -183,7 +183,7 @@ TEST_P(Assign, APartOfAnOldExpressionKnowsOfTheWritesSince) {
   EXPECT_HOLDS(before, {5, 5});
 }
 
-TEST_P(Assign, ThreadsUpdateTheirOwnRowsAndColumns) {
+TEST_P(Assignment, ThreadsUpdateTheirOwnRowsAndColumns) {
   for (const int axis : {0, 1}) {
     const Tensor t = st::zeros({128, 128}, on());
     const auto update = [&](int64_t first) {

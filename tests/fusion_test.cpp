@@ -75,7 +75,7 @@ TEST_P(Fusion, ExplainRunsNothing) {
   const Tensor a = st::empty({512, 512}, on());
   const Meter meter;
   const std::string plan = st::explain(a + a.transpose());
-  EXPECT_EQ(meter.launches() + meter.compilations() + meter.bytes(), 0);
+  EXPECT_EQ(meter.launches() + meter.plans() + meter.loads() + meter.bytes(), 0);
   for (const char* words :
        {"1 kernel on", "tiles", "add", "reads 2.0 MiB in 2 loads, writes 1.0 MiB"}) {
     EXPECT_NE(plan.find(words), std::string::npos) << plan;
@@ -107,7 +107,7 @@ TEST_P(Fusion, SumsOfManySizesShareAFewKernels) {
   for (int size = 1; size <= 3000; size += 3) {
     ASSERT_EQ(st::sum(t(range(0, size))).item<float>(), size);
   }
-  EXPECT_LE(meter.compilations(), 32);
+  EXPECT_LE(meter.loads(), 32);
 }
 
 TEST_P(Fusion, NeverConfusesSimilarExpressions) {
@@ -125,11 +125,14 @@ TEST_P(Fusion, ANewNumberOrSizeCompilesNothing) {
   EXPECT_EQ(st::eval(t * 7 + 9).at<float>(1), 16);
   const Meter numbers;
   for (const int k : {0, 1, 2, 9}) EXPECT_EQ(st::eval(t * k + 9).at<float>(1), k + 9);
-  EXPECT_EQ(numbers.compilations(), 0);
+  EXPECT_EQ(numbers.plans() + numbers.loads(), 0);
   const Tensor other = t.copy();
   const Meter sizes;
-  for (int size = 1; size <= 3000; size += 3) st::eval(t(range(0, size)) * other(range(0, size)));
-  EXPECT_LE(sizes.compilations(), 8);
+  for (int round = 0; round < 2; ++round) {
+    for (int size = 1; size <= 3000; size += 3) st::eval(t(range(0, size)) * other(range(0, size)));
+  }
+  EXPECT_LE(sizes.plans(), 1000);
+  EXPECT_LE(sizes.loads(), 8);
 }
 
 TEST_P(Fusion, HandlesHalfAMillionNodes) {

@@ -152,7 +152,7 @@ TEST_P(RandomNumbers, FuseAndCompileNothingForANewKey) {
   const Meter meter;
   drop_out(Key(seed));
   EXPECT_EQ(meter.launches(), 1);
-  EXPECT_EQ(meter.bytes() + meter.compilations(), 0);
+  EXPECT_EQ(meter.bytes() + meter.plans() + meter.loads(), 0);
   EXPECT_HOLDS(out, each(0, 6400, [](uint64_t i) { return fraction(i) < 0.5 ? i : 0; }));
 }
 
