@@ -69,6 +69,18 @@ struct Options {
   std::optional<Memory> memory = {};
 };
 
+/// Gives the system back the freed memory that Strida keeps for reuse: one device's, or that of all
+/// which are in use. It waits for any work that used that memory.
+void release_memory(Device device);
+void release_memory();
+
+/// Sets how much freed memory of each kind a device keeps, and frees any more. `std::nullopt`
+/// restores the default: an eighth of what the process may have, or 1 GiB if shared or pinned.
+void set_pool_limit(Device device, std::optional<std::size_t> bytes);
+
+/// How much freed memory a device is keeping now.
+std::size_t pooled_bytes(Device device);
+
 /// Sets how many threads CPU kernels use, the caller included. 0 restores the default:
 /// `STRIDA_THREADS`, or else the cores that the process may run on.
 void set_threads(int count);

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -35,6 +36,7 @@ struct DeviceInfo {
   std::string id;
   std::string name;
   size_t memory_bytes = 0;
+  size_t largest_block = SIZE_MAX;
   bool is_gpu = false;
   bool is_host = false;  ///< The built-in CPU, whose work is done when its call returns.
   /// The most bytes of arguments that a kernel can take.
@@ -56,8 +58,14 @@ class Backend {
 
   /// Memory aligned to at least 64 bytes, or null if there is none. Only pools call these.
   virtual void* allocate(size_t bytes, Memory memory) = 0;
-  /// Waits for any work that might use the memory.
+  /// Strida's own work on the memory is done.
   virtual void deallocate(void* address, size_t bytes, Memory memory) noexcept = 0;
+  /// How much of the device's memory the process's limits let a pool have, given what it holds.
+  virtual size_t allowed_bytes(size_t /*held*/) { return info_.memory_bytes; }
+  /// False while waiting for the default queue would spoil a capture, whoever's it is.
+  virtual bool can_wait() noexcept { return true; }
+  /// After the pools have been emptied: lets go of what the allocator itself has kept.
+  virtual void release_spare_memory() {}
 
   /// Chooses a schedule, and compiles what it needs.
   virtual std::unique_ptr<Program> prepare(const Kernel& kernel) = 0;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 
@@ -22,6 +23,8 @@ std::filesystem::path library_folder() {
 
 // Found while loading, since the name may be relative to a folder that the program then leaves.
 [[maybe_unused]] const std::string& folder_at_load = plugin_folder();
+
+std::array<std::atomic<const PluginResult*>, plugin_kinds.size()> results;
 
 PluginResult open_plugin(std::string_view kind) {
   PluginResult result;
@@ -49,10 +52,18 @@ const std::string& plugin_folder() {
 
 const PluginResult& plugin(size_t which) {
   static std::array<std::once_flag, plugin_kinds.size()> once;
-  static std::array<const PluginResult*, plugin_kinds.size()> results;
+
   std::call_once(once[which],
                  [&] { results[which] = new PluginResult(open_plugin(plugin_kinds[which])); });
   return *results[which];
+}
+
+std::vector<Backend*> known_backends() {
+  std::vector<Backend*> all = {&cpu_backend()};
+  for (const PluginResult* result : results) {
+    if (result != nullptr) all.insert(all.end(), result->devices.begin(), result->devices.end());
+  }
+  return all;
 }
 
 Backend* first_gpu() {

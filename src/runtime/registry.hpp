@@ -21,6 +21,9 @@ const std::string& plugin_folder();
 /// Loads the plug-in for `plugin_kinds[which]` on first need. It is never unloaded.
 const PluginResult& plugin(size_t which);
 
+/// The CPU, and the devices of the plug-ins that are loaded already.
+std::vector<Backend*> known_backends();
+
 /// Null if there is none. It loads no more plug-ins than it must.
 Backend* first_gpu();
 

@@ -1,4 +1,5 @@
 // The CPU as a device.
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "backends/cpu/one_pass.hpp"
 #include "backends/cpu/routines.hpp"
 #include "core/heap_bytes.hpp"
+#include "runtime/host_memory.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -153,6 +155,15 @@ class CpuBackend final : public Backend {
     auto* const block = static_cast<unsigned char*>(address);
     std::free(bytes < least_directly_aligned ? block - block[-1] : block);
   }
+
+  size_t allowed_bytes(size_t held) override {
+    static const size_t resident =
+        std::min(info().memory_bytes, cgroup_memory_limit().value_or(SIZE_MAX));
+    const std::optional<size_t> left = address_space_left();
+    return left ? std::min(resident, std::min(*left, resident) + held) : resident;
+  }
+
+  void release_spare_memory() override { ::malloc_trim(0); }
 
   std::unique_ptr<Program> prepare(const Kernel& kernel) override { return program_for(kernel); }
 
