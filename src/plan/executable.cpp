@@ -4,9 +4,13 @@
 
 #include "core/heap_bytes.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/interrupt.hpp"
 
 namespace strida::detail {
 namespace {
+
+/// A launch of more than one task polls for itself.
+constexpr size_t launches_between_polls = 4;
 
 /// Gives a routine the address of each operand's first element.
 class Shifted final : public Program {
@@ -71,6 +75,7 @@ void Executable::launch_all(Queue& queue, const Trace& trace, std::span<const Ou
   try {
     std::vector<Workspace> blocks(temporaries_.size());
     for (size_t allocated = 0; step < launches_.size(); ++step) {
+      if (step % launches_between_polls == launches_between_polls - 1) poll_interrupt();
       for (; allocated < blocks.size() && temporaries_[allocated].first_step == step; ++allocated)
         blocks[allocated] = {queue, temporaries_[allocated].bytes};
       start(launches_[step], queue, trace, outputs, blocks.data());

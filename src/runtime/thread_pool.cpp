@@ -17,6 +17,7 @@
 #include <strida/device.hpp>
 
 #include "core/text.hpp"
+#include "runtime/interrupt.hpp"
 
 namespace strida {
 namespace detail {
@@ -54,8 +55,18 @@ int default_threads() {
 
 struct Job {
   void work() {
+    attempt([&] {
+      for (std::int64_t i = next++; i < count; i = next++) {
+        if (i > 0) poll_interrupt();
+        task(context, i);
+      }
+    });
+  }
+
+  template <class Action>
+  void attempt(const Action& action) {
     try {
-      for (std::int64_t i = next++; i < count; i = next++) task(context, i);
+      action();
     } catch (...) {
       next = count;
       if (!failed.exchange(true)) error = std::current_exception();
@@ -66,6 +77,7 @@ struct Job {
   void (*task)(const void*, std::int64_t);
   const void* context;
   int helpers;
+  Interruptible* scope = Interruptible::current();
   std::atomic<std::int64_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error = nullptr;
@@ -90,7 +102,10 @@ class Workers {
     job.work();
     // From here no worker can enter, so the wait is only for those that hold a task.
     job_ = nullptr;
-    while (inside_ != 0) std::this_thread::yield();
+    while (inside_ != 0) {
+      if (!job.failed) job.attempt(poll_interrupt);
+      std::this_thread::yield();
+    }
     taken_ = false;
   }
 
@@ -126,7 +141,10 @@ class Workers {
       ++inside_;
       Job* job = job_;
       helped = job == nullptr || number < job->helpers;
-      if (job != nullptr && helped) job->work();
+      if (job != nullptr && helped) {
+        Interruptible::share(job->scope);
+        job->work();
+      }
       --inside_;
     }
   }

@@ -6,7 +6,7 @@ namespace strida::detail {
 
 /// Calls `task(context, i)` for each `i` in [0, count), on the caller and on whichever workers turn
 /// up in time. If the workers are busy with another caller's tasks, this one does its own alone.
-/// The first exception stops the rest and reaches the caller.
+/// The first exception stops the rest and reaches the caller, as an interrupt between tasks does.
 void run_tasks(std::int64_t count, void (*task)(const void* context, std::int64_t i),
                const void* context);
 

@@ -55,9 +55,11 @@ class Interpreted final : public CpuProgram {
       Interpreter(code_, buffers, arguments).run_tiles(0, tiles);
     } else {
       const int64_t tasks = task_count(ceil_div(tiles, code_.blocking.tiles_in_a_task));
+      const auto start_of = [&](int64_t task) {
+        return static_cast<int64_t>(Int128{tiles} * task / tasks);
+      };
       run_tasks(tasks, [&](int64_t task) {
-        Interpreter(code_, buffers, arguments)
-            .run_tiles(task * tiles / tasks, (task + 1) * tiles / tasks);
+        Interpreter(code_, buffers, arguments).run_tiles(start_of(task), start_of(task + 1));
       });
     }
   }

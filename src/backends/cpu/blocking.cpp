@@ -254,8 +254,11 @@ bool only_gathers(const Kernel& kernel) {
 }
 
 int64_t task_count(int64_t most) {
-  // Long tasks keep the prefetchers going; several for each thread absorb a slow one.
-  return threads_here() == 1 ? 1 : std::min(most, int64_t{32} * threads_here());
+  // Long tasks keep the prefetchers going; several for each thread absorb a slow one. An interrupt
+  // is seen between two, so none is longer than about 20 milliseconds.
+  constexpr int64_t most_in_a_task = 2048;
+  return std::max(threads_here() == 1 ? 1 : std::min(most, int64_t{32} * threads_here()),
+                  most / most_in_a_task);
 }
 
 bool should_stream(const Kernel& kernel, const Analysis& analysis) {

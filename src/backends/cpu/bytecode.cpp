@@ -256,7 +256,7 @@ class Compiler {
   void emit_call(int value) {
     Step step = {Step::Type::Call, level_of(value), size(value)};
     for (int load = 0; load < value; ++load) step.inputs.push_back(result(load, step.level));
-    code_.has_call = true;
+
     define(value, step);
   }
 

@@ -104,7 +104,7 @@ struct Bytecode {
   std::vector<Accumulator> accumulators;
   std::vector<Chain> chains;
   size_t strips_place = 0;  ///< Of the chains' spare strips, in the scratch memory.
-  bool has_call = false;
+
   Section setup;  ///< Steps whose results never change.
   std::vector<Pass> passes;
   /// A load must be copied even where it could be read in place, since a store overwrites it early.

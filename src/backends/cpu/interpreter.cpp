@@ -9,11 +9,15 @@
 #include <strida/detail/launch.hpp>
 
 #include "core/per_thread.hpp"
+#include "runtime/interrupt.hpp"
 
 namespace strida::detail::cpu {
 namespace {
 
 constexpr std::byte mask_value{1};
+
+/// A task may be one row, of any length.
+constexpr uint64_t blocks_between_polls = 256;
 
 }  // namespace
 
@@ -22,7 +26,8 @@ Interpreter::Interpreter(const Bytecode& code, std::byte* const* buffers, const 
       blocking_(code.blocking),
       buffers_(buffers),
       arguments_(arguments),
-      scratch_((code.has_call ? own_scratch_ : per_thread<Scratch>()).reserve(code.scratch_bytes)),
+      memory_(std::exchange(per_thread<Scratch>(), {})),
+      scratch_(memory_.reserve(code.scratch_bytes)),
       extents_(blocking_.block) {
   results_.resize(code.steps.size());
   origin_.resize(extents_.size());
@@ -37,6 +42,7 @@ Interpreter::Interpreter(const Bytecode& code, std::byte* const* buffers, const 
 
 Interpreter::~Interpreter() {
   if (blocking_.streams) finish_streaming();
+  per_thread<Scratch>() = std::move(memory_);
 }
 
 void Interpreter::run_tiles(int64_t first, int64_t last) {
@@ -151,6 +157,7 @@ void Interpreter::seek_block(int64_t block) {
 
 /// After a tile's last block, this returns to its first and gives false.
 bool Interpreter::next_block() {
+  if (++blocks_done_ % blocks_between_polls == 0) poll_interrupt();
   bool moved = false;
   size_t axis = origin_.size();
   for (; axis > 0; --axis) {

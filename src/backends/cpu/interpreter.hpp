@@ -80,7 +80,9 @@ class Interpreter {
   const Blocking& blocking_;
   std::byte* const* buffers_;
   const uint64_t* arguments_;
-  Scratch own_scratch_;  ///< For a user's functor, which may itself call Strida on this thread.
+  /// The thread's own, taken away for the while, since a user's functor or a signal's handler may
+  /// call Strida.
+  Scratch memory_;
   std::byte* scratch_;
   SmallVector<Result, 32> results_;
   SmallVector<Accumulation, 2> accumulations_;
@@ -92,6 +94,7 @@ class Interpreter {
   IntList extents_;
   std::array<Box, 3> boxes_;  ///< For each level.
   uint64_t shape_ = 1;        ///< Rises whenever a block's extents change.
+  uint64_t blocks_done_ = 0;
 };
 
 }  // namespace strida::detail::cpu

@@ -7,6 +7,7 @@
 #include "backends/cpu/loops.hpp"
 #include "backends/cpu/routines.hpp"
 #include "backends/cpu/scalar_ops.hpp"
+#include "runtime/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int64_t longest_line = 256;
 constexpr int64_t points_in_a_scatter_task = 32 << 10;
+constexpr int64_t points_between_polls = 1 << 20;
 
 /// What one task does: a part of the nest, and of that only what goes to places in [low, high).
 struct Share {
@@ -48,9 +50,14 @@ void scatter_share(const Scattering& plan, const IndexReader& reader, std::byte*
   const int64_t step = plan.step;
 
   int64_t places[longest_line];
+  int64_t unpolled = 0;
   for (IntList point = filled(axis, 0);;) {
     for (int64_t done = 0; done < share.extents[axis]; done += longest_line) {
       const int64_t count = std::min(longest_line, share.extents[axis] - done);
+      if ((unpolled += count * run) > points_between_polls) {
+        unpolled = 0;
+        poll_interrupt();
+      }
       reader.read(buffers[0] + (share.offsets[0] + done * index_step) * size_of(reader.dtype),
                   index_step, count, places);
       const T* values = reinterpret_cast<T*>(buffers[1]) + share.offsets[1] + done * value_step;

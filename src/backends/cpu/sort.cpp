@@ -7,6 +7,7 @@
 #include "backends/cpu/blocking.hpp"
 #include "backends/cpu/routines.hpp"
 #include "core/per_thread.hpp"
+#include "runtime/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
@@ -14,6 +15,8 @@ namespace {
 
 /// About 50 microseconds of sorting.
 constexpr int64_t keys_in_a_task = 16 << 10;
+/// About a fifth of a second of it, during which no interrupt is seen.
+constexpr int64_t most_unbroken_keys = 16 << 20;
 /// Under this length, insertion is done before VQSort has started.
 constexpr int64_t shortest_vector_sort = 12;
 
@@ -38,7 +41,8 @@ void sort_with_threads(const Key* keys, Key* sorted, int64_t count) {
   constexpr int bin_bits = 13;
   constexpr size_t bins = size_t{1} << bin_bits;
   constexpr int64_t most_buckets = 64;  // More streams than this thrash the cache and the TLB.
-  const int64_t shares = std::min<int64_t>(threads_here(), count / keys_in_a_task);
+  const int64_t shares =
+      std::clamp<int64_t>(threads_here(), count / most_unbroken_keys, count / keys_in_a_task);
   const auto share = [&](int64_t i) {
     return std::span(keys + i * count / shares, keys + (i + 1) * count / shares);
   };
@@ -84,12 +88,13 @@ template <class Key>
 void sort_rows(std::byte* const* buffers, int64_t rows, int64_t length) {
   const auto* keys = reinterpret_cast<const Key*>(buffers[0]);
   auto* sorted = reinterpret_cast<Key*>(buffers[1]);
-  if (2 * rows <= threads_here() && length >= 8 * keys_in_a_task) {
+  if ((2 * rows <= threads_here() && length >= 8 * keys_in_a_task) ||
+      (length > most_unbroken_keys && Interruptible::current() != nullptr)) {
     for (int64_t row = 0; row < rows; ++row)
       sort_with_threads(keys + row * length, sorted + row * length, length);
     return;
   }
-  const int64_t tasks = task_count(std::min(rows, ceil_div(rows * length, keys_in_a_task)));
+  const int64_t tasks = std::min(rows, task_count(ceil_div(rows * length, keys_in_a_task)));
   run_tasks(tasks, [&](int64_t task) {
     for (int64_t row = task * rows / tasks; row < (task + 1) * rows / tasks; ++row) {
       std::copy_n(keys + row * length, length, sorted + row * length);
