@@ -9,11 +9,20 @@ namespace strida::detail::cpu {
 
 struct Blas;
 
-/// Whether OpenBLAS is there, and has a `gemm` for a dtype. It is loaded on first need.
+/// Whether OpenBLAS is there, has a `gemm` for a dtype, and has room to work. It is loaded on first
+/// need.
 bool blas_multiplies(DType dtype);
 
-/// Only if `blas_multiplies`.
-void blas_gemm(DType dtype, const Gemm& gemm, const std::byte* a, const std::byte* b, std::byte* c);
+// The rest are only for after `blas_multiplies` has held.
+
+/// How many of the threads wanted can be inside it at once. It may be 0.
+int blas_threads(int wanted);
+
+/// Whether it may share a product among threads of its own.
+bool blas_has_own_threads();
+
+/// Any number of threads may call it; some may wait.
+void blas_gemm(DType dtype, const Gemm& gemm, const void* a, const void* b, void* c);
 
 /// Sets how many threads OpenBLAS uses. That is one setting for the process, so the last scope to
 /// end puts back what the first found.
