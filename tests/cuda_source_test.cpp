@@ -1,4 +1,6 @@
 // The generated CUDA compiles, which NVRTC can show on a machine with no GPU.
+#include <climits>
+
 #include "backends/codegen/generate.hpp"
 #include "backends/cuda/compiler.hpp"
 #include "plan/explain.hpp"
@@ -15,6 +17,7 @@ std::string compile_for_hopper(const Expr& expr) {
   const detail::DeviceInfo device = {
       .kind = "cuda", .id = "cuda:0", .name = "", .argument_bytes = 4096};
   const detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
+  static const detail::cuda::Compiler compiler(90, INT_MAX);
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
     const detail::codegen::Generated generated =
@@ -23,7 +26,7 @@ std::string compile_for_hopper(const Expr& expr) {
       const std::string source =
           std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
       try {
-        EXPECT_TRUE(detail::cuda::compile(source + launch.source, 90).starts_with("\177ELF"));
+        EXPECT_TRUE(compiler.compile(source + launch.source).starts_with("\177ELF"));
       } catch (const st::DeviceError& error) {
         ADD_FAILURE() << error.what() << "\n" << launch.source;
       }

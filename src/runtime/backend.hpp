@@ -124,6 +124,9 @@ inline Queue& current_queue(Backend& backend) {
 struct PluginResult {
   std::vector<Backend*> devices;
   std::string problem;
+  /// Why some numbers name no device. The others keep theirs, so that they are the same as in other
+  /// libraries.
+  std::map<size_t, std::string> left_out;
 };
 
 /// The type of `strida_plugin_open`, a plug-in's one exported function. It returns false, touching

@@ -29,12 +29,17 @@ Backend& find_backend(const char* operation, std::string_view id) {
     fail<DeviceError>(operation, "'", id, "' is not a device: say cpu, cuda:N or sycl:N");
   }
   const PluginResult& found = plugin(known - plugin_kinds.begin());
-  if (found.devices.empty()) fail<DeviceError>(operation, id, " is not available: ", found.problem);
-  if (number >= found.devices.size()) {
-    fail<DeviceError>(operation, id, " is not available: the last ", kind, " device is ",
-                      found.devices.back()->info().id);
-  }
-  return *found.devices[number];
+  const auto refuse = [&](const auto&... cause) {
+    fail<DeviceError>(operation, id, " is not available: ", cause...);
+  };
+  if (kind != id && found.left_out.contains(number)) refuse(found.left_out.at(number));
+  if (found.devices.empty()) refuse(found.problem);
+  const auto named = std::ranges::find_if(found.devices, [&](const Backend* backend) {
+    return kind == id || backend->info().id == text(kind, ":", number);
+  });
+  if (named == found.devices.end())
+    refuse("the last ", kind, " device is ", found.devices.back()->info().id);
+  return **named;
 }
 
 }  // namespace

@@ -73,8 +73,15 @@ inline constexpr bool runs_on_device = is_marked_lambda<F> ||
                                        (std::is_class_v<F> && !is_on_host<F> &&
                                         !names_a_lambda<F>());
 
+// The annotation spares each thread a copy of the body. nvcc 12's default target is too old for it.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+#define STRIDA_GRID_CONSTANT __grid_constant__
+#else
+#define STRIDA_GRID_CONSTANT
+#endif
+
 template <class Body>
-__global__ void __launch_bounds__(256) run_body(const __grid_constant__ Body body) {
+__global__ void __launch_bounds__(256) run_body(const STRIDA_GRID_CONSTANT Body body) {
   body(blockIdx.x, threadIdx.x);
 }
 

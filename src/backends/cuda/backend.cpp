@@ -37,14 +37,20 @@ codegen::Limits limits_of(CUdevice device) {
           .has_warp_shuffles = true};
 }
 
+Compiler compiler_for(CUdevice device) {
+  int version = 0;
+  check("ask about the driver", driver().cuDriverGetVersion(&version));
+  return {10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          version / 1000};
+}
+
 class CudaBackend final : public codegen::CompilingBackend {
  public:
   CudaBackend(CUdevice device, int number)
       : CompilingBackend(info_of(device, number), limits_of(device)),
-        context_(device),
-        architecture_(10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                      attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
-        toolchain_(cuda::toolchain(architecture_)) {}
+        context_(device, number),
+        compiler_(compiler_for(device)) {}
 
   void* allocate(size_t bytes, Memory memory) override {
     const UseContext use(context_);
@@ -64,12 +70,21 @@ class CudaBackend final : public codegen::CompilingBackend {
   void deallocate(void* address, size_t /*bytes*/, Memory memory) noexcept override {
     try {
       const UseContext use(context_);
-      synchronize();
+      const OutsideCapture outside;
       check("free", memory == Memory::Device
                         ? driver().cuMemFree(reinterpret_cast<CUdeviceptr>(address))
                         : driver().cuMemFreeHost(address));
     } catch (const DeviceError&) {
       // The driver has shut down at exit, or the device has failed and its next use will say so.
+    }
+  }
+
+  bool can_wait() noexcept override {
+    try {
+      const UseContext use(context_);
+      return !is_legacy_stream_barred();
+    } catch (const DeviceError&) {
+      return true;  // There is no capture to spoil.
     }
   }
 
@@ -119,11 +134,9 @@ class CudaBackend final : public codegen::CompilingBackend {
   }
 
  private:
-  std::string toolchain() override { return toolchain_; }
+  std::string toolchain() override { return compiler_.name(); }
   std::string prelude() override { return std::string(cuda::prelude()); }
-  std::string compile(const std::string& source) override {
-    return cuda::compile(source, architecture_);
-  }
+  std::string compile(const std::string& source) override { return compiler_.compile(source); }
 
   void* load(const std::string& binary) override {
     const UseContext use(context_);
@@ -136,8 +149,7 @@ class CudaBackend final : public codegen::CompilingBackend {
   }
 
   Context context_;
-  int architecture_;
-  std::string toolchain_;
+  Compiler compiler_;
   QueueCommons commons_{*this, context_};
   Libraries libraries_{context_};
 };
@@ -148,9 +160,14 @@ void find_devices(PluginResult& result) {
   check("count the GPUs", driver().cuDeviceGetCount(&count));
   if (count == 0) result.problem = "the NVIDIA driver finds no GPU";
   for (int number = 0; number < count; ++number) {
-    CUdevice device = 0;
-    check("open the GPU", driver().cuDeviceGet(&device, number));
-    result.devices.push_back(new CudaBackend(device, number));
+    try {
+      CUdevice device = 0;
+      check("open the GPU", driver().cuDeviceGet(&device, number));
+      result.devices.push_back(new CudaBackend(device, number));
+    } catch (const DeviceError& error) {
+      result.left_out[number] = error.what();
+      if (result.problem.empty()) result.problem = error.what();
+    }
   }
 }
 

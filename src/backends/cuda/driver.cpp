@@ -39,11 +39,11 @@ UseContext::UseContext(Context& context) : api_(driver()) {
   check("select the GPU", api_.cuCtxGetCurrent(&current));
   if (current == wanted) return;
   check("select the GPU", api_.cuCtxSetCurrent(wanted));
-  previous_ = current;
+  if (current != nullptr || !context.is_first()) previous_ = current;
 }
 
 UseContext::~UseContext() {
-  if (previous_ != nullptr) api_.cuCtxSetCurrent(previous_);
+  if (previous_) api_.cuCtxSetCurrent(*previous_);
 }
 
 }  // namespace strida::detail::cuda

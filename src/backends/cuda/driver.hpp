@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <optional>
 
 #include "runtime/shared_library.hpp"
 
@@ -21,6 +22,7 @@ struct Driver {
   STRIDA_IMPORT(cuDevicePrimaryCtxGetState);
   STRIDA_IMPORT(cuDevicePrimaryCtxRetain);
   STRIDA_IMPORT(cuDeviceTotalMem);
+  STRIDA_IMPORT(cuDriverGetVersion);
   STRIDA_IMPORT(cuEventCreate);
   STRIDA_IMPORT(cuEventQuery);
   STRIDA_IMPORT(cuEventRecord);
@@ -66,22 +68,26 @@ inline void check(const char* operation, CUresult result) {
 /// A device's primary context, which the CUDA runtime also uses. It is made on first need.
 class Context {
  public:
-  explicit Context(CUdevice device) : device_(device) {}
+  Context(CUdevice device, int number) : device_(device), is_first_(number == 0) {}
   CUcontext get() {
     CUcontext known = context_.load(std::memory_order_acquire);
     return known != nullptr ? known : start();
   }
   /// Whether it has been started, by Strida or by anyone else.
   bool is_active() const;
+  /// Whether it is the one that the CUDA runtime takes on a thread that has chosen none.
+  bool is_first() const { return is_first_; }
 
  private:
   CUcontext start();
 
   CUdevice device_;
+  bool is_first_;
   std::atomic<CUcontext> context_{nullptr};
 };
 
-/// Makes a context current for a scope. A thread that had none keeps it, as with the CUDA runtime.
+/// Makes a context current for a scope. A thread that had none keeps the first GPU's, which changes
+/// nothing for it and saves time.
 class UseContext {
  public:
   explicit UseContext(Context& context);
@@ -93,7 +99,7 @@ class UseContext {
 
  private:
   const Driver& api_;
-  CUcontext previous_ = nullptr;
+  std::optional<CUcontext> previous_;
 };
 
 /// For a scope, allows calls that are no part of a graph, such as allocating, during a capture.

@@ -33,11 +33,13 @@ typedef uint4 words4;
 #define high_product_u64 __umul64hi
 
 // Each gives what was there before.
-#define HAS_FLOATING_ATOMICS 1
+#define HAS_FLOATING_ATOMICS (__CUDA_ARCH__ >= 600)
 #define add_atomically_u32 atomicAdd
 #define add_atomically_u64 atomicAdd
+#if HAS_FLOATING_ATOMICS
 #define add_atomically_f32 atomicAdd
 #define add_atomically_f64 atomicAdd
+#endif
 #define exchange_if_u32 atomicCAS
 #define exchange_if_u64 atomicCAS
 

@@ -81,6 +81,12 @@ void QueueCommons::release_orphans() {
   has_orphans_ = false;
 }
 
+bool is_legacy_stream_barred() {
+  CUstreamCaptureStatus ignored{};
+  return driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &ignored) ==
+         CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
 CudaQueue::CudaQueue(QueueCommons& commons) : commons_(commons), is_owned_(true) {
   const UseContext use(commons.context);
   check("make a stream", driver().cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
@@ -93,52 +99,55 @@ CudaQueue::~CudaQueue() {
   if (is_owned_) driver().cuStreamDestroy(stream_);
 }
 
+uint64_t CudaQueue::thread_number() {
+  static std::atomic<uint64_t> count{0};
+  thread_local const uint64_t own = ++count;
+  return own;
+}
+
 Ref<const Marker> CudaQueue::record() {
   const UseContext use(commons_.context);
   auto* marker = new CudaMarker(commons_);
   Ref<const Marker> owner(marker);
-  check("record an event", driver().cuEventRecord(marker->event, stream_));
+  check("record an event", driver().cuEventRecord(marker->event, stream()));
   return owner;
 }
 
 void CudaQueue::wait_for(const Marker& marker) {
   const UseContext use(commons_.context);
   check("order two streams",
-        driver().cuStreamWaitEvent(stream_, static_cast<const CudaMarker&>(marker).event, 0));
+        driver().cuStreamWaitEvent(stream(), static_cast<const CudaMarker&>(marker).event, 0));
 }
 
 void CudaQueue::drain() {
   const UseContext use(commons_.context);
   const OutsideCapture outside;
-  check("wait for the GPU", driver().cuStreamSynchronize(stream_));
+  check("wait for the GPU", driver().cuStreamSynchronize(stream()));
 }
 
 void CudaQueue::copy(void* to, const void* from, size_t bytes) {
   const UseContext use(commons_.context);
   check("copy", driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(to),
-                                       reinterpret_cast<CUdeviceptr>(from), bytes, stream_));
+                                       reinterpret_cast<CUdeviceptr>(from), bytes, stream()));
 }
 
 void CudaQueue::run_foreign(void (*launch)(const void*, void*), const void* context) {
   const UseContext use(commons_.context);  // The CUDA runtime launches on the current context.
   // In code built for per-thread default streams, null would mean that thread's.
-  launch(context, stream_ == nullptr ? CU_STREAM_LEGACY : stream_);
+  launch(context, stream() == nullptr ? CU_STREAM_LEGACY : stream());
 }
 
 NativeQueue::Capture CudaQueue::capture() {
   const UseContext use(commons_.context);
-  const CaptureInfo info(stream_);
+  const CaptureInfo info(stream());
   if (info.status == CU_STREAM_CAPTURE_STATUS_NONE) return {};
   // A stream's own flags cannot be read while it is being captured.
-  CUstreamCaptureStatus ignored{};
-  const CUresult legacy = driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &ignored);
-  return {.id = info.id + 1,
-          .is_behind_default_queue = legacy == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT};
+  return {.id = info.id + 1, .is_behind_default_queue = is_legacy_stream_barred()};
 }
 
 void CudaQueue::keep(const Storage& storage) {
   const UseContext use(commons_.context);
-  const CaptureInfo info(stream_);
+  const CaptureInfo info(stream());
   if (info.status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
     fail<DeviceError>("capture", "an earlier error has spoilt this stream's capture");
   }

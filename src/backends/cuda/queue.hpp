@@ -33,6 +33,10 @@ class QueueCommons {
   std::atomic<bool> has_orphans_{false};
 };
 
+/// Whether a blocking stream of the current context is being captured. The legacy stream would wait
+/// for it, so any use of that spoils the capture.
+bool is_legacy_stream_barred();
+
 class CudaQueue final : public NativeQueue {
  public:
   /// A new stream, which does not wait for the legacy default one.
@@ -43,7 +47,7 @@ class CudaQueue final : public NativeQueue {
   CudaQueue& operator=(const CudaQueue&) = delete;
   ~CudaQueue() override;
 
-  void* handle() override { return stream_; }
+  void* handle() override { return stream(); }
   bool is_borrowed() const override { return !is_owned_ && stream_ != nullptr; }
   Ref<const Marker> record() override;
   void wait_for(const Marker& marker) override;
@@ -54,9 +58,19 @@ class CudaQueue final : public NativeQueue {
   void keep(const Storage& storage) override;
 
  private:
+  /// `cudaStreamPerThread` is another stream on each thread. Any but the one that adopted it uses
+  /// the legacy stream, which is in order with them all.
+  CUstream stream() const {
+    return stream_ == CU_STREAM_PER_THREAD && thread_ != thread_number() ? CU_STREAM_LEGACY
+                                                                         : stream_;
+  }
+  /// Unlike a thread's id, it is never used again.
+  static uint64_t thread_number();
+
   QueueCommons& commons_;
   CUstream stream_ = nullptr;
   bool is_owned_;
+  uint64_t thread_ = thread_number();
 };
 
 }  // namespace strida::detail::cuda
