@@ -1,3 +1,4 @@
+#include <complex>
 #include <map>
 
 #include "support/harness.hpp"
@@ -240,6 +241,20 @@ TEST_P(Contractions, Tensordot) {
   EXPECT_ERROR(st::tensordot(a, b, 1), ShapeError, "axis 2 of shape (5, 6, 7) and axis 0");
   EXPECT_ERROR(st::tensordot(a, b, 4), ShapeError, "4 axes");
   EXPECT_ERROR(st::tensordot(a, b, {1, 1}, {0, 0}), ShapeError, "tensordot");
+}
+
+TEST_P(Contractions, MatmulTakesComplexValuesAlignedOnlyAsTheirParts) {
+  for (const DType dtype : {DType::Complex64, DType::Complex128}) {
+    const auto shifted = [&](const Shape& shape) {
+      const Tensor memory = st::empty({st::Layout(shape).size() + 1}, on(dtype));
+      return st::wrap(memory.imag().data<void>(), dtype, shape, device, [memory](void*) {});
+    };
+    const Tensor a = whole({3, 16, 16}, -3, 4, 1, dtype) * std::complex(1.0, 2.0);
+    const Tensor b = a(0);
+    const Tensor product = shifted(a.shape());
+    product.assign(st::matmul(shifted(b.shape()).assign(b), shifted(a.shape()).assign(a)));
+    EXPECT_TRUE(same(product, st::matmul(b, a)));
+  }
 }
 
 }  // namespace

@@ -22,7 +22,9 @@ Shape with_matrix(Shape stack, int64_t rows, int64_t columns) {
 Shape stack_of(const Expr& x) { return std::span(x.shape().data(), x.shape().size() - 2); }
 
 bool needs_a_copy(const Expr& x) {
-  return x.node().view && !takes_layout(Task::Type::Matmul, x.node().view->layout);
+  const View* view = x.node().view.get();
+  return view != nullptr && !(takes_layout(Task::Type::Matmul, view->layout) &&
+                              takes_address(Task::Type::Matmul, view->dtype, view->misalignment()));
 }
 
 /// An operand that has every stacking axis. One that must be copied is, before it is repeated.

@@ -62,6 +62,12 @@ struct Routine {
 /// Whether an operand or the result may have this layout. Every task takes a row-major one.
 bool takes_layout(Task::Type type, const Layout& layout);
 
+/// Whether a task can have elements at this address, given modulo any multiple of 16. cuBLAS needs
+/// complex ones aligned to their whole size.
+inline bool takes_address(Task::Type type, DType dtype, int misalignment) {
+  return type != Task::Type::Matmul || misalignment % size_of(dtype) == 0;
+}
+
 /// A box of points, outermost axis first, and some operands' strides over it.
 struct Nest {
   /// Drops the axes of length 1, and joins neighbours that every operand treats as one.

@@ -45,6 +45,7 @@ void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex, bool 
     return true;
   };
   if (node.view && !is_overwritten &&
+      takes_address(routine.task.type, node.dtype, node.view->misalignment()) &&
       add(Slot::Type::Leaf, vertex, Layout(node.shape, node.view->layout.strides()))) {
     return;
   }
@@ -80,6 +81,7 @@ std::optional<Step> plan_routine(const Dag& dag, Destination to, const Overwrite
   if (node.type != Node::Type::Routine) return std::nullopt;
   Routine routine{std::bit_cast<Task>(node.parameters[0]), {}};
   if (!takes_layout(routine.task.type, to.layout) ||
+      !takes_address(routine.task.type, to.dtype, to.misalignment) ||
       (to.dtype != node.dtype && to.dtype != compute_type(node.dtype))) {
     return std::nullopt;
   }
