@@ -69,6 +69,8 @@ strida_add_sycl_run(CompiledFromSource source,as-gpu 5
   Scatter.WritesAndAdds* Sorting.SortsRows* Take.Reports* Contractions.MatmulKeeps*)
 strida_add_sycl_run(WithoutFloat16 no-fp16 0 Arithmetic.EverySixteenBit*)
 strida_add_sycl_run(WithoutFloat16FromSource source,no-fp16 0 Arithmetic.EverySixteenBit*)
+strida_add_sycl_run(SmallGroups as-gpu,small-groups 2
+  RandomExpressions.* Reductions.FoldARepeated* Sorting.SortsRows* Scatter.KeepsTheLast*)
 
 # Strida's own kernels, where a library would otherwise do the work.
 foreach(kind IN ITEMS cpu cuda)

@@ -23,7 +23,7 @@ void* Tensor::address(const char* operation, bool for_writing, bool for_host) co
   if (storage.side == Side::Pageable) return elements.address;
   Queue& queue = current_queue(storage.backend);
   if (for_host && storage.side == Side::Pinned && !queue.is_capturing()) {
-    storage.uses.wait(elements.bytes, for_writing);
+    wait_for_host(elements, for_writing);
     storage.backend.check_fault();
   }
   lend(queue, elements, for_writing);

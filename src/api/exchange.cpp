@@ -40,7 +40,7 @@ void order_consumer(const View& view, std::optional<std::intptr_t> stream) {
                       device.kind() == "cuda" ? "none, -1, 1, 2 or a cudaStream_t" : "none or -1");
   }
   if (device.kind() != "cuda") {
-    view.storage->uses.wait(view.bytes, writes);
+    wait_for_host(view, writes);
     return device.backend().check_fault();
   }
   const Stream consumer =

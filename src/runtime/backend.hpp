@@ -43,6 +43,8 @@ struct DeviceInfo {
   size_t argument_bytes = 0;
   /// Neighbouring threads are the lanes of a core's vectors, and `line_lanes` can make a sub-group.
   bool threads_are_lanes = false;
+  /// The host may touch a block of shared memory while kernels use other parts of it.
+  bool shares_in_use = true;
   /// Its position among all that its own runtime lists.
   int native_number = 0;
 };

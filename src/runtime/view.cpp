@@ -65,6 +65,12 @@ View::View(Ref<const Storage> memory, DType type, Layout where, int64_t skip)
   bytes = byte_range(footprint());
 }
 
+void wait_for_host(const View& view, bool writes) {
+  const bool needs_all =
+      view.storage->memory == Memory::Shared && !view.backend().info().shares_in_use;
+  view.storage->uses.wait(needs_all ? UseLog::everything : view.bytes, writes || needs_all);
+}
+
 void check_distinct_elements(const char* operation, const View& target) {
   if (!may_overlap_itself(target.layout)) return;
   fail<Error>(operation, "the target's elements overlap each other, as in a broadcast: shape ",

@@ -63,6 +63,9 @@ struct View : Counted {
   mutable WriteLog::Reader reader;
 };
 
+/// Waits until the host may read a view's elements, or write them.
+void wait_for_host(const View& view, bool writes);
+
 /// Tells the expressions that have read any of its elements.
 inline void note_write(const View& target) { target.storage->writes.record(target); }
 

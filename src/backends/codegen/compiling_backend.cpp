@@ -1,5 +1,7 @@
 #include "backends/codegen/compiling_backend.hpp"
 
+#include <algorithm>
+
 #include "backends/codegen/disk_cache.hpp"
 #include "core/heap_bytes.hpp"
 #include "core/text.hpp"
@@ -76,14 +78,29 @@ void CompilingBackend::check_has(DType dtype) const {
                    " values: convert its operands to float32");
 }
 
+/// Halves the blocks until every function can be launched with its own.
+template <class Work>
+Generated CompilingBackend::generate_to_fit(const Work& work) {
+  for (Limits limits = limits_; limits.most_threads > 0;) {
+    Generated generated = generate(work, limits);
+    const auto refused = std::ranges::find_if(generated.launches, [&](const Launch& launch) {
+      return launch.threads > most_threads(find_function(launch.source));
+    });
+    if (refused == generated.launches.end()) return generated;
+    limits.most_threads =
+        std::min(limits.most_threads, power_of_two_for(refused->threads, 1024)) / 2;
+  }
+  fail<DeviceError>("launch", info().id, " allows a kernel too few threads in a block");
+}
+
 std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
   for (const Instruction& instruction : kernel.instructions) check_has(instruction.dtype);
-  return make_program(generate(kernel, limits_), kernel.buffers.size(), kernel.extents);
+  return make_program(generate_to_fit(kernel), kernel.buffers.size(), kernel.extents);
 }
 
 std::unique_ptr<Program> CompilingBackend::prepare(const Routine& routine) {
   check_has(routine.result().dtype);
-  return make_program(generate(routine, limits_), routine.operands.size(),
+  return make_program(generate_to_fit(routine), routine.operands.size(),
                       routine.result().layout.shape());
 }
 

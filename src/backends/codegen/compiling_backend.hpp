@@ -35,6 +35,9 @@ class CompilingBackend : public Backend {
   virtual std::string compile(const std::string& source) = 0;
   /// The function in a binary, which then stays loaded. Throws `DeviceError`.
   virtual void* load(const std::string& binary) = 0;
+  /// The most threads in a block of a loaded function, which its registers may make fewer than the
+  /// device's.
+  virtual int most_threads(void* /*function*/) { return limits_.most_threads; }
 
  private:
   struct Function {
@@ -43,6 +46,8 @@ class CompilingBackend : public Backend {
   };
 
   void check_has(DType dtype) const;
+  template <class Work>
+  Generated generate_to_fit(const Work& work);
   std::unique_ptr<Program> make_program(Generated generated, size_t buffer_count,
                                         const Shape& shape);
   void* find_function(const std::string& source);

@@ -15,6 +15,7 @@
 
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/sycl/compiler.hpp"
+#include "backends/sycl/listing.hpp"
 #include "backends/sycl/queue.hpp"
 #include "build_id.hpp"
 #include "core/text.hpp"
@@ -31,20 +32,22 @@ struct Settings {
     for (std::string_view rest = value == nullptr ? "" : value; !rest.empty();) {
       const std::string_view word = rest.substr(0, rest.find(','));
       rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-      bool* flag = word == "source"    ? &source
-                   : word == "no-fp64" ? &no_float64
-                   : word == "no-fp16" ? &no_float16
-                   : word == "as-gpu"  ? &as_gpu
-                                       : nullptr;
+      bool* flag = word == "source"         ? &source
+                   : word == "no-fp64"      ? &no_float64
+                   : word == "no-fp16"      ? &no_float16
+                   : word == "as-gpu"       ? &as_gpu
+                   : word == "small-groups" ? &small_groups
+                                            : nullptr;
       if (flag == nullptr)
         fail<DeviceError>("STRIDA_SYCL", "'", word,
-                          "' is not one of source, as-gpu, no-fp64 and no-fp16");
+                          "' is not one of source, as-gpu, small-groups, no-fp64 and no-fp16");
       *flag = true;
     }
   }
 
   bool source = false;
   bool as_gpu = false;
+  bool small_groups = false;
   bool no_float64 = false;
   bool no_float16 = false;
 };
@@ -62,11 +65,13 @@ DeviceInfo info_of(const sycl::device& device, size_t number, const Settings& se
       .id = text("sycl:", number),
       .name = name,
       .memory_bytes = device.get_info<facts::global_mem_size>(),
+      .largest_block = device.get_info<facts::max_mem_alloc_size>(),
       .is_gpu = device.is_gpu(),
       .argument_bytes = device.get_info<facts::max_parameter_size>(),
       .threads_are_lanes =
           threads_are_lanes(device, settings) &&
           std::ranges::count(device.get_info<facts::sub_group_sizes>(), line_lanes) != 0,
+      .shares_in_use = device.has(sycl::aspect::usm_atomic_shared_allocations),
       .native_number = static_cast<int>(std::find(all.begin(), all.end(), device) - all.begin())};
 }
 
@@ -228,23 +233,45 @@ class SyclBackend final : public codegen::CompilingBackend {
     });
   }
 
+  int most_threads(void* function) override {
+    constexpr size_t small_group = 64;
+    const size_t threads = guarded("load a kernel", *this, [&] {
+      return static_cast<sycl::kernel*>(function)
+          ->get_info<sycl::info::kernel_device_specific::work_group_size>(device_);
+    });
+    return static_cast<int>(
+        std::min<size_t>(threads, settings_.small_groups ? small_group : INT32_MAX));
+  }
+
   sycl::device device_;
   Settings settings_;
   std::once_flag started_;
   Session* session_ = nullptr;
 };
 
+Listed listing_of(const sycl::device& device) {
+  const sycl::backend driver = device.get_backend();
+  const bool takes_spirv =
+      driver == sycl::backend::opencl || driver == sycl::backend::ext_oneapi_level_zero;
+  Listed listed = {device.is_gpu(),
+                   takes_spirv && device.has(sycl::aspect::usm_device_allocations),
+                   static_cast<int>(driver),
+                   {}};
+  if (device.is_gpu() && device.has(sycl::aspect::ext_intel_device_info_uuid))
+    listed.uuid = device.get_info<sycl::ext::intel::info::device::uuid>();
+  return listed;
+}
+
 void find_devices(PluginResult& result) {
   const Settings settings;
-  std::vector<sycl::device> found = sycl::device::get_devices();
-  std::stable_partition(found.begin(), found.end(),
-                        [](const sycl::device& device) { return device.is_gpu(); });
-  for (const sycl::device& device : found) {
-    if (!device.has(sycl::aspect::usm_device_allocations)) continue;
-    result.devices.push_back(new SyclBackend(device, result.devices.size(), settings));
-  }
+  const std::vector<sycl::device> all = sycl::device::get_devices();
+  std::vector<Listed> listed(all.size());
+  std::ranges::transform(all, listed.begin(), listing_of);
+  for (const size_t i : choose_devices(listed))
+    result.devices.push_back(new SyclBackend(all[i], result.devices.size(), settings));
   if (!result.devices.empty()) return;
-  result.problem = "the SYCL runtime finds no device with unified shared memory";
+  result.problem =
+      "the SYCL runtime finds no OpenCL or Level Zero device with unified shared memory";
   // The first loader in a process serves it all, and Open MPI's hwloc brings in the system's.
   if (Dl_info loader{}; ::dladdr(reinterpret_cast<void*>(&clGetPlatformIDs), &loader) != 0) {
     result.problem +=
