@@ -78,6 +78,14 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
 }
 
+bool has_numpy_protocol(nb::handle object) {
+  // The type is asked first, since a property may copy a whole image.
+  return !object.is_type() &&
+         (nb::hasattr(object.type(), "__array__") ||
+          nb::hasattr(object.type(), "__array_interface__") || nb::hasattr(object, "__array__") ||
+          nb::hasattr(object, "__array_interface__"));
+}
+
 int64_t to_integer(nb::handle object) {
   const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -125,6 +133,10 @@ Scalar Number::scalar(std::optional<DType> meant_for) const {
 }
 
 bool Value::accepts(nb::handle object) {
+  return Operand::accepts(object) || has_numpy_protocol(object);
+}
+
+bool Operand::accepts(nb::handle object) {
   return as_array(object) != nullptr || is_python_number(object) || has_buffer(object) ||
          is_list(object);
 }

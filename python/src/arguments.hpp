@@ -26,6 +26,9 @@ bool is_python_number(nb::handle object);
 /// A list, a tuple or a range.
 bool is_list(nb::handle object);
 
+/// Whether it has `__array__` or `__array_interface__`, as a DataFrame or a Pillow image does.
+bool has_numpy_protocol(nb::handle object);
+
 /// An integer from anything with `__index__`. One beyond 64 bits saturates, so that it fails the
 /// check of its range.
 int64_t to_integer(nb::handle object);
@@ -46,7 +49,7 @@ struct Number {
   nb::object object;
 };
 
-/// A `Tensor`, a number, a list, or an object with the buffer protocol such as a NumPy array.
+/// A `Tensor`, a number, a list, or an object with the buffer protocol or one of NumPy's.
 struct Value {
   static constexpr auto name = nb::detail::const_name("TensorLike");
   static bool accepts(nb::handle object);
@@ -61,6 +64,12 @@ struct Value {
   Expr source(DType target) const;
 
   nb::object object;
+};
+
+/// The other side of an operator. What has only NumPy's protocols, such as a Series, is left to its
+/// own operators.
+struct Operand : Value {
+  static bool accepts(nb::handle object);
 };
 
 /// Two operands that promote together. If both are numbers they become arrays of default dtypes.

@@ -120,8 +120,8 @@ void bind_conversions(nb::module_& module) {
       "copy"_a = nb::none(),
       nb::sig("def asarray(obj: Nested, dtype: DTypeLike | None = None, *, "
               "device: Device | str | None = None, copy: bool | None = None) -> Tensor"),
-      "A tensor from numbers, nested sequences, or any array with the buffer protocol or "
-      "DLPack.\n\n"
+      "A tensor from numbers, nested sequences, or any array with the buffer protocol, DLPack,\n"
+      "`__array__` or `__array_interface__`.\n\n"
       "It shares an array's memory where it can. `copy=True` always copies, and `copy=False`\n"
       "raises ValueError rather than copy.");
   module.def(

@@ -86,7 +86,7 @@ void add_operator(nb::class_<Array>& type, const std::string& name, Binary funct
   const std::string signature = detail::text(
       "def __", name, "__(self, other: ", is_equality ? "object" : "TensorLike", ", /) -> Tensor");
   type.def(("__" + name + "__").c_str(),
-           [function](const Array& self, const Value& other) {
+           [function](const Array& self, const Operand& other) {
              return result(function(self.expr(), other.operand(self.dtype())));
            },
            nb::is_operator(), nb::sig(signature.c_str()));
@@ -97,12 +97,12 @@ void add_arithmetic(nb::class_<Array>& type, const std::string& name, const char
                     Binary function) {
   add_operator(type, name, function);
   type.def(("__r" + name + "__").c_str(),
-           [function](const Array& self, const Value& other) {
+           [function](const Array& self, const Operand& other) {
              return result(function(other.operand(self.dtype()), self.expr()));
            },
            nb::is_operator());
   type.def(("__i" + name + "__").c_str(),
-           [function, in_place](nb::typed<nb::object, Array> self, const Value& other) {
+           [function, in_place](nb::typed<nb::object, Array> self, const Operand& other) {
              auto& array = nb::cast<Array&>(self);
              array.update(in_place, function, [&] { return other.operand(array.dtype()); });
              return self;
@@ -129,13 +129,13 @@ void bind_operators(nb::class_<Array>& type) {
   add_arithmetic(type, "rshift", ">>=", bitwise_right_shift);
   type.def(
       "__divmod__",
-      [](const Array& self, const Value& other) {
+      [](const Array& self, const Operand& other) {
         return divmod(self.expr(), other.operand(self.dtype()));
       },
       nb::is_operator());
   type.def(
       "__rdivmod__",
-      [](const Array& self, const Value& other) {
+      [](const Array& self, const Operand& other) {
         return divmod(other.operand(self.dtype()), self.expr());
       },
       nb::is_operator());

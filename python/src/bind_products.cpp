@@ -54,15 +54,15 @@ void bind_convolution(nb::module_& module) {
 void bind_operator(nb::class_<Array>& tensor) {
   tensor.def(
       "__matmul__",
-      [](const Array& self, const Value& other) { return result(matmul(self.expr(), other)); },
+      [](const Array& self, const Operand& other) { return result(matmul(self.expr(), other)); },
       nb::is_operator());
   tensor.def(
       "__rmatmul__",
-      [](const Array& self, const Value& other) { return result(matmul(other, self.expr())); },
+      [](const Array& self, const Operand& other) { return result(matmul(other, self.expr())); },
       nb::is_operator());
   tensor.def(
       "__imatmul__",
-      [](nb::typed<nb::object, Array> self, const Value& other) {
+      [](nb::typed<nb::object, Array> self, const Operand& other) {
         nb::cast<Array&>(self).update(
             "@=", [](Expr a, Expr b) { return matmul(a, b); },  // NOLINT(performance-*)
             [&] { return other.operand(); });

@@ -38,8 +38,19 @@ nb::object nest(const std::vector<T>& values, std::span<const int64_t> shape, si
   return nb::borrow(list);
 }
 
-bool is_array_like(nb::handle object) {
+bool offers_memory(nb::handle object) {
   return PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
+}
+
+bool is_array_like(nb::handle object) {
+  if (PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr())) return false;
+  return offers_memory(object) || has_numpy_protocol(object);
+}
+
+/// NumPy's reading of an object that has one of its protocols.
+nb::object through_numpy(nb::handle object, std::optional<bool> copy) {
+  const nb::object asarray = nb::module_::import_("numpy").attr("asarray");
+  return copy == false ? asarray(object, "copy"_a = false) : asarray(object);
 }
 
 /// A copy of the items, since reading one may run code that changes a list.
@@ -187,6 +198,7 @@ Array converted(const char* operation, const Array& array, const Options& option
 Array to_array(nb::handle object, const Options& options, std::optional<bool> copy) {
   if (const Array* array = as_array(object)) return converted("asarray", *array, options, copy);
   if (!is_python_number(object) && is_array_like(object)) {
+    if (!offers_memory(object)) return to_array(through_numpy(object, copy), options, copy);
     // A JAX array on a GPU has the buffer protocol too, which raises.
     const bool is_on_host = !nb::hasattr(object, "__dlpack_device__") ||
                             object.attr("__dlpack_device__")()[0].equal(nb::int_(1));

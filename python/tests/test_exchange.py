@@ -212,3 +212,69 @@ def test_numpy_updates_its_own_array_in_place():
     a = view = np.zeros(2)
     a += st.ones(2)
     assert view.tolist() == [1, 1]
+
+
+class Frame:
+    """As a DataFrame: a sequence of its labels, and an array of its values."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __len__(self):
+        return len(self.values)
+
+    def __getitem__(self, label):
+        return range(self.values.shape[-1])[label]
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+    def __radd__(self, other):
+        return "its own sum"
+
+
+class Image:
+    def __init__(self, pixels):
+        self.pixels = pixels
+        self.__array_interface__ = pixels.__array_interface__
+
+
+@pytest.mark.parametrize("kind", [Frame, Image])
+def test_numpys_protocols_are_honoured(kind):
+    values = np.array([[10.0, 20, 30], [40, 50, 60]])
+    assert_same(st.asarray(kind(values)), values)
+    assert_same(st.asarray([kind(values), kind(values)]), [values, values])
+    assert_same(st.sum(kind(values), axis=0), [50.0, 70, 90])
+    x = st.zeros((3, 3))
+    x[kind(np.array([2, 0]))] = kind(values)
+    assert_same(x[:, 0], [40.0, 0, 10])
+    st.asarray(kind(values), copy=False)[0, 0] = 1
+    st.asarray(kind(values), copy=True)[0, 0] = 2
+    assert values[0, 0] == 1
+    with pytest.raises(TypeError, match="no dtype for a buffer"):
+        st.asarray(kind(np.array(["a"])))
+
+
+def test_an_operator_leaves_a_frame_to_its_own():
+    assert st.ones(2) + Frame(np.ones(2)) == "its own sum"
+
+
+def test_bools_are_true_for_any_byte_but_zero(device):
+    bytes_ = np.array([255, 0, 255, 255, 0], np.uint8)
+    m = placed(bytes_.view(bool))
+    assert (st.sum(m).item(), (~m).tolist()) == (3, [False, True, False, False, True])
+    assert st.nonzero(st.tile(m, (1000,)))[0].shape == (3000,)
+
+
+@pytest.mark.parametrize(
+    "there, back", [(np.asarray, st.asarray), (np.from_dlpack, st.from_dlpack)]
+)
+def test_a_long_chain_of_imports_is_freed(there, back):
+    first = np.ones(3)
+    gone = weakref.ref(first)
+    x = back(first)
+    del first
+    for _ in range(60_000):
+        x = back(there(x))
+    del x
+    assert gone() is None
