@@ -14,6 +14,7 @@ namespace {
 constexpr std::uint32_t major_version = 1;
 constexpr std::uint64_t read_only_flag = 1;
 constexpr std::uint64_t copied_flag = 2;
+constexpr auto complex_code = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
 
 struct Legacy {
   static constexpr const char* fresh = "dltensor";
@@ -87,6 +88,10 @@ Imported take_capsule(nb::handle capsule) {
     if (self->deleter != nullptr) with_gil_if_alive([&] { self->deleter(self); });
   };
   const nb::dlpack::dltensor& in = managed->tensor;
+  const size_t alignment = in.dtype.bits / (in.dtype.code == complex_code ? 16 : 8);
+  if (alignment > 1 &&
+      (reinterpret_cast<std::uintptr_t>(in.data) + in.byte_offset) % alignment != 0)
+    raise(PyExc_BufferError, "from_dlpack: the elements are not aligned, and so cannot be shared");
   Tensor tensor = detail::import_exchanged({in.data, in.device.device_type, in.device.device_id,
                                             in.dtype.code, in.dtype.bits, in.dtype.lanes},
                                            in.byte_offset, in.ndim, in.shape, in.strides,
@@ -95,7 +100,7 @@ Imported take_capsule(nb::handle capsule) {
   return {std::move(tensor), (flags & copied_flag) != 0};
 }
 
-nb::object ask_producer(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
+nb::dict arguments_for(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
   const nb::object place = object.attr("__dlpack_device__")();
   const auto type = static_cast<std::int32_t>(to_integer(place[0]));
   const auto number = static_cast<std::int32_t>(to_integer(place[1]));
@@ -109,24 +114,42 @@ nb::object ask_producer(nb::handle object, std::optional<Device> device, std::op
     arguments["dl_device"] = detail::dlpack_device(source);
   }
   if (const auto stream = dlpack_stream(source)) arguments["stream"] = *stream;
+  return arguments;
+}
+
+nb::object ask_producer(nb::handle object, const nb::dict& arguments, std::optional<bool> copy) {
+  const nb::object method = object.attr("__dlpack__");
+  const nb::tuple version = nb::make_tuple(major_version, 0);
   try {
-    return object.attr("__dlpack__")(**arguments,
-                                     "max_version"_a = nb::make_tuple(major_version, 0));
+    return copy ? method(**arguments, "max_version"_a = version, "copy"_a = *copy)
+                : method(**arguments, "max_version"_a = version);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return object.attr("__dlpack__")(**arguments);  // A producer from before there were versions.
+  // A producer that does not know of `copy`, or is from before there were versions.
+  return copy ? ask_producer(object, arguments, {}) : method(**arguments);
 }
 
-}  // namespace
-
-Imported from_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
-  const nb::object capsule = ask_producer(object, device, copy);
+Imported import_from(nb::handle object, const nb::dict& arguments, std::optional<bool> copy) {
+  const nb::object capsule = ask_producer(object, arguments, copy);
   if (PyCapsule_IsValid(capsule.ptr(), Versioned::fresh) != 0)
     return take_capsule<Versioned>(capsule);
   if (PyCapsule_IsValid(capsule.ptr(), Legacy::fresh) != 0) return take_capsule<Legacy>(capsule);
   raise(PyExc_BufferError, detail::text("from_dlpack: __dlpack__ of '", name_of_type(object),
                                         "' gave no unused DLPack capsule"));
+}
+
+}  // namespace
+
+Imported from_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
+  const nb::dict arguments = arguments_for(object, device, copy);
+  try {
+    return import_from(object, arguments, copy);
+  } catch (const nb::python_error& error) {
+    if (copy == false || !error.matches(PyExc_BufferError)) throw;
+  }
+  // What cannot be shared may yet be copied; and what the producer will not copy, Strida can.
+  return import_from(object, arguments, copy ? std::nullopt : std::optional(true));
 }
 
 nb::object to_dlpack(const Array& array, std::optional<std::intptr_t> stream,

@@ -278,3 +278,33 @@ def test_a_long_chain_of_imports_is_freed(there, back):
         x = back(there(x))
     del x
     assert gone() is None
+
+
+def test_from_dlpack_copies_what_it_cannot_share():
+    misaligned = np.frombuffer(bytearray(25), np.float64, offset=1)
+    field = np.zeros(3, [("flag", "u1"), ("value", "f8")])["value"]
+    for array in (misaligned, field):
+        array[:] = [1, 2, 3]
+        for copy in (True, None):
+            assert_same(st.from_dlpack(array, copy=copy), [1.0, 2, 3])
+        with pytest.raises(BufferError):
+            st.from_dlpack(array, copy=False)
+
+
+def test_from_dlpack_passes_copy_on_and_copies_for_a_producer_that_will_not():
+    class Producer:
+        asked = []
+        values = np.ones(2)
+
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __dlpack__(self, *, max_version=None, copy=None):
+            self.asked.append(copy)
+            if copy:
+                raise BufferError("it makes no copies")
+            return self.values.__dlpack__(max_version=max_version)
+
+    st.from_dlpack(Producer(), copy=False)[0] = 2
+    st.from_dlpack(Producer(), copy=True)[1] = 3
+    assert (Producer.asked, Producer.values.tolist()) == ([False, True, None], [2, 1])
