@@ -75,12 +75,28 @@ void bind_facts(nb::class_<Array>& type) {
 }
 
 void bind_views(nb::class_<Array>& type) {
-  type.def_prop_ro("T", &transposed, "A view with the axes in reverse order.")
-      .def_prop_ro(
-          "mT", [](const Array& self) { return self.mapped(matrix_transpose); },
-          "A view with the last two axes swapped.")
-      .def_prop_ro("real", &Array::real, "A view of the real parts.")
-      .def_prop_ro("imag", &Array::imag, "A view of the imaginary parts; zeros if there are none.")
+  const auto add_view = [&](const char* name, Array (*view_of)(const Array&), const char* doc) {
+    // `x.T += y` ends by setting the attribute, and must not raise once it has written.
+    const auto write = [view_of](const Array& self, const Value& value) {
+      set_item(view_of(self), nb::ellipsis(), value.object);
+    };
+    type.def_prop_rw(
+        name, [view_of](const Array& self) { return view_of(self); }, write, doc);
+  };
+  add_view("T", transposed, "A view with the axes in reverse order.");
+  add_view(
+      "mT", [](const Array& self) { return self.mapped(matrix_transpose); },
+      "A view with the last two axes swapped.");
+  add_view(
+      "real", [](const Array& self) { return self.real(); }, "A view of the real parts.");
+  type.def_prop_rw(
+          "imag", &Array::imag,
+          [](const Array& self, const Value& value) {
+            if (!detail::is_complex(self.dtype()))
+              fail<DTypeError>("imag", "a ", self.dtype(), " tensor has no imaginary parts to set");
+            set_item(self.imag(), nb::ellipsis(), value.object);
+          },
+          "A view of the imaginary parts; zeros if there are none.")
       .def("__getitem__", &get_item, nb::arg().none(),
            nb::sig("def __getitem__(self, key: Key, /) -> Tensor"),
            "NumPy's indexing. It gives a view unless the key has a list or an array in it.")

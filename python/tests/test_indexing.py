@@ -167,3 +167,21 @@ def test_a_bad_key_names_its_fault(key, error, words):
         x[key]
     with pytest.raises(error, match=words):
         x[key] = 1
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, st.fuse])
+def test_views_that_are_attributes_can_be_set(device, wrap):
+    def update(z, x):
+        z = z * 2
+        z.real += 1
+        z.imag = 5
+        x.T += z.real
+        x.mT *= 2
+        return z
+
+    x = st.zeros((2, 3))
+    z = wrap(update)(st.asarray([1 + 1j, 2 + 2j]), x)
+    assert_same(z, [3 + 5j, 5 + 5j])
+    assert_same(x, [[6.0] * 3, [10.0] * 3])
+    with pytest.raises(TypeError, match="no imaginary parts"):
+        x.imag = 1
