@@ -42,7 +42,9 @@ Tensor Array::outline() const {
 }
 
 Expr Array::expr() const {
-  return is_recorded() && !base_->is_stale ? recorded_expr() : Expr(tensor());
+  if (is_recorded() && !base_->is_stale) return recorded_expr();
+  note_read(tensor());
+  return tensor_;
 }
 
 const Tensor& Array::tensor() const {

@@ -4,11 +4,20 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include "runtime/interrupt.hpp"
+
 namespace strida::python {
 
 namespace nb = nanobind;
 
-/// Lets go of the GIL for its scope.
+/// Runs the handlers of any signals that have come, and throws what they raise.
+inline void check_signals() {
+  if (::gettid() != ::getpid()) return;  // Python runs them on its main thread alone.
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+/// Lets go of the GIL for its scope, in which Ctrl-C stops long work on the CPU.
 class ReleaseGil {
  public:
   ReleaseGil() = default;
@@ -25,6 +34,7 @@ class ReleaseGil {
   }
 
  private:
+  detail::Interruptible interruptible_{check_signals};
   PyThreadState* state_ = PyEval_SaveThread();
 };
 

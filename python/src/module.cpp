@@ -20,8 +20,9 @@ std::vector<Array> arrays_of(const char* operation, const nb::args& args) {
 namespace {
 
 void bind_evaluation(nb::module_& module) {
-  module.def("_enter_fused", &enter_fused);
-  module.def("_leave_fused", &leave_fused, "has_raised"_a);
+  module.def("_call_fused", &call_fused,
+             nb::sig("def _call_fused(function: collections.abc.Callable[..., object], args: "
+                     "tuple[object, ...], kwargs: dict[str, object], /) -> object"));
   module.def(
       "eval",
       [](const nb::typed<nb::object, Array>& x) {
@@ -37,10 +38,14 @@ void bind_evaluation(nb::module_& module) {
       .def_ro("kernels_launched", &Stats::kernels_launched)
       .def_ro("kernels_compiled", &Stats::kernels_compiled, "Cache hits are not counted.")
       .def_ro("bytes_allocated", &Stats::bytes_allocated, "Blocks from the pool are counted too.")
+      .def_ro("plans_made", &Stats::plans_made, "Calls for which their thread had no plan yet.")
+      .def_ro("kernels_loaded", &Stats::kernels_loaded, "Compiled, or read from the cache on disk.")
       .def("__repr__", [](const Stats& totals) {
         return detail::text("Stats(kernels_launched=", totals.kernels_launched,
                             ", kernels_compiled=", totals.kernels_compiled,
-                            ", bytes_allocated=", totals.bytes_allocated, ")");
+                            ", bytes_allocated=", totals.bytes_allocated,
+                            ", plans_made=", totals.plans_made,
+                            ", kernels_loaded=", totals.kernels_loaded, ")");
       });
   module.def("stats", &stats, "The totals so far. Subtract two readings to measure something.");
 }

@@ -6,6 +6,8 @@
 
 #include <strida/creation.hpp>
 
+#include "core/text.hpp"
+#include "exports.hpp"
 #include "graph/node.hpp"
 
 namespace strida::python {
@@ -20,7 +22,8 @@ constexpr int most_calls_in_a_graph = 1024;
 struct ThreadState {
   int depth = 0;
   int calls = 0;
-  std::vector<std::weak_ptr<const Tensor>> lent;
+  Exports lent;
+  bool has_read_lent = false;  ///< Since the last value was recorded.
 };
 thread_local ThreadState own;
 
@@ -30,19 +33,18 @@ std::list<Recorded*>& waiting() {
   return *list;
 }
 
-/// Finds the graphs that read a tensor's storage: any part of it, since the core's log of writes is
-/// exact only for the last few. It also goes by addresses, to see through two imports of one
-/// buffer.
+/// Finds the graphs that have a leaf whose view a test picks.
+template <class Test>
 class Readers {
  public:
-  explicit Readers(const Tensor& tensor) : view_(tensor.view()) {}
+  explicit Readers(Test test) : test_(std::move(test)) {}
 
   bool include(const Node& root) {
     std::vector<const Node*> stack = {&root};
     while (!stack.empty()) {
       const Node& node = *stack.back();
       const size_t height = stack.size();
-      bool reads = node.view && overlaps(*node.view);
+      bool reads = node.view && test_(*node.view);
       for (const Node* input : node.inputs) {
         const auto found = known_.find(input);
         if (found == known_.end()) stack.push_back(input);
@@ -56,13 +58,7 @@ class Readers {
   }
 
  private:
-  bool overlaps(const detail::View& other) const {
-    if (view_.storage.get() == other.storage.get()) return true;
-    if (!intersect(view_.bytes, other.bytes)) return false;
-    return may_overlap(view_.footprint(), other.footprint());
-  }
-
-  const detail::View& view_;
+  Test test_;
   std::unordered_map<const Node*, bool> known_;
 };
 
@@ -86,12 +82,16 @@ std::vector<Outcome> compute(const Batch& batch) {
   std::vector<Outcome> outcomes(batch.size());
   try {
     compute_together(batch, outcomes);
+  } catch (const nb::python_error&) {
+    throw;  // An interrupt.
   } catch (const std::exception&) {
     // One value's bad index must not lose the others.
     outcomes.assign(batch.size(), {});
     for (size_t i = 0; i < batch.size(); ++i) {
       try {
         outcomes[i].result = eval(batch[i]->value);
+      } catch (const nb::python_error&) {
+        throw;
       } catch (const std::exception&) {
         outcomes[i].failure = std::current_exception();
       }
@@ -100,13 +100,30 @@ std::vector<Outcome> compute(const Batch& batch) {
   return outcomes;
 }
 
+/// After an interrupt, a thread's values wait until they are needed.
+void put_off() {
+  for (Recorded* recorded : waiting()) {
+    if (recorded->thread == std::this_thread::get_id()) recorded->thread = {};
+  }
+}
+
 void run(const Batch& batch) {
   // Dropping a graph may run Python code, so that waits until all is in order again.
   std::vector<Expr> spent;
   const auto running = std::make_shared<std::mutex>();
   const std::lock_guard lock(*running);
-  for (const auto& recorded : batch) recorded->running = running;
-  const std::vector<Outcome> outcomes = without_gil([&] { return compute(batch); });
+  for (const auto& recorded : batch) {
+    recorded->running = running;
+    recorded->runner = std::this_thread::get_id();
+  }
+  std::vector<Outcome> outcomes;
+  try {
+    outcomes = without_gil([&] { return compute(batch); });
+  } catch (...) {
+    for (const auto& recorded : batch) recorded->running = nullptr;
+    put_off();
+    throw;
+  }
   for (size_t i = 0; i < batch.size(); ++i) {
     Recorded& recorded = *batch[i];
     recorded.result = outcomes[i].result;
@@ -131,11 +148,23 @@ void settle_those(const MakeTest& make_test) {
     for (Recorded* recorded : waiting()) {
       if (!is_wanted(*recorded)) continue;
       batch.push_back(recorded->shared_from_this());
-      if (recorded->running) busy = recorded->running;
+      if (!recorded->running) continue;
+      if (recorded->runner == std::this_thread::get_id())
+        detail::fail<Error>(
+            "fuse", "a signal's handler needs a value that the interrupted call is computing");
+      busy = recorded->running;
     }
     if (batch.empty()) return;
     if (!busy) return run(batch);
     without_gil([&] { const std::lock_guard wait(*busy); });
+  }
+}
+
+void leave_after(const nb::python_error& raised) {
+  try {
+    raised.matches(PyExc_KeyboardInterrupt) ? put_off() : settle();
+  } catch (const Error&) {
+    // The function's own exception goes first. A value that failed raises when it is used.
   }
 }
 
@@ -150,25 +179,30 @@ Recorded::~Recorded() {
 
 bool is_recording() { return own.depth > 0; }
 
-void enter_fused() { ++own.depth; }
-
-void leave_fused(bool has_raised) {
-  if (--own.depth > 0) return;
-  own.lent.clear();
+nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
+  ++own.depth;
+  nb::object result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
+  if (--own.depth == 0) own.lent.clear();
+  if (result.is_valid()) {
+    if (own.depth == 0) settle();
+    return result;
+  }
   try {
-    settle();
-  } catch (const Error&) {
-    // The function's own exception goes first. A value that failed raises when it is used.
-    if (!has_raised) throw;
+    throw nb::python_error();
+  } catch (const nb::python_error& raised) {
+    if (own.depth == 0) leave_after(raised);
+    throw;
   }
 }
 
+void note_read(const Tensor& tensor) {
+  if (!own.lent.empty() && own.lent.include(tensor.view())) own.has_read_lent = true;
+}
+
 void note_recorded(const Recorded& recorded) {
-  std::erase_if(own.lent, [](const auto& tensor) { return tensor.expired(); });
-  const bool may_change = std::ranges::any_of(own.lent, [&](const auto& weak) {
-    const auto tensor = weak.lock();
-    return tensor && Readers(*tensor).include(recorded.value.node());
-  });
+  const auto is_lent = [](const detail::View& view) { return own.lent.include(view); };
+  const bool may_change =
+      std::exchange(own.has_read_lent, false) && Readers(is_lent).include(recorded.value.node());
   if (may_change || ++own.calls >= most_calls_in_a_graph) settle();
 }
 
@@ -179,7 +213,7 @@ void note_written() {
 }
 
 void note_lent(const std::shared_ptr<const Tensor>& tensor) {
-  if (is_recording()) own.lent.push_back(tensor);
+  if (is_recording()) own.lent.add(tensor);
 }
 
 void settle(std::thread::id thread) {
@@ -188,8 +222,13 @@ void settle(std::thread::id thread) {
 }
 
 void settle_readers(const Tensor& tensor) {
+  // An export reaches any part of its storage, and two imports of one buffer share only addresses.
+  const auto is_reached = [&view = tensor.view()](const detail::View& other) {
+    return view.storage.get() == other.storage.get() ||
+           (intersect(view.bytes, other.bytes) && may_overlap(view.footprint(), other.footprint()));
+  };
   settle_those([&] {
-    return [readers = Readers(tensor)](const Recorded& recorded) mutable {
+    return [readers = Readers(is_reached)](const Recorded& recorded) mutable {
       return readers.include(recorded.value.node());
     };
   });

@@ -32,21 +32,26 @@ struct Recorded : std::enable_shared_from_this<Recorded> {
   Tensor result;
   std::exception_ptr failure;
 
+  /// No thread, once an interrupt has come. It is then computed only when it is needed.
   std::thread::id thread = std::this_thread::get_id();
   /// Whether a write may have done some of its work already. If so it is computed before its next
   /// use, or a loop that writes out each step would start from the first every time.
   bool is_stale = false;
   /// Set while a thread computes it, and locked by that thread.
   std::shared_ptr<std::mutex> running;
+  std::thread::id runner;
   std::list<Recorded*>::iterator place;
 };
 
 /// Whether this thread is inside a fused function.
 bool is_recording();
 
-/// Around a fused function. Leaving the outermost computes what it has left alive.
-void enter_fused();
-void leave_fused(bool has_raised);
+/// Calls a fused function. Leaving the outermost computes what it has left alive. No Python code
+/// lies between entering and leaving, where an interrupt could part them.
+nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs);
+
+/// Called when a tensor goes into an expression.
+void note_read(const Tensor& tensor);
 
 /// Called after a value is recorded or changed. It computes the value if that cannot wait.
 void note_recorded(const Recorded& recorded);

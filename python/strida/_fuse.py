@@ -1,6 +1,6 @@
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from . import _core
 
@@ -18,13 +18,6 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def fused(*args: P.args, **kwargs: P.kwargs) -> R:
-        _core._enter_fused()
-        try:
-            result = function(*args, **kwargs)
-        except BaseException:
-            _core._leave_fused(has_raised=True)
-            raise
-        _core._leave_fused(has_raised=False)
-        return result
+        return cast(R, _core._call_fused(function, args, kwargs))
 
     return fused
