@@ -127,6 +127,24 @@ void bind_devices(nb::module_& module) {
   module.def("set_threads", &set_threads, "count"_a, nb::call_guard<ReleaseGil>(),
              "Sets how many threads CPU kernels use. 0 restores the default.");
   module.def("threads", &threads, "How many threads CPU kernels use.");
+  module.def(
+      "release_memory",
+      [](const MaybeDevice& device) {
+        const std::optional<Device> chosen = given(device);
+        without_gil([&] { chosen ? release_memory(*chosen) : release_memory(); });
+      },
+      "device"_a = nb::none(),
+      "Gives back the freed memory that is kept for reuse: one device's, or that of all.");
+  module.def(
+      "set_pool_limit",
+      [](const DeviceLike& device, std::optional<size_t> bytes) {
+        without_gil([&, chosen = device.get()] { set_pool_limit(chosen, bytes); });
+      },
+      "device"_a, "bytes"_a.none(),
+      "Sets how much freed memory a device keeps. None restores the default.");
+  module.def(
+      "pooled_bytes", [](const DeviceLike& device) { return pooled_bytes(device.get()); },
+      "device"_a, "How much freed memory a device is keeping now.");
 }
 
 }  // namespace strida::python

@@ -185,3 +185,17 @@ st.sum(y, axes=0)
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     lines = [line.split(":")[1] for line in said.stdout.splitlines() if ": error" in line]
     assert lines == ["12", "13"], said.stdout + said.stderr
+
+
+def test_the_pool_can_be_capped_and_emptied(device):
+    st.release_memory()
+    st.ones(1 << 20)
+    assert st.pooled_bytes(device) == 8 << 20
+    st.set_pool_limit(device, 1 << 20)
+    st.ones(1 << 20)
+    assert st.pooled_bytes(device) == 0
+    st.set_pool_limit(device, None)
+    st.ones(1 << 20)
+    assert st.pooled_bytes(device) == 8 << 20
+    st.release_memory(device)
+    assert st.pooled_bytes(device) == 0
