@@ -5,6 +5,7 @@ import pytest
 import strida as st
 
 pytest.register_assert_rewrite("support")
+os.environ["STRIDA_VERIFY"] = "1"
 
 
 @pytest.fixture(params=["cpu", "cuda", "sycl"])

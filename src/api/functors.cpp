@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "ir/simplify.hpp"
 #include "ir/strided.hpp"
+#include "ir/verify.hpp"
 #include "plan/pieces.hpp"
 #include "runtime/counters.hpp"
 #include "runtime/registry.hpp"
@@ -123,6 +124,7 @@ Kernel transform_kernel(const View& target, std::span<const TransformInput> inpu
        static_cast<int>(inputs.size())}};
   kernel.in_place = operands.in_place;
   arrange_axes(kernel);
+  if (is_verifying()) verify(kernel);
   return kernel;
 }
 

@@ -7,9 +7,11 @@
 
 #include "core/overlap_index.hpp"
 #include "core/text.hpp"
+#include "graph/verify.hpp"
 #include "ir/analysis.hpp"
 #include "ir/simplify.hpp"
 #include "ir/strided.hpp"
+#include "ir/verify.hpp"
 #include "plan/fusion.hpp"
 #include "plan/routines.hpp"
 
@@ -240,7 +242,15 @@ class Planner {
 }  // namespace
 
 Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device) {
-  return Planner(trace, outputs, device).run();
+  if (!is_verifying()) return Planner(trace, outputs, device).run();
+  std::vector<const Node*> roots;
+  for (const Output& output : outputs) roots.push_back(output.value);
+  verify(roots);
+  Plan plan = Planner(trace, outputs, device).run();
+  for (const Step& step : plan.steps) {
+    if (!step.routine) verify(step.kernel);
+  }
+  return plan;
 }
 
 }  // namespace strida::detail

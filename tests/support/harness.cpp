@@ -7,6 +7,13 @@
 #include <numeric>
 #include <random>
 
+namespace {
+
+// Before any test, and for the processes that they start.
+[[maybe_unused]] const int verifying = ::setenv("STRIDA_VERIFY", "1", 1);
+
+}  // namespace
+
 std::vector<std::string> accelerator_ids() { return {"cuda:0", "sycl:0"}; }
 
 std::vector<std::string> device_ids() {

@@ -6,6 +6,7 @@
 #include "backends/codegen/schedules.hpp"
 #include "core/text.hpp"
 #include "ir/simplify.hpp"
+#include "ir/verify.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -88,6 +89,7 @@ Generated generate_fold(const Kernel& kernel, const Limits& limits) {
   if (scan != absent) reducing.instructions[scan].type = Instruction::Type::Reduce;
   result.launches.push_back(write_fold(reducing, teams, Part::Partials));
   const Kernel second = (scan == absent ? joining_kernel : carrying_kernel)(kernel, teams.splits);
+  if (is_verifying()) verify(second);
   result.launches.push_back(
       write_fold(second, Teams(second, Analysis(second), limits, false), Part::Whole));
   if (scan != absent) result.launches.push_back(write_fold(kernel, teams, Part::Whole));
