@@ -90,4 +90,20 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
   }
 }
 
+TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {
+  using detail::Task;
+  const st::Layout line(Shape{100});
+  const detail::Routine routine = {
+      {Task::Type::ScatterAdd},
+      {{DType::Int64, line}, {DType::Float64, line}, {DType::Float64, line}}};
+  // No NVRTC of version 13 has so old an architecture, so its preprocessor is told of one.
+  const std::string source =
+      std::string(
+          "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 520\n#define atomicAdd refuses_doubles\n")
+          .append(detail::cuda::prelude())
+          .append(detail::codegen::shared_prelude())
+          .append(generate(routine, detail::codegen::Limits{}).launches[0].source);
+  EXPECT_TRUE(detail::cuda::Compiler(90, INT_MAX).compile(source).starts_with("\177ELF"));
+}
+
 }  // namespace

@@ -103,8 +103,6 @@ class Installation : public testing::TestWithParam<std::string> {
 };
 INSTANTIATE_TEST_SUITE_P(Of, Installation, testing::Values("cuda", "sycl"), name_of_device);
 
-#define EXPECT_SAYS(output, words) EXPECT_PRED_FORMAT2(testing::IsSubstring, words, output)
-
 TEST_P(Installation, APluginThatIsMissingOrDamagedIsNamed) {
   EXPECT_SAYS(run(), "is not available: Strida was built without its " + GetParam() + " plug-in");
   write_file(folder / plugin_name(), "not a library");

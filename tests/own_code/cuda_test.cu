@@ -15,11 +15,10 @@
 
 namespace cuda_test {
 
-/// Spins until `flags[0]` is set. After five seconds it gives up, and says so in `flags[1]`.
+/// Spins until `flags[0]` is set. After about five seconds it gives up, and says so in `flags[1]`.
 __global__ void hold(volatile int* flags) {
-  for (int waited = 0; flags[0] == 0; ++waited) {
-    __nanosleep(100000);
-    if (waited == 50000) {
+  for (const long long start = clock64(); flags[0] == 0;) {
+    if (clock64() - start > 10'000'000'000) {
       flags[1] = 1;
       return;
     }
@@ -300,6 +299,51 @@ TEST_P(Cuda, AGraphMayBranchAndLetsGoOfItsTensorsWhenItIsDestroyed) {
     device.synchronize();
   }
   EXPECT_TRUE(deleted);
+}
+
+TEST_P(Cuda, FreeingABlockSpoilsNoOtherThreadsCapture) {
+  constexpr int64_t bytes = 1 << 30;
+  const auto free_bytes = [] {
+    size_t free = 0;
+    size_t total = 0;
+    cudaMemGetInfo(&free, &total);
+    return static_cast<int64_t>(free);
+  };
+  const Tensor rows = st::zeros({2, 2}, on());
+  const auto span = rows.span<float, 2>();
+  st::set_pool_limit(device, 0);
+  for (const unsigned flags : {cudaStreamDefault, cudaStreamNonBlocking}) {
+    cudaStream_t own = nullptr;
+    cudaGraph_t graph = nullptr;
+    ASSERT_CUDA(cudaStreamCreateWithFlags(&own, flags));
+    Tensor block = st::ones({bytes / 4}, on());
+    Tensor pinned = st::ones({1000}, {.device = device, .memory = st::Memory::Pinned});
+    const int64_t before = free_bytes();
+    ASSERT_CUDA(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
+    cuda_test::add_row_numbers<<<2, 2, 0, own>>>(span);
+    std::thread([&] { block = Tensor(); }).join();
+    pinned = Tensor();
+    EXPECT_EQ(cudaStreamEndCapture(own, &graph), cudaSuccess);
+    st::release_memory(device);
+    EXPECT_GT(free_bytes() - before, bytes / 2);
+    cudaGraphDestroy(graph);
+    cudaStreamDestroy(own);
+  }
+  st::set_pool_limit(device, std::nullopt);
+}
+
+TEST_P(Cuda, AThreadWaitsForAKernelOnAnothersPerThreadStream) {
+  const Gate gate;
+  const Tensor t = st::zeros({2, 2}, {.device = device, .memory = st::Memory::Shared});
+  const st::UseStream use(st::adopt_cuda_stream(cudaStreamPerThread, device));
+  const auto span = t.device_span<float, 2>();
+  cuda_test::add_row_numbers<<<2, 2, 0, cudaStreamPerThread>>>(span);
+  gate.close(cudaStreamPerThread);
+  cuda_test::add_row_numbers<<<2, 2, 0, cudaStreamPerThread>>>(span);
+  std::thread reader([&] { EXPECT_EQ(t.data<const float>()[3], 2); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  gate.open();
+  reader.join();
 }
 
 TEST_P(Cuda, ALambdaRunsWhereItIsMarkedFor) {
