@@ -21,6 +21,10 @@ target_link_libraries(strida_tests PRIVATE
   strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
   PkgConfig::STRIDA_SIMD)
 target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
+set(STRIDA_OPENMP_OPENBLAS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/libopenblas.so.0"
+    CACHE FILEPATH "A build of OpenBLAS on OpenMP, to test beside the usual one")
+set_source_files_properties(fault_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS "STRIDA_OPENMP_OPENBLAS=\"${STRIDA_OPENMP_OPENBLAS}\"")
 set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES
   COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 

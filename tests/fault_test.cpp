@@ -1,7 +1,10 @@
 // Faults from outside: memory that runs out, and parts of the installation that are wrong.
+#include <bit>
 #include <filesystem>
 
+#include "backends/sycl/listing.hpp"
 #include "build_id.hpp"
+#include "runtime/host_memory.hpp"
 #include "support/harness.hpp"
 #include "support/probe.hpp"
 
@@ -45,6 +48,25 @@ TEST_P(Faults, ATemporaryThatDoesNotFitLeavesTheTargetAlone) {
   EXPECT_HOLDS(target, {0, 1, 2, 3});
 }
 
+TEST_P(Faults, AnAssignmentThatRunsOutOfMemoryLogsWhatItWrote) {
+  // Its addresses are beyond all others, and are never reached: the copy that it needs does not
+  // fit.
+  const Tensor vast = st::wrap(std::bit_cast<float*>(int64_t{1} << 56),
+                               Shape{int64_t{1} << (on_cpu() ? 48 : 38)}, device);
+  const Tensor direct = counting({3});
+  const Tensor staged = counting({3});
+  const Expr old_direct = direct + 0;
+  const Expr old_staged = staged + 0;
+  EXPECT_ERROR(st::assign({{direct, 7}, {staged, staged.flip()}, {vast, vast.flip()}}), OutOfMemory,
+               device.kind() == "sycl" ? "and allocates at most" : "no room");
+  EXPECT_HOLDS(old_staged, {0, 1, 2});
+  if (holds(direct, {0, 1, 2})) {
+    EXPECT_HOLDS(old_direct, {0, 1, 2});
+  } else {
+    EXPECT_ERROR(st::eval(old_direct), Error, "was overwritten");
+  }
+}
+
 TEST_P(Faults, EveryOpTakesAnEmptyAxisAfterThePoolHeldOtherValues) {
   st::full({1 << 16}, 9.0F, on());
   const Tensor x = st::zeros({2, 0, 3}, on());
@@ -77,11 +99,61 @@ TEST_P(WholeProcess, ThePoolGivesBackItsCacheAndWorkGoesOn) {
   const std::string output = probe("STRIDA_DEVICE=" + device.id(), "exhaust");
   EXPECT_TRUE(output.starts_with("allocate: no room for ")) << output;
   EXPECT_NE(output.find("bytes) on " + device.id() + ", which has "), std::string::npos) << output;
-  EXPECT_TRUE(output.ends_with("in all\nthen 7\nstatus 0")) << output;
+  EXPECT_TRUE(output.ends_with("\nthen 7\nstatus 0")) << output;
+  EXPECT_SAYS(output, on_cpu() ? "in all, of which the limits of this process allow" : "in all\n");
 }
 
 TEST_P(WholeProcess, AMillionMixedCallsHoldMemoryFlat) {
   EXPECT_EQ(probe("STRIDA_DEVICE=" + device.id(), "churn"), "flat\nstatus 0");
+}
+
+TEST(WholeProcessOnTheCpu, ThePoolKeepsWithinItsLimitsAndCanBeEmptied) {
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "pool"), "full, released, within -d, within -v\nstatus 0");
+}
+
+TEST(WholeProcessOnTheCpu, ThePlansOfAGrowingConcatenationStayInBounds) {
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "concat"), "24003 in bounds\nstatus 0");
+}
+
+TEST(WholeProcessOnTheCpu, OpenBlasTakesAnyNumberOfThreads) {
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "many-threads"), "400 400\nstatus 0");
+}
+
+TEST(WholeProcessOnTheCpu, AProductEndsWhereOpenBlasHasNoRoom) {
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room"), "600 600\n100 100\nstatus 0");
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room-later"), "8 8\n600 600\n100 100\nstatus 0");
+}
+
+TEST(WholeProcessOnTheCpu, EachBuildOfOpenBlasWorksAfterAFork) {
+  const std::string expected = "600 600\n300 300\n600 600\n300 300\nstatus 0";
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "fork"), expected);
+  if (!fs::exists(STRIDA_OPENMP_OPENBLAS)) GTEST_SKIP() << "there is no OpenMP build to try";
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu STRIDA_OPENBLAS=" STRIDA_OPENMP_OPENBLAS, "fork"), expected);
+}
+
+TEST(ControlGroups, TheLeastLimitAboveTheProcessCounts) {
+  const TemporaryFolder root;
+  const auto limit_with = [&](const std::string& path, const std::string& content) {
+    fs::create_directories(fs::path(root / path).parent_path());
+    write_file(root / path, content + "\n");
+    return st::detail::cgroup_memory_limit(root.path()).value_or(0);
+  };
+  EXPECT_EQ(limit_with("proc/self/cgroup", "5:cpu,cpuacct:/other\n4:memory:/old\n0::/jobs/a:b"), 0);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/jobs/a:b/memory.max", "max"), 0);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/other/memory.max", "1"), 0);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/memory.max", "9000"), 9000);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/jobs/memory.max", "8000"), 8000);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/jobs/a:b/memory.high", "7000"), 7000);
+  EXPECT_EQ(limit_with("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "6000"), 6000);
+}
+
+TEST(SyclListing, HasEachGpuOnceAndFirst) {
+  using Uuid = std::array<unsigned char, 16>;
+  const std::vector<st::detail::sycl_backend::Listed> all = {
+      {false, true, 1, {}}, {true, true, 2, Uuid{1}}, {true, true, 2, Uuid{2}},
+      {true, false, 3, {}}, {true, true, 1, Uuid{2}}, {true, true, 1, Uuid{1}},
+      {true, true, 1, {}}};
+  EXPECT_EQ(choose_devices(all), (std::vector<size_t>{1, 2, 6, 0}));
 }
 
 /// The library in a folder of its own, beside which a test puts what it likes.

@@ -1,5 +1,7 @@
 // A whole program, for the tests that need a process of their own.
+#include <malloc.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -30,13 +32,23 @@ struct Global {
 /// The process's address space, and how much of it is in memory.
 struct Footprint {
   Footprint() {
-    std::ifstream("/proc/self/statm") >> mapped >> resident;
-    mapped *= ::getpagesize();
-    resident *= ::getpagesize();
+    long other = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> resident >> other >> other >> other >> data;
+    for (long* pages : {&mapped, &resident, &data}) *pages *= ::getpagesize();
   }
   long mapped = 0;
   long resident = 0;
+  long data = 0;
 };
+
+/// Sets `ulimit -v` or `ulimit -d` to leave this much more room.
+void limit_memory(long spare_bytes, int resource = RLIMIT_AS) {
+  const Footprint now;
+  const auto most =
+      static_cast<rlim_t>((resource == RLIMIT_AS ? now.mapped : now.data) + spare_bytes);
+  const rlimit limit = {most, most};
+  ::setrlimit(resource, &limit);
+}
 
 void work_in_both_precisions(st::Device device) {
   const st::Tensor t =
@@ -52,6 +64,78 @@ void multiply(st::Device device) {
   std::printf("%g\n", st::matmul(ones, ones).at<double>(1, 2));
 }
 
+void print_product(const st::Shape& shape) {
+  const st::Tensor ones = st::ones(shape);
+  const st::Tensor product = st::matmul(ones, ones);
+  std::printf("%g %g\n", st::min(product).item<double>(), st::max(product).item<double>());
+  std::fflush(stdout);
+}
+
+void multiply_on_many_threads(st::Device /*device*/) {
+  st::set_threads(256);
+  print_product({400, 400, 400});
+}
+
+void multiply_after_fork(st::Device /*device*/) {
+  st::set_threads(2);
+  for (const bool is_parent : {true, false}) {
+    if (!is_parent && ::fork() != 0) break;
+    ::alarm(60);
+    print_product({600, 600});
+    print_product({16, 300, 300});
+  }
+  ::wait(nullptr);
+}
+
+/// With the limit set before OpenBLAS has loaded, or after.
+void multiply_in_little_room(bool is_loaded) {
+  ::alarm(60);
+  st::set_threads(4);
+  if (is_loaded) print_product({8, 8});
+  limit_memory(100 << 20);
+  print_product({600, 600});
+  print_product({100, 100});
+}
+
+/// Frees blocks of many sizes under each kind of limit, and then asks for them back.
+void fill_the_pool(st::Device device) {
+  const auto free_many = [] {
+    for (long megabytes = 1; megabytes <= 40; ++megabytes) st::ones({megabytes << 18});
+  };
+  const auto kept = [&] { return static_cast<long>(st::pooled_bytes(device) >> 20); };
+  st::ones({1 << 20});  // So that the threads are there already.
+  st::release_memory();
+  const long start = Footprint().resident;
+  st::set_pool_limit(device, 1 << 30);
+  free_many();
+  std::printf("%s, ", kept() > 400 ? "full" : "not full");
+  st::release_memory();
+  std::printf("%s, ", Footprint().resident - start < 8 << 20 ? "released" : "still resident");
+  st::set_pool_limit(device, std::nullopt);
+  limit_memory(800 << 20, RLIMIT_DATA);
+  free_many();
+  std::printf("%s, ", kept() > 0 && kept() <= 100 ? "within -d" : "past -d");
+  limit_memory(240 << 20);
+  free_many();
+  std::printf("%s\n", kept() <= 40 ? "within -v" : "past -v");
+}
+
+/// Plans that are large for their few launches.
+void grow_by_concat(st::Device device) {
+  const auto held = [] { return static_cast<long>(::mallinfo2().uordblks + ::mallinfo2().hblkhd); };
+  const st::Tensor piece = st::ones({3}, {.device = device});
+  const long start = held();
+  st::Expr joined = piece;
+  for (int i = 1; i <= 8000; ++i) {
+    joined = st::concat({joined, piece});
+    if (i % 1000 == 0) joined = st::eval(joined);
+  }
+  st::release_memory();
+  const long megabytes = (held() - start) >> 20;
+  std::printf("%g in %s\n", st::sum(joined).item<double>(),
+              megabytes < 10 ? "bounds" : std::to_string(megabytes).c_str());
+}
+
 /// Fills the device, frees some blocks into the pool, and asks for one that only their room can
 /// hold.
 void exhaust(st::Device device) {
@@ -63,9 +147,8 @@ void exhaust(st::Device device) {
   long block = static_cast<long>(device.memory_bytes()) / 64;
   if (!device.is_gpu()) {
     block = 16 << 20;
-    const auto most = static_cast<rlim_t>(Footprint().mapped + 32 * block);
-    const rlimit limit = {most, most};
-    ::setrlimit(RLIMIT_AS, &limit);
+    limit_memory(32 * block);
+    st::set_pool_limit(device, 32 * block);
   }
   std::vector<st::Tensor> blocks;
   blocks.reserve(100);
@@ -107,6 +190,12 @@ int main(int argc, char** argv) try {
     const std::map<std::string, void (*)(st::Device)> jobs = {
         {"precisions", work_in_both_precisions},
         {"multiply", multiply},
+        {"many-threads", multiply_on_many_threads},
+        {"fork", multiply_after_fork},
+        {"little-room", [](st::Device) { multiply_in_little_room(false); }},
+        {"little-room-later", [](st::Device) { multiply_in_little_room(true); }},
+        {"pool", fill_the_pool},
+        {"concat", grow_by_concat},
         {"exhaust", exhaust},
         {"churn", churn}};
     jobs.at(argv[1])(st::Device::best());
