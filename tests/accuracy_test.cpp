@@ -234,9 +234,18 @@ TEST_P(Accuracy, OfIntegersAtTheEndsOfTheirRanges) {
   const std::vector<Real> edges = {
       0,  1,  2,  3,   7,   8,     15,    31,          32,      63,          64,     100,
       -1, -2, -7, 127, 128, 32767, 32768, 0x1p31L - 1, 0x1p31L, 0x1p63L - 1, 0x1p63L};
-  const std::vector<std::string> names = {
-      "add",  "subtract", "multiply", "floor_divide",       "remainder",          "maximum",
-      "less", "negative", "abs",      "bitwise_left_shift", "bitwise_right_shift"};
+  using reference::Op;
+  const std::map<std::string, Op> ops = {{"add", Op::Add},
+                                         {"subtract", Op::Subtract},
+                                         {"multiply", Op::Multiply},
+                                         {"floor_divide", Op::FloorDivide},
+                                         {"remainder", Op::Remainder},
+                                         {"maximum", Op::Maximum},
+                                         {"less", Op::Less},
+                                         {"negative", Op::Negative},
+                                         {"abs", Op::Abs},
+                                         {"bitwise_left_shift", Op::ShiftLeft},
+                                         {"bitwise_right_shift", Op::ShiftRight}};
   for (const DType dtype : all_dtypes) {
     if (!reference::is_integer(dtype)) continue;
     const auto operand = [&](size_t axis) {
@@ -247,10 +256,10 @@ TEST_P(Accuracy, OfIntegersAtTheEndsOfTheirRanges) {
     const reference::Array a = operand(0);
     const reference::Array b = operand(1);
     for (const OpCase& op : every_op()) {
-      if (std::ranges::count(names, op.info.name) == 0) continue;
+      if (!ops.contains(op.info.name)) continue;
       const Tensor actual = op.call(upload(a, device), upload(b, device));
       const auto expected = reference::tabulate(a.shape, actual.dtype(), [&](const st::IntList& i) {
-        return reference::apply(op.info.name, dtype, a[i], b[i]);
+        return reference::apply(ops.at(op.info.name), dtype, a[i], b[i]);
       });
       EXPECT_EQ(difference(reference::download(actual), expected), "")
           << op.info.name << " in " << dtype;

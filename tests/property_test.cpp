@@ -1,4 +1,13 @@
+// Random expressions and programs against plain loops. Each suite has eight tests, whose sets of
+// seeds are disjoint, so that they can run as parallel processes. These settings apply:
+//
+//   STRIDA_TEST_CASES=n       how many seeds are in each set
+//   STRIDA_TEST_FIRST_SEED=n  where the sets begin; they end before n + 8 * STRIDA_TEST_CASES
+//   STRIDA_TEST_PRINT=1       prints each seed and step before it runs, to find one that crashes
+//   STRIDA_TEST_SEED=n        runs and prints this seed alone
 #include <cstdlib>
+#include <iostream>
+#include <optional>
 #include <thread>
 
 #include <hwy/targets.h>
@@ -8,43 +17,74 @@
 
 namespace {
 
-DEVICE_SUITE(RandomExpressions);
+using reference::RandomProgram;
 
-/// Runs one of eight disjoint sets of seeds. `STRIDA_TEST_CASES` sets how many are in each.
-void check_programs(st::Device device, unsigned part) {
-  const char* setting = std::getenv("STRIDA_TEST_CASES");
-  // Elsewhere, nearly every case costs a compilation.
-  const unsigned count = setting != nullptr       ? std::stoul(setting)
-                         : device.kind() == "cpu" ? 400
-                                                  : 60;
-  for (unsigned seed = part; seed < 8 * count; seed += 8) {
-    reference::RandomProgram program(seed, device);
+DEVICE_SUITE(RandomExpressions);
+DEVICE_SUITE(RandomPrograms);
+
+std::optional<unsigned> setting(const char* name) {
+  const char* text = std::getenv(name);
+  if (text == nullptr) return std::nullopt;
+  return std::stoul(text);
+}
+
+/// Runs one of the eight sets of seeds.
+void check_seeds(st::Device device, unsigned part, unsigned usual_count, bool whole_programs) {
+  const std::optional<unsigned> only = setting("STRIDA_TEST_SEED");
+  const unsigned first = only ? *only : setting("STRIDA_TEST_FIRST_SEED").value_or(0);
+  const unsigned total = only ? 1 : 8 * setting("STRIDA_TEST_CASES").value_or(usual_count);
+  const bool prints = only || setting("STRIDA_TEST_PRINT").value_or(0) != 0;
+  for (unsigned n = part; n < total; n += 8) {
+    const unsigned seed = first + n;
+    if (prints) std::cout << "seed " << seed << std::endl;
+    std::optional<RandomProgram> program;
     std::string difference;
     try {
-      difference = program.assign_and_compare();
+      program.emplace(seed, device,
+                      reference::ProgramOptions{whole_programs, prints ? &std::cout : nullptr});
+      difference = whole_programs ? program->run_and_compare() : program->assign_and_compare();
     } catch (const st::Error& error) {
       difference = error.what();
     }
     ASSERT_TRUE(difference.empty()) << "seed " << seed << ": " << difference << "\n"
-                                    << program.story();
+                                    << (program ? program->story() : "");
   }
 }
 
-TEST_P(RandomExpressions, MatchPlainLoops0) { check_programs(device, 0); }
-TEST_P(RandomExpressions, MatchPlainLoops1) { check_programs(device, 1); }
-TEST_P(RandomExpressions, MatchPlainLoops2) { check_programs(device, 2); }
-TEST_P(RandomExpressions, MatchPlainLoops3) { check_programs(device, 3); }
-TEST_P(RandomExpressions, MatchPlainLoops4) { check_programs(device, 4); }
-TEST_P(RandomExpressions, MatchPlainLoops5) { check_programs(device, 5); }
-TEST_P(RandomExpressions, MatchPlainLoops6) { check_programs(device, 6); }
-TEST_P(RandomExpressions, MatchPlainLoops7) { check_programs(device, 7); }
+// Off the CPU, nearly every kernel costs a compilation.
+
+void check_expressions(st::Device device, unsigned part) {
+  check_seeds(device, part, device.kind() == "cpu" ? 400 : 60, false);
+}
+
+void check_programs(st::Device device, unsigned part) {
+  check_seeds(device, part, device.kind() == "cpu" ? 100 : 3, true);
+}
+
+TEST_P(RandomExpressions, MatchPlainLoops0) { check_expressions(device, 0); }
+TEST_P(RandomExpressions, MatchPlainLoops1) { check_expressions(device, 1); }
+TEST_P(RandomExpressions, MatchPlainLoops2) { check_expressions(device, 2); }
+TEST_P(RandomExpressions, MatchPlainLoops3) { check_expressions(device, 3); }
+TEST_P(RandomExpressions, MatchPlainLoops4) { check_expressions(device, 4); }
+TEST_P(RandomExpressions, MatchPlainLoops5) { check_expressions(device, 5); }
+TEST_P(RandomExpressions, MatchPlainLoops6) { check_expressions(device, 6); }
+TEST_P(RandomExpressions, MatchPlainLoops7) { check_expressions(device, 7); }
+
+TEST_P(RandomPrograms, MatchPlainLoops0) { check_programs(device, 0); }
+TEST_P(RandomPrograms, MatchPlainLoops1) { check_programs(device, 1); }
+TEST_P(RandomPrograms, MatchPlainLoops2) { check_programs(device, 2); }
+TEST_P(RandomPrograms, MatchPlainLoops3) { check_programs(device, 3); }
+TEST_P(RandomPrograms, MatchPlainLoops4) { check_programs(device, 4); }
+TEST_P(RandomPrograms, MatchPlainLoops5) { check_programs(device, 5); }
+TEST_P(RandomPrograms, MatchPlainLoops6) { check_programs(device, 6); }
+TEST_P(RandomPrograms, MatchPlainLoops7) { check_programs(device, 7); }
 
 TEST(RandomExpressionsOnTheCpu, MatchPlainLoopsOnEveryInstructionSet) {
   unsigned part = 0;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    std::thread(check_programs, st::Device(), part++ % 8).join();  // It picks its loops afresh.
+    std::thread(check_expressions, st::Device(), part++ % 8).join();  // It picks its loops afresh.
   }
   hwy::SetSupportedTargetsForTest(0);
 }

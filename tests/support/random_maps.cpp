@@ -1,6 +1,6 @@
-// Random index maps, reductions and scans.
+// Random index maps and gathers.
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 
 #include "support/random_program.hpp"
 
@@ -13,8 +13,8 @@ namespace {
 int64_t modulo(int64_t a, int64_t b) { return (a % b + b) % b; }
 
 /// The same dtype in another shape. `source` rewrites an index, or gives false for `fill`.
-Array remap(const Array& x, const Shape& shape, const std::function<bool(IntList&)>& source,
-            Value fill = {}) {
+template <class Source>
+Array remap(const Array& x, const Shape& shape, const Source& source, Value fill = {}) {
   return tabulate(shape, x.dtype, [&](IntList i) { return source(i) ? x[i] : fill; });
 }
 
@@ -26,9 +26,14 @@ int64_t continued(int64_t i, int64_t length, st::PadMode mode) {
   return i;
 }
 
-DType accumulator_for(DType dtype) {
-  if (dtype > DType::UInt64) return dtype;
-  return dtype >= DType::UInt8 ? DType::UInt64 : DType::Int64;
+/// The slices of `x` at these places along an axis.
+Array slices_at(const Array& x, int64_t axis, const Positions& places) {
+  Shape shape = x.shape;
+  shape[axis] = std::ssize(places);
+  return remap(x, shape, [&](IntList& i) {
+    i[axis] = places[i[axis]];
+    return true;
+  });
 }
 
 }  // namespace
@@ -58,7 +63,7 @@ Term RandomProgram::index(const Term& x) {
               i = source;
               return true;
             })};
-  tell("index from " + st::to_string(starts) + " by " + st::to_string(steps), term);
+  tell("index " + x.name + " from " + st::to_string(starts) + " by " + st::to_string(steps), term);
   return term;
 }
 
@@ -71,7 +76,7 @@ Term RandomProgram::permute(const Term& x) {
               for (size_t k = 0; k < axes.size(); ++k) i[axes[k]] = given[k];
               return true;
             })};
-  tell("permute " + st::to_string(axes), term);
+  tell("permute " + x.name + " to " + st::to_string(axes), term);
   return term;
 }
 
@@ -87,7 +92,7 @@ Term RandomProgram::reshape(const Term& x) {
   shape.push_back(left);
   if (chance(50)) std::reverse(shape.begin(), shape.end());
   Term term{st::reshape(x.expr, shape), {shape, x.array.dtype, x.array.values}};
-  tell("reshape", term);
+  tell("reshape " + x.name, term);
   return term;
 }
 
@@ -96,18 +101,20 @@ Term RandomProgram::pad(const Term& x) {
                                                      : static_cast<st::PadMode>(pick(0, 4));
   const int fill = static_cast<int>(pick(0, 1));
   std::vector<std::pair<int64_t, int64_t>> widths;
+  IntList befores;
   Shape shape = x.array.shape;
   for (int64_t& length : shape) {
     const int64_t most = shape.size() > 2 ? one_of<int64_t>({0, 1, 2}) : one_of<int64_t>({0, 2, 9});
-    const int64_t before = pick(0, most);
-    length += before + widths.emplace_back(before, pick(0, most)).second;
+    befores.push_back(pick(0, most));
+    length += befores.back() + widths.emplace_back(befores.back(), pick(0, most)).second;
   }
+  if (!fits(shape)) return x;
   Term term{st::pad(x.expr, widths, mode, fill),
             remap(x.array, shape,
                   [&](IntList& i) {
                     for (size_t axis = 0; axis < i.size(); ++axis) {
                       const int64_t length = x.array.shape[axis];
-                      i[axis] -= widths[axis].first;
+                      i[axis] -= befores[axis];
                       if (mode == st::PadMode::Constant && (i[axis] < 0 || i[axis] >= length))
                         return false;
                       i[axis] = continued(i[axis], length, mode);
@@ -115,12 +122,14 @@ Term RandomProgram::pad(const Term& x) {
                     return true;
                   },
                   {static_cast<Real>(fill)})};
-  tell("pad in mode " + std::to_string(static_cast<int>(mode)), term);
+  tell("pad " + x.name + " in mode " + std::to_string(static_cast<int>(mode)) + " from " +
+           st::to_string(befores),
+       term);
   return term;
 }
 
 Term RandomProgram::along_axes(const Term& x) {
-  const auto name = one_of<std::string>({"inflate", "tile", "roll"});
+  const auto name = one_of<std::string>({"inflate", "tile", "tile", "roll"});
   const Shape& old = x.array.shape;
   Shape shape = old;
   IntList amounts;
@@ -133,19 +142,21 @@ Term RandomProgram::along_axes(const Term& x) {
     if (name == "tile") shape[axis] *= amounts[axis];
     if (name == "inflate" && old[axis] > 0) shape[axis] = (old[axis] - 1) * amounts[axis] + 1;
   }
-  Term term{name == "inflate" ? st::inflate(x.expr, amounts)
-            : name == "tile"  ? st::tile(x.expr, amounts)
-                              : st::roll(x.expr, amounts, axes),
+  if (!fits(shape)) return x;
+  const bool inflates = name == "inflate";
+  const bool rolls = name == "roll";
+  Term term{inflates         ? st::inflate(x.expr, amounts)
+            : name == "tile" ? st::tile(x.expr, amounts)
+                             : st::roll(x.expr, amounts, axes),
             remap(x.array, shape, [&](IntList& i) {
               for (size_t axis = 0; axis < i.size(); ++axis) {
-                if (name == "inflate" && i[axis] % amounts[axis] != 0) return false;
-                i[axis] = name == "inflate"
-                              ? i[axis] / amounts[axis]
-                              : modulo(i[axis] - (name == "roll" ? amounts[axis] : 0), old[axis]);
+                if (inflates && i[axis] % amounts[axis] != 0) return false;
+                i[axis] = inflates ? i[axis] / amounts[axis]
+                                   : modulo(i[axis] - (rolls ? amounts[axis] : 0), old[axis]);
               }
               return true;
             })};
-  tell(name + " " + st::to_string(amounts), term);
+  tell(name + " " + x.name + " by " + st::to_string(amounts), term);
   return term;
 }
 
@@ -154,6 +165,7 @@ Term RandomProgram::concat(const Term& x) {
   const int64_t axis = pick(0, x.expr.rank() - 1);
   std::vector<Term> parts;
   std::vector<st::Expr> operands;
+  std::string names;
   Shape shape = x.array.shape;
   shape[axis] = 0;
   for (int64_t count = x.expr.size() < 2000 && chance(15) ? 10 : pick(2, 3); count > 0; --count) {
@@ -161,14 +173,16 @@ Term RandomProgram::concat(const Term& x) {
     own[axis] = pick(0, std::min<int64_t>(own[axis] + 1, 5));
     parts.push_back(count == 2 || chance(30) ? x : leaf(own, x.array.dtype));
     operands.push_back(parts.back().expr);
+    names += parts.back().name + " ";
     shape[axis] += parts.back().array.shape[axis];
   }
+  if (!fits(shape)) return x;
   Term term{st::concat(operands, axis), tabulate(shape, x.array.dtype, [&](IntList i) {
               auto part = parts.begin();
               for (; i[axis] >= part->array.shape[axis]; ++part) i[axis] -= part->array.shape[axis];
               return part->array[i];
             })};
-  tell("concat on " + std::to_string(axis), term);
+  tell("concat " + names + "on " + std::to_string(axis), term);
   return term;
 }
 
@@ -179,93 +193,89 @@ Term RandomProgram::windows(const Term& x) {
   Shape shape = x.array.shape;
   shape.back() = (shape.back() - size) / step + 1;
   shape.push_back(size);
+  if (!fits(shape)) return x;
   Term term{st::windows(x.expr, {size}, {step}), remap(x.array, shape, [&](IntList& i) {
               const int64_t within = i.back();
               i.pop_back();
               i.back() = i.back() * step + within;
               return true;
             })};
-  tell("windows by " + std::to_string(step), term);
+  tell("windows of " + x.name + " by " + std::to_string(step), term);
   return term;
 }
 
-/// Floats become small whole numbers, or for a product, signs: any order then gives one result.
-Term RandomProgram::summable(const Term& x, bool for_product) {
-  const DType dtype = x.array.dtype;
-  if (dtype <= DType::UInt64) return x;
-  const Term whole = cast(x, DType::Int8);
-  if (!for_product) return cast(binary("remainder", whole, number(whole, 100)), dtype);
-  return cast(select(binary("less", whole, number(whole, 0)), number(whole, -1),
-                     cast(number(whole, 1), DType::Int8)),
-              dtype);
-}
-
-Term RandomProgram::reduce(const Term& given) {
-  const auto name = one_of<std::string>(
-      {"add", "add", "add", "multiply", "maximum", "minimum", "argmax", "argmin"});
-  const bool accumulates = name == "add" || name == "multiply";
-  if (!accumulates && (is_complex(given.array.dtype) || given.expr.size() == 0)) return given;
-  const Term x = accumulates ? summable(given, name == "multiply") : given;
-  const bool keeps = chance(60);
-  IntList axes;
-  Shape kept = x.array.shape;
-  Shape dropped;
-  Shape row;
-  for (size_t axis = 0; axis < kept.size(); ++axis) {
-    const bool reduced = chance(45) || (axes.empty() && axis + 1 == kept.size());
-    (reduced ? row : dropped).push_back(kept[axis]);
-    if (reduced) axes.push_back(static_cast<int64_t>(axis));
-    if (reduced) kept[axis] = 1;
+Term RandomProgram::broadcast(const Term& x) {
+  Shape own = x.array.shape;
+  if (chance(70) || std::ranges::count(own, 1) == 0) own = inserted(own, pick(0, x.expr.rank()), 1);
+  Shape shape = own;
+  for (int64_t& length : shape) {
+    if (length == 1) length = random_length(most_elements_ / bulk_of(shape));
   }
-  const DType dtype = accumulates ? accumulator_for(x.array.dtype) : x.array.dtype;
-  const bool locates = name.starts_with("arg");
-  Array array = tabulate(kept, locates ? DType::Int64 : dtype, [&](IntList i) {
-    const Array terms = tabulate(row, dtype, [&](const IntList& within) {
-      for (size_t k = 0; k < axes.size(); ++k) i[axes[k]] = within[k];
-      return x.array[i];
-    });
-    Value total = accumulates ? Value{name == "add" ? Real{0} : Real{1}} : terms.values[0];
-    Value where;
-    for (size_t k = 0; k < terms.values.size(); ++k) {
-      const Value next = apply(name == "argmax"   ? "maximum"
-                               : name == "argmin" ? "minimum"
-                                                  : name,
-                               dtype, total, terms.values[k]);
-      if (next.re != total.re && !std::isnan(total.re)) where.re = static_cast<Real>(k);
-      total = next;
-    }
-    return locates ? where : total;
-  });
-  if (!keeps) array.shape = dropped;
-  const st::KeepDims keep = st::keepdims(keeps);
-  Term term{name == "add"        ? st::sum(x.expr, axes, keep)
-            : name == "multiply" ? st::prod(x.expr, axes, keep)
-            : name == "maximum"  ? st::max(x.expr, axes, keep)
-            : name == "minimum"  ? st::min(x.expr, axes, keep)
-            : name == "argmax"   ? st::argmax(x.expr, axes, keep)
-                                 : st::argmin(x.expr, axes, keep),
-            array};
-  tell("reduce by " + name + " over " + st::to_string(axes), term);
-  // Which zero a fold gives is not specified, and a division would show it.
-  return term.array.dtype > DType::UInt64 ? binary("add", term, number(term, 0)) : term;
+  if (!fits(shape)) return x;
+  return broadcast_to(
+      {st::reshape(x.expr, own), {own, x.array.dtype, x.array.values}, x.name + st::to_string(own)},
+      shape);
 }
 
-Term RandomProgram::scan(const Term& given) {
-  if (given.array.shape.empty()) return given;
-  const std::string name = chance(75) ? "add" : "multiply";
-  const Term x = summable(given, name == "multiply");
+Term RandomProgram::broadcast_to(const Term& x, const Shape& shape) {
+  const Positions from = broadcast_positions(x.array.shape, shape);
+  Term term{st::broadcast_to(x.expr, shape),
+            enumerate(shape, x.array.dtype, [&](size_t n) { return x.array.values[from[n]]; })};
+  tell("broadcast " + x.name, term);
+  return term;
+}
+
+Term RandomProgram::repeat(const Term& x) {
+  if (x.array.shape.empty()) return x;
   const int64_t axis = pick(0, x.expr.rank() - 1);
-  Array array = x.array;
-  array.dtype = accumulator_for(array.dtype);
-  const auto apart = static_cast<size_t>(st::Layout(array.shape).strides()[axis]);
-  for (size_t i = 0; i < array.values.size(); ++i) {
-    if (i / apart % array.shape[axis] > 0)
-      array.values[i] = apply(name, array.dtype, array.values[i - apart], array.values[i]);
-  }
-  Term term{name == "add" ? st::cumulative_sum(x.expr, axis) : st::cumulative_prod(x.expr, axis),
-            array};
-  tell("scan by " + name + " on " + std::to_string(axis), term);
-  return array.dtype > DType::UInt64 ? binary("add", term, number(term, 0)) : term;
+  const int64_t most = chance(70) ? pick(2, 4) : random_length(300);
+  if (x.expr.size() == 0 || x.expr.size() * most > most_elements_) return x;
+  const bool evenly = chance(85);
+  const Array counts = enumerate({x.array.shape[axis]}, DType::Int32, [&](size_t) {
+    return Value{static_cast<Real>(evenly ? most : pick(0, most))};
+  });
+  Positions places;
+  for (int64_t i = 0; i < x.array.shape[axis]; ++i)
+    places.insert(places.end(), static_cast<size_t>(counts.values[i].re), i);
+  Term term{evenly ? st::repeat(x.expr, most, axis)
+                   : st::Expr(st::repeat(x.expr, upload(counts, device_), axis)),
+            slices_at(x.array, axis, places)};
+  tell("repeat " + x.name + (evenly ? "" : " unevenly") + " on " + std::to_string(axis), term);
+  return term;
+}
+
+Term RandomProgram::take(const Term& x) {
+  if (x.array.shape.empty() || x.expr.size() == 0) return x;
+  const int64_t axis = pick(0, x.expr.rank() - 1);
+  const int64_t length = x.array.shape[axis];
+  const int64_t room = most_elements_ / (x.expr.size() / length);
+  Shape own;
+  for (int rank = one_of<int>({0, 1, 1, 1, 2}); rank > 0; --rank)
+    own.push_back(random_length(room / bulk_of(own)));
+  const Term at = indices(own, length);
+  Positions places;
+  for (const Value& value : at.array.values) places.push_back(place_of(value, length));
+  Term term{st::take(x.expr, at.expr, axis), slices_at(x.array, axis, places)};
+  term.array.shape = spliced(x.array.shape, axis, own);
+  tell("take " + x.name + " at " + at.name + " on " + std::to_string(axis), term);
+  return term;
+}
+
+Term RandomProgram::take_along_axis(const Term& x) {
+  if (x.array.shape.empty() || x.expr.size() == 0) return x;
+  const int64_t axis = pick(0, x.expr.rank() - 1);
+  const int64_t length = x.array.shape[axis];
+  Shape shape = x.array.shape;
+  if (chance(60)) shape[axis] = random_length(most_elements_ / (x.expr.size() / length));
+  Shape own = thinned(shape);
+  own[axis] = shape[axis];
+  const Term at = indices(own, length);
+  Term term{st::take_along_axis(x.expr, at.expr, axis), remap(x.array, shape, [&](IntList& i) {
+              i[axis] = place_of(at.array[i], length);
+              return true;
+            })};
+  tell("take " + x.name + " at " + at.name + " along " + std::to_string(axis), term);
+  return term;
 }
 
 }  // namespace reference

@@ -1,10 +1,10 @@
-// Random tensors, element-wise steps and assignments.
+// Random expressions: the choice of each step, and the element-wise ones.
 #include "support/random_program.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <numeric>
+#include <ostream>
+#include <string_view>
 
 namespace reference {
 
@@ -12,183 +12,177 @@ namespace st = strida;
 
 namespace {
 
-constexpr int64_t most_elements = 150000;
+struct BinaryOp {
+  Op op;
+  const char* name;
+  st::Expr (*function)(st::Expr, st::Expr);
+  std::string_view kinds;  ///< The initials of those on which it is exact and keeps the dtype.
 
-bool broadcasts(const Shape& a, const Shape& b) {
-  for (size_t i = 1; i <= std::min(a.size(), b.size()); ++i) {
-    const int64_t x = a[a.size() - i];
-    const int64_t y = b[b.size() - i];
-    if (x != y && x != 1 && y != 1) return false;
+  bool takes(DType dtype) const {
+    const char kind = is_complex(dtype)    ? 'c'
+                      : is_floating(dtype) ? 'f'
+                      : is_integer(dtype)  ? 'i'
+                                           : 'b';
+    return kinds.find(kind) != std::string_view::npos;
   }
-  return st::Layout(st::broadcast_shapes(a, b)).size() <= most_elements;
-}
+};
 
-int64_t offset_in(const st::Layout& layout, const IntList& index) {
-  return std::inner_product(index.begin(), index.end(), layout.strides().begin(), layout.offset());
-}
-
-int64_t end_of(const st::Layout& layout) {
-  int64_t end = layout.offset() + 1;
-  for (int axis = 0; axis < layout.rank(); ++axis) {
-    end += std::max<int64_t>(
-        std::max<int64_t>(layout.shape()[axis] - 1, 0) * layout.strides()[axis], 0);
-  }
-  return end;
-}
+const BinaryOp binary_ops[] = {{Op::Add, "add", st::add, "bifc"},
+                               {Op::Subtract, "subtract", st::subtract, "ifc"},
+                               {Op::Multiply, "multiply", st::multiply, "bifc"},
+                               {Op::Divide, "divide", st::divide, "f"},
+                               {Op::Maximum, "maximum", st::maximum, "bif"},
+                               {Op::Minimum, "minimum", st::minimum, "bif"},
+                               {Op::Less, "less", st::less, "bif"},
+                               {Op::Equal, "equal", st::equal, "bifc"},
+                               {Op::Remainder, "remainder", st::remainder, "i"},
+                               {Op::FloorDivide, "floor_divide", st::floor_divide, "i"},
+                               {Op::Xor, "bitwise_xor", st::bitwise_xor, "bi"},
+                               {Op::ShiftRight, "shift right", st::bitwise_right_shift, "i"}};
 
 }  // namespace
 
-RandomProgram::RandomProgram(unsigned seed, st::Device device) : random_(seed), device_(device) {
+RandomProgram::RandomProgram(unsigned seed, st::Device device, ProgramOptions options)
+    : random_(seed), device_(device), echo_(options.echo) {
+  // The first value has four fifths of the most, which leaves room for padding.
+  if (options.may_be_huge && chance(3)) most_elements_ = chance(25) ? 5 << 18 : 5 << 16;
   favourite_ = chance(35) ? DType::Float32 : static_cast<DType>(pick(0, 14));
   terms_.push_back(leaf(random_shape(), favourite_));
-  for (int64_t left = pick(0, 6); left > 0; --left) {
-    Term next = step(chance(85) ? Term(terms_.back()) : one_of(terms_));
-    if (next.expr.size() <= most_elements && next.expr.rank() <= 6)
-      terms_.push_back(std::move(next));
-  }
+  extend(is_huge() ? pick(1, 3) : pick(0, 6));
 }
 
 int64_t RandomProgram::pick(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(random_() % static_cast<std::uint64_t>(high - low + 1));
 }
 
-DType RandomProgram::random_dtype() {
-  return chance(70) ? favourite_ : static_cast<DType>(pick(0, 14));
+void RandomProgram::tell(const std::string& line) {
+  story_ += line + "\n";
+  if (echo_ != nullptr) *echo_ << line << std::endl;
 }
 
-Shape RandomProgram::random_shape() {
-  const std::vector<int64_t> small = {1, 2, 2, 3, 3, 4, 5, 7, 8, 12, 16};
-  const std::vector<int64_t> large = {17,  31,  32,  48,   64,   65,   100,   128,  130,
-                                      256, 257, 600, 1024, 1030, 4100, 20000, 70000};
-  Shape shape;
-  int64_t room = chance(40) ? 500 : most_elements;
-  for (auto rank = one_of<int>({0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 5}); rank > 0; --rank) {
-    int64_t length = chance(2) ? 0 : one_of(chance(55) ? large : small);
-    if (length > room) length = std::min(one_of(small), room);
-    room /= std::max<int64_t>(length, 1);
-    shape.push_back(length);
+void RandomProgram::tell(const std::string& step, Term& term) {
+  term.name = "v" + std::to_string(names_++);
+  tell(term.name + " = " + step + " -> " + st::to_string(term.expr.dtype()) +
+       st::to_string(term.expr.shape()));
+}
+
+void RandomProgram::extend(int64_t steps) {
+  for (int64_t n = 0; n < steps; ++n) {
+    const Term& x = n == 0 || chance(85) ? result() : any_term();
+    // The first step has a plain load, for whose reductions the back ends have their own paths.
+    Term next = n == 0 && chance(35) ? around_a_reduction(x) : step(x);
+    if (fits(next.array.shape)) terms_.push_back(std::move(next));
   }
-  if (chance(50)) std::reverse(shape.begin(), shape.end());
-  return shape;
 }
 
-IntList RandomProgram::random_permutation(size_t rank) {
-  IntList axes;
-  for (size_t i = 0; i < rank; ++i) {
-    axes.push_back(static_cast<int64_t>(i));
-    std::swap(axes.back(), axes[pick(0, axes.back())]);
+Term RandomProgram::step(const Term& x) {
+  switch (pick(0, 27)) {
+    case 0: return index(x);
+    case 1: return permute(x);
+    case 2: return reshape(x);
+    case 3: return pad(x);
+    case 4: return along_axes(x);
+    case 5: return concat(x);
+    case 6: return windows(x);
+    case 7: return broadcast(x);
+    case 8: return repeat(x);
+    case 9: return take(x);
+    case 10: return take_along_axis(x);
+    case 11: return scan(x);
+    case 12: return matmul(x);
+    case 13: return sort(x);
+    default: return chance(35) ? around_a_reduction(x) : elementwise(x);
   }
-  return axes;
 }
 
-st::Layout RandomProgram::random_layout(const Shape& shape, bool may_overlap) {
-  const int oddness = one_of<int>({0, 0, 10, 30});
-  IntList order = random_permutation(shape.size());
-  if (chance(60)) std::ranges::sort(order, std::greater{});
-  st::Strides strides = shape;
-  int64_t stride = 1;
-  int64_t offset = chance(30) ? pick(1, 19) : 0;
-  for (const int64_t axis : order) {
-    if (chance(oddness)) stride = chance(50) ? 2 * stride : stride + pick(1, 3);
-    strides[axis] = may_overlap && chance(oddness / 2) ? pick(0, 3) : stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-    if (!chance(oddness)) continue;
-    offset += std::max<int64_t>(shape[axis] - 1, 0) * strides[axis];
-    strides[axis] = -strides[axis];
+Term RandomProgram::around_a_reduction(const Term& x) {
+  const Term reduced = chance(50) ? reduce(x)
+                                  : reduce(chance(70)   ? broadcast(x)
+                                           : chance(50) ? repeat(x)
+                                                        : along_axes(x));
+  if (chance(25) && broadcasts(x.array.shape, reduced.array.shape))
+    return binary(x, reduced);  // As in a normalisation.
+  return chance(50) ? reduced : elementwise(reduced);
+}
+
+Term RandomProgram::elementwise(const Term& x) {
+  switch (pick(0, 9)) {
+    case 0: {
+      const double tenths = static_cast<double>(pick(0, 50)) / 10;
+      const bool is_whole = x.array.dtype <= DType::UInt64 || chance(50);
+      return binary(x, number(x, is_whole ? std::round(tenths) : tenths));
+    }
+    case 1: return unary(x);
+    case 2: return cast(x, static_cast<DType>(pick(0, 14)));
+    case 3: {
+      const Term condition = chance(25) ? x : partner(x);
+      return select(condition, x, partner(x));
+    }
+    case 4:
+    case 5: {  // One part leaves the other dead, and with the imaginary part of a real, all of it.
+      const Term complex = cast(x, chance(70) ? DType::Complex64 : DType::Complex128);
+      const Term kept = part(complex, chance(60));
+      return chance(50) ? kept : binary(kept, partner(kept));
+    }
+    default: return binary(x, partner(x));
   }
-  return {shape, strides, offset};
 }
 
-Memory& RandomProgram::new_memory(DType dtype, int64_t size) {
-  const bool wild = chance(20);
-  const auto real = [&]() -> Real {
-    if (dtype < DType::Float16)
-      return wild ? static_cast<Real>(random_() >> pick(0, 63)) : pick(-3, 9);
-    if (wild && chance(1)) return one_of<Real>({NAN, INFINITY, -INFINITY, 1e30, 1e-40});
-    return static_cast<Real>(pick(-9000, 9000)) / 1000;
-  };
-  const Array array = tabulate({size}, dtype, [&](const IntList&) {
-    const Value value = {dtype == DType::Bool ? pick(0, 1) : real(),
-                         is_complex(dtype) ? real() : 0};
-    return convert(value, dtype, dtype, false);
-  });
-  return memories_.emplace_back(Memory{upload(array, device_), array});
-}
+const Term& RandomProgram::any_term() { return terms_[pick(0, std::ssize(terms_) - 1)]; }
 
-Term RandomProgram::leaf(const Shape& shape, DType dtype) {
-  const st::Layout layout = random_layout(shape, true);
-  const auto roomy = std::ranges::find_if(memories_, [&](const Memory& memory) {
-    return memory.array.dtype == dtype && memory.array.shape[0] >= end_of(layout);
-  });
-  const Memory& memory = roomy != memories_.end() && chance(30)
-                             ? *roomy
-                             : new_memory(dtype, end_of(layout) + pick(0, 20));
-  Term term{memory.tensor.as_strided(layout), tabulate(shape, dtype, [&](const IntList& i) {
-              return memory.array.values.at(offset_in(layout, i));
-            })};
-  tell("view " + st::to_string(layout.strides()) + " + " + std::to_string(layout.offset()), term);
-  return term;
-}
-
-void RandomProgram::tell(const std::string& step, const Term& term) {
-  story_ +=
-      step + " -> " + st::to_string(term.expr.dtype()) + st::to_string(term.expr.shape()) + "\n";
+bool RandomProgram::broadcasts(const Shape& a, const Shape& b) const {
+  for (size_t i = 1; i <= std::min(a.size(), b.size()); ++i) {
+    const int64_t x = a[a.size() - i];
+    const int64_t y = b[b.size() - i];
+    if (x != y && x != 1 && y != 1) return false;
+  }
+  return fits(st::broadcast_shapes(a, b));
 }
 
 Term RandomProgram::partner(const Term& x) {
-  Term old = one_of(terms_);
+  const Term& old = any_term();
   if (chance(50) && broadcasts(old.array.shape, x.array.shape)) return old;
-  Shape shape;
-  for (auto axis = static_cast<size_t>(chance(25) ? pick(0, x.expr.rank()) : 0);
-       axis < x.array.shape.size(); ++axis) {
-    shape.push_back(chance(15) ? 1 : x.array.shape[axis]);
-  }
+  const int64_t dropped = chance(25) ? pick(0, x.expr.rank()) : 0;
+  const Shape shape = thinned(std::span(x.array.shape.begin() + dropped, x.array.shape.end()));
   if (shape.size() != 1 || chance(70)) return leaf(shape, random_dtype());
-  return {st::arange(shape[0], {.device = device_}),
-          tabulate(shape, DType::Int64,
-                   [](const IntList& i) { return Value{static_cast<Real>(i[0])}; })};
+  Term term{st::arange(shape[0], {.device = device_}),
+            enumerate(shape, DType::Int64, [](size_t n) { return Value{static_cast<Real>(n)}; })};
+  tell("arange", term);
+  return term;
 }
 
-Term RandomProgram::number(const Term& like, int value) {
+/// A C++ number, as it is beside a term. Only a floating or complex one may have a fraction.
+Term RandomProgram::number(const Term& like, double value) {
   const DType dtype = like.array.dtype == DType::Bool ? DType::Int64 : like.array.dtype;
-  return {value, {{}, dtype, {{static_cast<Real>(value)}}}};
+  const Array array = {{}, dtype, {convert({value}, DType::Float64, dtype, true)}};
+  if (value != std::round(value)) return {value, array, std::to_string(value)};
+  return {static_cast<int64_t>(value), array, std::to_string(static_cast<int64_t>(value))};
 }
 
-Term RandomProgram::binary(const std::string& name, const Term& x, const Term& y) {
-  using Function = st::Expr (*)(st::Expr, st::Expr);
-  // Each op, and the initials of the kinds on which it is exact and keeps the dtype.
-  static const std::map<std::string, std::pair<Function, std::string>> ops = {
-      {"add", {st::add, "bifc"}},
-      {"subtract", {st::subtract, "ifc"}},
-      {"multiply", {st::multiply, "bifc"}},
-      {"divide", {st::divide, "f"}},
-      {"maximum", {st::maximum, "bif"}},
-      {"minimum", {st::minimum, "bif"}},
-      {"less", {st::less, "bif"}},
-      {"equal", {st::equal, "bifc"}},
-      {"remainder", {st::remainder, "i"}},
-      {"floor_divide", {st::floor_divide, "i"}},
-      {"bitwise_xor", {st::bitwise_xor, "bi"}},
-      {"bitwise_right_shift", {st::bitwise_right_shift, "i"}}};
+Term RandomProgram::binary(const Term& x, const Term& y) {
+  const BinaryOp& row = binary_ops[pick(0, std::ssize(binary_ops) - 1)];
+  if (row.takes(st::result_type(x.array.dtype, y.array.dtype))) return binary(row.op, x, y);
+  return binary(chance(50) ? Op::Add : Op::Multiply, x, y);
+}
+
+Term RandomProgram::binary(Op op, const Term& x, const Term& y) {
+  const BinaryOp& row = *std::ranges::find(binary_ops, op, &BinaryOp::op);
   const DType dtype = st::result_type(x.array.dtype, y.array.dtype);
-  const char kind = is_complex(dtype)    ? 'c'
-                    : is_floating(dtype) ? 'f'
-                    : is_integer(dtype)  ? 'i'
-                                         : 'b';
-  auto op = name.empty() ? std::next(ops.begin(), pick(0, std::ssize(ops) - 1)) : ops.find(name);
-  if (op->second.second.find(kind) == std::string::npos)
-    op = ops.find(chance(50) ? "add" : "multiply");
-  const bool compares = op->first == "less" || op->first == "equal";
+  const bool compares = op == Op::Less || op == Op::Equal;
   const bool as_they_are = compares && is_integer(x.array.dtype) && is_integer(y.array.dtype);
-  Term term{op->second.first(x.expr, y.expr),
-            tabulate(st::broadcast_shapes(x.array.shape, y.array.shape),
-                     compares ? DType::Bool : dtype, [&](const IntList& i) {
-                       if (as_they_are) return apply(op->first, dtype, x.array[i], y.array[i]);
-                       return apply(op->first, dtype,
-                                    convert(x.array[i], x.array.dtype, dtype, true),
-                                    convert(y.array[i], y.array.dtype, dtype, true));
-                     })};
-  tell(op->first, term);
+  const auto operand = [&](const Array& array, int64_t position) {
+    const Value value =
+        compares ? settled(array.values[position], array.dtype) : array.values[position];
+    return as_they_are || array.dtype == dtype ? value : convert(value, array.dtype, dtype, true);
+  };
+  const Shape shape = st::broadcast_shapes(x.array.shape, y.array.shape);
+  const Positions in_x = broadcast_positions(x.array.shape, shape);
+  const Positions in_y = broadcast_positions(y.array.shape, shape);
+  Term term{row.function(x.expr, y.expr),
+            enumerate(shape, compares ? DType::Bool : dtype, [&](size_t n) {
+              return apply(op, dtype, operand(x.array, in_x[n]), operand(y.array, in_y[n]));
+            })};
+  tell(row.name + (" " + x.name) + " " + y.name, term);
   return term;
 }
 
@@ -200,101 +194,46 @@ Term RandomProgram::select(const Term& condition, const Term& x, const Term& y) 
       st::where(condition.expr, x.expr, y.expr),
       tabulate(st::broadcast_shapes(both, condition.array.shape), dtype, [&](const IntList& i) {
         const Array& chosen =
-            condition.array[i].re != 0 || condition.array[i].im != 0 ? x.array : y.array;
+            is_true(condition.array[i], condition.array.dtype) ? x.array : y.array;
         return convert(chosen[i], chosen.dtype, dtype, true);
       })};
-  tell("where", term);
+  tell("where " + condition.name + " " + x.name + " " + y.name, term);
   return term;
 }
 
 Term RandomProgram::cast(const Term& x, DType dtype) {
-  const bool takes_part = is_complex(x.array.dtype) && !is_complex(dtype);
-  Term term{st::astype(takes_part ? st::imag(x.expr) : x.expr, dtype),
-            tabulate(x.array.shape, dtype, [&](const IntList& i) {
-              return takes_part ? convert({x.array[i].im}, DType::Float64, dtype, false)
-                                : convert(x.array[i], x.array.dtype, dtype, false);
+  if (is_complex(x.array.dtype) && !is_complex(dtype)) return cast(part(x, chance(50)), dtype);
+  Term term{st::astype(x.expr, dtype), enumerate(x.array.shape, dtype, [&](size_t n) {
+              return convert(x.array.values[n], x.array.dtype, dtype, false);
             })};
-  tell("astype", term);
+  tell("astype " + x.name, term);
+  return term;
+}
+
+Term RandomProgram::part(const Term& x, bool imaginary) {
+  const DType dtype = x.array.dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+  Term term{imaginary ? st::imag(x.expr) : st::real(x.expr),
+            enumerate(x.array.shape, dtype, [&](size_t n) {
+              return Value{imaginary ? x.array.values[n].im : x.array.values[n].re};
+            })};
+  tell((imaginary ? "imag " : "real ") + x.name, term);
   return term;
 }
 
 Term RandomProgram::unary(const Term& x) {
   const DType dtype = x.array.dtype;
-  std::string name = "negative";
-  if (!is_complex(dtype) && (dtype == DType::Bool || chance(70)))
-    name = chance(50) ? "abs" : "floor";
-  if (is_floating(dtype) && chance(25)) name = "sqrt";
-  const auto function = name == "negative" ? st::negative
-                        : name == "abs"    ? st::abs
-                        : name == "floor"  ? st::floor
-                                           : st::sqrt;
-  Term term{function(x.expr), tabulate(x.array.shape, dtype, [&](const IntList& i) {
-              return apply(name, dtype, x.array[i], {});
-            })};
-  tell(name, term);
-  return term;
-}
-
-Term RandomProgram::step(const Term& x) {
-  switch (pick(0, 19)) {
-    case 0: return binary("", x, number(x, static_cast<int>(pick(0, 5))));
-    case 1: return unary(x);
-    case 2: return cast(x, static_cast<DType>(pick(0, 14)));
-    case 3: {
-      const Term condition = partner(x);
-      return select(condition, x, partner(x));
-    }
-    case 4: return index(x);
-    case 5: return permute(x);
-    case 6: return reshape(x);
-    case 7: return pad(x);
-    case 8: return along_axes(x);
-    case 9: return concat(x);
-    case 10: return windows(x);
-    case 11:
-    case 12: return reduce(x);
-    case 13:
-    case 14: {  // As in a normalisation.
-      const Term reduced = reduce(x);
-      return broadcasts(x.array.shape, reduced.array.shape) ? binary("", x, reduced) : reduced;
-    }
-    case 15: return scan(x);
-    default: return binary("", x, partner(x));
-  }
-}
-
-std::string RandomProgram::assign_and_compare() {
-  std::vector<Term> values = {result()};
-  if (chance(25)) values.push_back(one_of(terms_));
-  std::vector<st::Assignment> assignments;
-  std::vector<size_t> used;
-  for (const Term& value : values) {
-    const st::Layout layout = random_layout(value.array.shape, false);
-    const DType dtype = value.array.dtype;
-    auto which = static_cast<size_t>(pick(0, std::ssize(memories_) - 1));
-    if (memories_[which].array.dtype != dtype || memories_[which].array.shape[0] < end_of(layout) ||
-        std::ranges::count(used, which) != 0 || chance(30)) {
-      which = memories_.size();
-      new_memory(dtype, end_of(layout) + pick(0, 20));
-    }
-    used.push_back(which);
-    Memory& memory = memories_[which];
-    assignments.emplace_back(memory.tensor.as_strided(layout), value.expr);
-    tell("assign to memory " + std::to_string(which) + " " + st::to_string(layout.strides()) +
-             " + " + std::to_string(layout.offset()),
-         value);
-    tabulate(value.array.shape, dtype, [&](const IntList& i) {
-      return memory.array.values.at(offset_in(layout, i)) =
-                 convert(value.array[i], dtype, dtype, false);
-    });
-  }
-  story_ += st::explain(result().expr);
-  st::assign(assignments);
-  for (const Memory& memory : memories_) {
-    if (std::string found = difference(download(memory.tensor), memory.array); !found.empty())
-      return found;
-  }
-  return {};
+  const auto with = [&](Op op, const std::string& name, st::Expr (*function)(st::Expr)) {
+    Term term{function(x.expr), enumerate(x.array.shape, dtype, [&](size_t n) {
+                const Value value = x.array.values[n];
+                return apply(op, dtype, op == Op::Floor ? settled(value, dtype) : value, {});
+              })};
+    tell(name + " " + x.name, term);
+    return term;
+  };
+  if (is_floating(dtype) && chance(25)) return with(Op::Sqrt, "sqrt", st::sqrt);
+  if (is_complex(dtype) || (dtype != DType::Bool && chance(30)))
+    return with(Op::Negative, "negative", st::negative);
+  return chance(50) ? with(Op::Abs, "abs", st::abs) : with(Op::Floor, "floor", st::floor);
 }
 
 }  // namespace reference
