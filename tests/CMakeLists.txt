@@ -51,7 +51,7 @@ endforeach()
 
 # The parsers are built again for libFuzzer, which needs to see their branches.
 if(STRIDA_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  file(GLOB parsers CONFIGURE_DEPENDS ../src/io/*.cpp ../src/api/subscripts.cpp ../src/api/einsum.cpp)
+  file(GLOB parsers CONFIGURE_DEPENDS ../src/io/*.cpp ../src/ops/linalg/subscripts.cpp ../src/ops/linalg/einsum.cpp)
   list(FILTER parsers EXCLUDE REGEX "print|number_format|save|write")
   find_package(nlohmann_json REQUIRED)
   add_executable(strida_fuzz fuzz/parsers.cpp ${parsers})

@@ -4,7 +4,7 @@
 
 #include "backends/sycl/listing.hpp"
 #include "build_id.hpp"
-#include "runtime/host_memory.hpp"
+#include "runtime/memory/host_memory.hpp"
 #include "support/harness.hpp"
 #include "support/probe.hpp"
 

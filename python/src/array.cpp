@@ -1,8 +1,8 @@
 #include "array.hpp"
 
 #include "api/assign.hpp"
-#include "api/convert.hpp"
 #include "graph/node.hpp"
+#include "ops/convert.hpp"
 
 namespace strida::python {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "api/convert.hpp"
 #include "bindings.hpp"
+#include "ops/convert.hpp"
 
 namespace strida::python {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "conversions.hpp"
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida::python {
 

@@ -6,7 +6,7 @@
 #include <strida/detail/exchange.hpp>
 
 #include "conversions.hpp"
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida::python {
 namespace {

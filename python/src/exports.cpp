@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida::python {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <complex>
 
-#include "api/convert.hpp"
 #include "conversions.hpp"
+#include "ops/convert.hpp"
 
 namespace strida::python {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/assign.hpp"
-#include "api/indexing.hpp"
 #include "conversions.hpp"
+#include "ops/index/indexing.hpp"
 
 #include "graph/node.hpp"
 

@@ -4,10 +4,10 @@
 
 #include <strida/creation.hpp>
 
-#include "api/convert.hpp"
 #include "api/records.hpp"
 #include "core/text.hpp"
-#include "plan/evaluate.hpp"
+#include "exec/evaluate.hpp"
+#include "ops/convert.hpp"
 
 namespace strida {
 namespace detail {

@@ -4,8 +4,8 @@
 #include <strida/creation.hpp>
 #include <strida/reduction.hpp>
 
-#include "api/indexing.hpp"
 #include "core/text.hpp"
+#include "ops/index/indexing.hpp"
 
 namespace strida {
 

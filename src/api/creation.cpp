@@ -3,10 +3,10 @@
 #include <cstring>
 
 #include "api/assign.hpp"
-#include "api/convert.hpp"
 #include "api/records.hpp"
 #include "core/text.hpp"
-#include "runtime/submission.hpp"
+#include "ops/convert.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida {
 

@@ -3,7 +3,7 @@
 
 #include "core/text.hpp"
 #include "runtime/registry.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida {
 

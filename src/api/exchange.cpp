@@ -4,7 +4,7 @@
 #include <strida/stream.hpp>
 
 #include "core/text.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida {
 namespace detail {

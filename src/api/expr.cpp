@@ -2,8 +2,8 @@
 
 #include <strida/inspect.hpp>
 
-#include "api/convert.hpp"
 #include "core/text.hpp"
+#include "ops/convert.hpp"
 #include "plan/explain.hpp"
 
 namespace strida {

@@ -3,9 +3,9 @@
 #include <strida/sorting.hpp>
 
 #include "api/assign.hpp"
-#include "api/indexing.hpp"
 #include "core/text.hpp"
-#include "plan/evaluate.hpp"
+#include "exec/evaluate.hpp"
+#include "ops/index/indexing.hpp"
 
 namespace strida {
 namespace detail {

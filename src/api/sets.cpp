@@ -3,8 +3,8 @@
 #include <strida/reduction.hpp>
 #include <strida/sorting.hpp>
 
-#include "api/indexing.hpp"
 #include "core/text.hpp"
+#include "ops/index/indexing.hpp"
 
 namespace strida {
 

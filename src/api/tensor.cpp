@@ -3,7 +3,7 @@
 
 #include "core/affine_map.hpp"
 #include "core/text.hpp"
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida {
 

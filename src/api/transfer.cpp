@@ -2,9 +2,9 @@
 #include <strida/creation.hpp>
 
 #include "api/assign.hpp"
-#include "api/convert.hpp"
 #include "core/text.hpp"
-#include "runtime/transfer.hpp"
+#include "ops/convert.hpp"
+#include "runtime/memory/transfer.hpp"
 
 namespace strida {
 

@@ -10,9 +10,9 @@
 
 #include "core/affine_map.hpp"
 #include "core/counted.hpp"
+#include "ir/library_call.hpp"
 #include "ir/ops.hpp"
-#include "ir/routine.hpp"
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida::detail {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plan/trace.hpp"
+#include "graph/key.hpp"
 
 namespace strida::detail {
 

@@ -12,8 +12,8 @@
 #include "ir/simplify.hpp"
 #include "ir/strided.hpp"
 #include "ir/verify.hpp"
-#include "plan/fusion.hpp"
-#include "plan/routines.hpp"
+#include "plan/fusion/fusion.hpp"
+#include "plan/library_calls.hpp"
 
 namespace strida::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "graph/key.hpp"
 #include "ir/kernel.hpp"
-#include "plan/trace.hpp"
 
 namespace strida::detail {
 

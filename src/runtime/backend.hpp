@@ -14,9 +14,9 @@
 #include <strida/device.hpp>
 
 #include "ir/kernel.hpp"
-#include "ir/routine.hpp"
-#include "runtime/pool.hpp"
-#include "runtime/queue.hpp"
+#include "ir/library_call.hpp"
+#include "runtime/memory/pool.hpp"
+#include "runtime/stream/queue.hpp"
 
 namespace strida::detail {
 

@@ -6,7 +6,7 @@
 #include "core/heap_bytes.hpp"
 #include "core/text.hpp"
 #include "runtime/counters.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida::detail::codegen {
 namespace {

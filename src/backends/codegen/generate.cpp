@@ -1,7 +1,7 @@
 #include "backends/codegen/generate.hpp"
 
-#include "backends/codegen/routines.hpp"
-#include "backends/codegen/schedules.hpp"
+#include "backends/codegen/library/calls.hpp"
+#include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/shared_prelude_text.hpp"
 
 namespace strida::detail::codegen {

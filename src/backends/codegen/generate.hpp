@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/kernel.hpp"
-#include "ir/routine.hpp"
+#include "ir/library_call.hpp"
 
 namespace strida::detail::codegen {
 

@@ -1,6 +1,6 @@
 pkg_check_modules(STRIDA_SIMD REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0.3 libhwy-contrib sleef)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(strida_cpu OBJECT ${sources})
 strida_configure(strida_cpu)
 
@@ -16,14 +16,14 @@ if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
   set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)" CACHE INTERNAL "")
   set(level -O1)
 endif()
-file(GLOB loops *_loops.cpp)
-set_source_files_properties(${loops} scatter.cpp lookups.cpp PROPERTIES
+file(GLOB loops simd/*_loops.cpp)
+set_source_files_properties(${loops} library/scatter.cpp interpreter/lookups.cpp PROPERTIES
   COMPILE_OPTIONS "${level};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(sleef_avx2.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
-  set_source_files_properties(sleef_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512f")
+  set_source_files_properties(simd/sleef_avx2.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+  set_source_files_properties(simd/sleef_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512f")
 endif()
 if(STRIDA_SANITIZE) # Its computed jumps then take clang six minutes to optimise.
-  set_property(SOURCE chain_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+  set_property(SOURCE simd/chain_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()

@@ -8,11 +8,11 @@
 #include <cstring>
 #include <fstream>
 
-#include "backends/cpu/interpreter.hpp"
-#include "backends/cpu/one_pass.hpp"
-#include "backends/cpu/routines.hpp"
+#include "backends/cpu/interpreter/interpreter.hpp"
+#include "backends/cpu/interpreter/one_pass.hpp"
+#include "backends/cpu/library/calls.hpp"
 #include "core/heap_bytes.hpp"
-#include "runtime/host_memory.hpp"
+#include "runtime/memory/host_memory.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/heap_bytes.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida::detail::cuda {
 namespace {

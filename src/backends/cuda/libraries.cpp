@@ -2,7 +2,7 @@
 
 #include "backends/cuda/cub_sort.hpp"
 #include "runtime/registry.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/stream/submission.hpp"
 
 namespace strida::detail::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/cuda/driver.hpp"
-#include "runtime/view.hpp"
+#include "runtime/memory/view.hpp"
 
 namespace strida::detail::cuda {
 

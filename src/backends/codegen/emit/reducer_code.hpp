@@ -1,0 +1,60 @@
+// Source for folding values: within a thread, and across the members of a team.
+#pragma once
+
+#include <string>
+
+#include "backends/codegen/emit/scalar_code.hpp"
+#include "backends/codegen/schedule/row_groups.hpp"
+
+namespace strida::detail::codegen {
+
+/// One `Reduce` or `Scan` instruction. Its running value is `total<value>[k]`, with an entry for
+/// each row of a seat; a positional one also has `where<value>[k]`.
+class TeamCode {
+ public:
+  TeamCode(ScalarCode& code, const Teams& teams, int value);
+
+  /// The bytes of the shared array `pool` that its exchanges need.
+  int pool_bytes() const;
+  std::string identity() const;
+  std::string combine(const std::string& a, const std::string& b) const;
+  const char* type() const { return type_name(dtype_); }
+  std::string total(const std::string& row) const { return text("total", value_, "[", row, "]"); }
+  std::string where(const std::string& row) const { return text("where", value_, "[", row, "]"); }
+  bool is_positional() const { return detail::is_positional(instruction_.fold); }
+
+  void declare();
+  // One turn of a reduction: before its lanes, at each, and after them.
+  void begin_turn();
+  void add_lane(const std::string& position);
+  void end_turn();
+  /// Adds to the total of a row, compensating a floating sum.
+  void add_to_total(const std::string& row, const std::string& term);
+  /// Leaves the whole team's total with every member.
+  void reduce_across_team();
+  /// Given `own[count]`, declares `before[count]`, the fold over earlier members, and `all[count]`.
+  void scan_across_team(int count);
+
+ private:
+  bool is_compensated() const {
+    return instruction_.fold == Fold::Sum && is_inexact(dtype_) && !teams_.resident;
+  }
+  /// Whether it adds up narrow integers, which 32 bits can hold for a turn.
+  bool has_narrow_terms() const;
+  bool has_parts() const { return is_compensated() || has_narrow_terms(); }
+  std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
+  const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
+  void merge(const std::string& other, const std::string& other_where);
+  void reduce_by_shuffles(int members);
+  void reduce_in_shared_memory();
+  void declare_shared(int count);
+
+  ScalarCode& code_;
+  Writer& out_;
+  const Teams& teams_;
+  int value_;
+  const Instruction& instruction_;
+  DType dtype_;
+};
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,174 @@
+#include "backends/codegen/emit/scalar_code.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+namespace strida::detail::codegen {
+namespace {
+
+/// A divisor up to this is a step rather than an extent, and is worth compiling in.
+constexpr int64_t largest_fixed_divisor = 4;
+
+std::string hexadecimal(uint64_t bits) {
+  std::array<char, 16> digits{};
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), bits, 16).ptr);
+}
+
+bool has_fixed_divisor(const Formula& formula) {
+  return formula.type == Formula::Type::Quotient && formula.bound <= largest_fixed_divisor;
+}
+
+}  // namespace
+
+std::string literal(DType dtype, uint64_t bits) {
+  if (is_complex(dtype))
+    return text("make_", type_name(dtype), "(", literal(real_type(dtype), bits), ", 0)");
+  if (!is_floating(dtype))
+    return text("(", type_name(dtype), ")", hexadecimal(bits), bits >> 32 != 0 ? "UL" : "");
+  const bool is_double = dtype == DType::Float64;
+  const double value = is_double ? std::bit_cast<double>(bits)
+                                 : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (!std::isfinite(value))
+    return text("as_", type_name(dtype), "(", literal(integer_type(size_of(dtype), true), bits),
+                ")");
+  std::string digits = format_number(value);
+  if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
+  return text("(", digits, is_double ? ")" : "f)");
+}
+
+std::string apply(Op op, DType from, DType to, std::span<const std::string> operands) {
+  if (is_complex(from) && (op == Op::Add || op == Op::Multiply)) {
+    return text(info(op).name, "_", type_name(from), "(", operands[0], ", ", operands[1], ")");
+  }
+  const std::string_view pattern = info(op).source(from);
+  std::string result;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '$') {
+      result += pattern[i];
+      continue;
+    }
+    switch (const char code = pattern[++i]) {
+      case 'T': result += type_name(from); break;
+      case 'R': result += type_name(to); break;
+      case 'U': result += size_of(from) == 8 ? "u64" : "u32"; break;
+      default: result += operands[code - '0'];
+    }
+  }
+  if (is_inexact(from) && is_inexact(to)) return result;
+  return text("(", type_name(to), ")(", result, ")");
+}
+
+ScalarCode::ScalarCode(const Kernel& source)
+    : kernel(source),
+      analysis(source),
+      out(!analysis.fits_32_bits()),
+      names_(source.instructions.size()) {}
+
+std::string ScalarCode::sum_of(int number, int lane_axis) {
+  const Sum& sum = kernel.formulas[number].sum;
+  std::string result;
+  const auto add = [&](const std::string& variable, int64_t coefficient, bool fixed) {
+    if (coefficient == 0) return;
+    if (coefficient == 1 || coefficient == -1) {
+      result += text(coefficient == 1 ? " + " : " - ", variable);
+    } else if (fixed) {
+      result += text(" - ", variable, " * ", -coefficient);
+    } else {
+      result += text(" + ", variable, " * ",
+                     out.index(text("index", number, "_", variable), coefficient));
+    }
+  };
+  if (sum.constant != 0) result = " + " + out.index(text("index", number, "_start"), sum.constant);
+  // What varies from lane to lane comes last, so that the compiler can share the rest.
+  for (const bool varying : {false, true}) {
+    for (int axis = 0; axis < std::ssize(sum.axes); ++axis) {
+      if ((axis == lane_axis) == varying)
+        add(varying ? "lane" : text("a", axis), sum.axes[axis], false);
+    }
+    for (const Sum::Term& term : sum.terms) {
+      if ((lane_axis != absent && contains(analysis.formula_axes(term.formula), lane_axis)) !=
+          varying)
+        continue;
+      const Formula& source = kernel.formulas[term.formula];
+      add(text("index", term.formula), term.coefficient,
+          has_fixed_divisor(source) && term.coefficient == -source.bound);
+    }
+  }
+  return result.starts_with(" + ") ? result.substr(3) : "0" + result;
+}
+
+void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis, const char* inside) {
+  std::vector<bool> needed(kernel.formulas.size(), false);
+  for (const int number : wanted) {
+    if (number != absent) needed[number] = true;
+  }
+  for (size_t i = needed.size(); i-- > 0;) {
+    if (!needed[i]) continue;
+    if (kernel.formulas[i].guard != absent) needed[kernel.formulas[i].guard] = true;
+    for (const Sum::Term& term : kernel.formulas[i].sum.terms) needed[term.formula] = true;
+  }
+  for (int i = 0; i < std::ssize(needed); ++i) {
+    if (!needed[i]) continue;
+    const Formula& formula = kernel.formulas[i];
+    const std::string sum = sum_of(i, lane_axis);
+    const std::string bound = text("index", i, "_bound");
+    if (formula.type == Formula::Type::Within) {
+      out.line("const bool index", i, " = ",
+               formula.guard == absent ? "" : text("index", formula.guard, " && "), sum,
+               formula.bound == 1 ? " == 0" : " < " + out.index(bound, formula.bound), ";");
+    } else if (formula.type == Formula::Type::Ramp) {
+      out.line("const ix index", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
+    } else if (formula.type == Formula::Type::Lookup) {
+      const DType dtype = kernel.buffers[formula.buffer].dtype;
+      const std::string held =
+          text(inside, formula.guard == absent ? "" : text(" && index", formula.guard), " ? ",
+               out.buffer(formula.buffer, dtype, false, kernel.in_place), "[(sx)(", sum, ")] : 0");
+      out.line("const ix index", i, " = ",
+               out.position(held, dtype, out.index(bound, formula.bound), formula.indexer), ";");
+    } else if (formula.type == Formula::Type::Linear) {
+      out.line("const ix index", i, " = ", sum, ";");
+    } else {
+      out.line("const ix index", i, " = ",
+               has_fixed_divisor(formula) ? text("(", sum, ") / ", formula.bound)
+                                          : out.quotient(sum, bound, formula.bound),
+               ";");
+    }
+  }
+}
+
+std::string ScalarCode::element(const Access& access) {
+  const bool written = std::ranges::any_of(
+      kernel.stores, [&](const Store& store) { return store.access.buffer == access.buffer; });
+  return text(out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place),
+              "[(sx)index", access.offset, "]");
+}
+
+std::string ScalarCode::name(int value) {
+  const Instruction& instruction = kernel.instructions[value];
+  if (instruction.type == Instruction::Type::Argument)
+    return out.argument(instruction.item, instruction.dtype);
+  if (instruction.type == Instruction::Type::Literal)
+    return literal(instruction.dtype, instruction.bits);
+  return names_[value];
+}
+
+void ScalarCode::declare_values(std::span<const int> values) {
+  for (const int value : values) {
+    const Instruction& instruction = kernel.instructions[value];
+    if (instruction.type != Instruction::Type::Apply) continue;
+    std::vector<std::string> operands;
+    for (const int operand : instruction.operands) {
+      if (operand != absent) operands.push_back(name(operand));
+    }
+    const DType from = kernel.instructions[instruction.operands[operands.size() - 1]].dtype;
+    rename(value, text("v", value));
+    out.line("const ", type_name(instruction.dtype), " v", value, " = ",
+             apply(instruction.op, from, instruction.dtype, operands), ";");
+  }
+}
+
+}  // namespace strida::detail::codegen

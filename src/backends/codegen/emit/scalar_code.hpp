@@ -1,0 +1,48 @@
+// Source for what happens at one point: formulas and instructions.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/codegen/emit/writer.hpp"
+#include "ir/analysis.hpp"
+
+namespace strida::detail::codegen {
+
+/// A value of a dtype, from its bits.
+std::string literal(DType dtype, uint64_t bits);
+
+/// An op applied to operands of a dtype, as an expression of the result's type.
+std::string apply(Op op, DType from, DType to, std::span<const std::string> operands);
+
+/// The state that all parts of one function's source share.
+class ScalarCode {
+ public:
+  explicit ScalarCode(const Kernel& source);
+
+  /// Declares `index<number>` for these formulas and those that they need, from the coordinates
+  /// `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane` instead.
+  /// An index is looked up only where `inside` holds.
+  void declare_formulas(std::span<const int> wanted, int lane_axis = absent,
+                        const char* inside = "true");
+  /// The element that an access names, once its formulas are declared.
+  std::string element(const Access& access);
+
+  /// Declares each `Apply` among the instructions. The others must have their names already.
+  void declare_values(std::span<const int> values);
+  /// How to refer to an instruction's value in the present scope.
+  std::string name(int value);
+  void rename(int value, std::string name) { names_[value] = std::move(name); }
+
+  const Kernel& kernel;
+  const Analysis analysis;
+  Writer out;
+
+ private:
+  std::string sum_of(int number, int lane_axis);
+
+  std::vector<std::string> names_;
+};
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,92 @@
+#include "backends/codegen/emit/writer.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace strida::detail::codegen {
+
+const char* type_name(DType dtype) {
+  constexpr const char* names[] = {"u8",  "i8",  "i16",  "i32", "i64", "u8",  "u16", "u32",
+                                   "u64", "f16", "bf16", "f32", "f64", "c64", "c128"};
+  return names[static_cast<size_t>(dtype)];
+}
+
+std::string Writer::declare(const std::string& type, const std::string& name, Parameter parameter) {
+  const auto known = parameters_.try_emplace(name, type, parameter).first;
+  if (known->second.second.value != parameter.value) internal_error("two parameters have one name");
+  return name;
+}
+
+std::string Writer::index(const std::string& name, int64_t value) {
+  return declare("ix", name, {Parameter::Type::Fixed, index_bytes(), static_cast<uint64_t>(value)});
+}
+
+std::string Writer::buffer(int number, DType dtype, bool written, bool aliased) {
+  return declare(
+      text(written ? "" : "const ", "GLOBAL ", type_name(dtype), aliased ? "*" : "* RESTRICT"),
+      text("p", number), {Parameter::Type::Buffer, 8, static_cast<uint64_t>(number)});
+}
+
+std::string Writer::argument(int number, DType dtype) {
+  return declare(type_name(dtype), text("number", number),
+                 {Parameter::Type::Argument, size_of(dtype), static_cast<uint64_t>(number)});
+}
+
+std::string Writer::position(const std::string& index, DType dtype, const std::string& length,
+                             Indexer indexer) {
+  declare("GLOBAL i64*", "fault", {Parameter::Type::Fault, 8, 0});
+  return text("(ix)position_of(", dtype == DType::UInt64 ? "saturate_index(" : "(i64)(", index,
+              "), ", length, ", ", static_cast<int>(indexer), ", &bad)");
+}
+
+std::string Writer::quotient(const std::string& dividend, const std::string& name,
+                             int64_t divisor) {
+  const auto [magic, shift] = reciprocal_of(divisor, 8 * index_bytes());
+  return text(wide_ ? "divide_u64(" : "divide_u32(", dividend, ", ", index(name + "_magic", magic),
+              ", ", index(name + "_shift", shift), ")");
+}
+
+void Writer::unflatten(const std::string& position, const std::vector<size_t>& axes,
+                       const Shape& extents, int64_t last_extent) {
+  std::string rest = position;
+  for (size_t i = axes.size(); i-- > 0;) {
+    const bool in_vectors = last_extent != 0 && i + 1 == axes.size();
+    const std::string coordinate = in_vectors ? "along" : text("a", axes[i]);
+    if (i == 0) {
+      line("const ix ", coordinate, " = ", rest, ";");
+      return;
+    }
+    const int64_t length = in_vectors ? last_extent : extents[axes[i]];
+    const std::string name = index(text(in_vectors ? "vectors" : "n", axes[i]), length);
+    const std::string above = text("above", axes[i]);
+    line("const ix ", above, " = ", quotient(rest, name, length), ", ", coordinate, " = ", rest,
+         " - ", above, " * ", name, ";");
+    rest = above;
+  }
+}
+
+Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
+  std::vector<std::pair<std::string, Parameter>> declared;
+  declared.reserve(parameters_.size());
+  for (const auto& [name, entry] : parameters_)
+    declared.emplace_back(text(entry.first, " ", name), entry.second);
+  // Widest first, so that no byte of the parameter space is padding.
+  std::ranges::stable_sort(declared, std::greater{},
+                           [](const auto& entry) { return entry.second.bytes; });
+
+  Launch launch{
+      .source = text("// ", comment, "\n"), .parameters = {}, .blocks = blocks, .threads = threads};
+  launch.source +=
+      wide_ ? "typedef u64 ix;\ntypedef i64 sx;\n" : "typedef u32 ix;\ntypedef i32 sx;\n";
+  launch.source += text(definitions_, "KERNEL(", threads, ") ", entry_name, "(");
+  for (const auto& [declaration, parameter] : declared) {
+    launch.source += text(launch.parameters.empty() ? "\n    " : ",\n    ", declaration);
+    launch.parameters.push_back(parameter);
+  }
+  launch.source += parameters_.contains("fault") ? text(") {\n  BadIndex bad = {0, 0, 0};\n", body_,
+                                                        "  report(fault, bad);\n}\n")
+                                                 : text(") {\n", body_, "}\n");
+  return launch;
+}
+
+}  // namespace strida::detail::codegen

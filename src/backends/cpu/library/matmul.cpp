@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/library/blas.hpp"
+#include "backends/cpu/library/calls.hpp"
+#include "backends/cpu/schedule/blocking.hpp"
+#include "backends/cpu/simd/loops.hpp"
+#include "runtime/interrupt.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace strida::detail::cpu {
+namespace {
+
+/// About 20 microseconds of multiplying.
+constexpr int64_t terms_in_a_task = 1 << 19;
+constexpr int shortest_shared_side = 512;
+
+/// Calls `work(i)` for each `i` in [0, count), each of which has that many terms.
+template <class Work>
+void share_out(int64_t count, double terms, const Work& work) {
+  const double worth = std::min(static_cast<double>(count) * terms / terms_in_a_task, 1e9);
+  const int64_t tasks = std::min(count, task_count(static_cast<int64_t>(worth) + 1));
+  run_tasks(tasks, [&](int64_t task) {
+    for (int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) work(i);
+  });
+}
+
+double terms_of(int64_t rows, int64_t columns, int64_t depth) {
+  return static_cast<double>(rows * columns) * static_cast<double>(depth);
+}
+
+/// The sides of the parts into which each result is cut.
+struct Patch {
+  int64_t rows;
+  int64_t columns;
+};
+
+/// Shares the patches among threads, and calls `multiply` with the `Tile` of each.
+template <class Multiply>
+void for_each_patch(const Product& product, DType dtype, std::byte* const* buffers, Patch patch,
+                    const Multiply& multiply) {
+  const int64_t down = ceil_div(product.c.rows, patch.rows);
+  const int64_t across = ceil_div(product.c.columns, patch.columns);
+  const double terms = terms_of(std::min(product.c.rows, patch.rows),
+                                std::min(product.c.columns, patch.columns), product.a.columns);
+  share_out(product.count() * down * across, terms, [&](int64_t i) {
+    const int64_t top = i / across % down * patch.rows;
+    const int64_t left = i % across * patch.columns;
+    const auto corner = [&](size_t which, const Product::Matrix& matrix, int64_t row,
+                            int64_t column) {
+      return buffers[which] + (product.stack.offset(which, i / across / down) +
+                               row * matrix.row_stride + column * matrix.column_stride) *
+                                  size_of(dtype);
+    };
+    multiply(Tile{product, corner(0, product.a, top, 0), corner(1, product.b, 0, left),
+                  corner(2, product.c, top, left), std::min(patch.rows, product.c.rows - top),
+                  std::min(patch.columns, product.c.columns - left)});
+  });
+}
+
+void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers) {
+  for_each_patch(product, dtype, buffers, {Tile::most_rows, Tile::most_columns},
+                 find_tile_loop(dtype));
+}
+
+/// A few parts of the longer side for each of Strida's threads.
+Patch patch_for_each_thread(const Product& product, int threads) {
+  const double terms = terms_of(product.c.rows, product.c.columns, product.a.columns);
+  const auto worth = static_cast<int64_t>(std::min(terms / terms_in_a_task, 1e6)) + 1;
+  const int64_t parts =
+      std::min(worth, threads == 1 ? 1 : ceil_div(int64_t{2} * threads, product.count()));
+  Patch patch = {product.c.rows, product.c.columns};
+  int64_t& side = patch.rows >= patch.columns ? patch.rows : patch.columns;
+  side = std::min(side, round_up(ceil_div(side, parts), 32));
+  return patch;
+}
+
+/// No interrupt is seen within a call of OpenBLAS, so where one may come, the calls are short.
+Patch interruptible(Patch patch, int64_t depth, int threads) {
+  constexpr double most_terms = 0x1p32;  // A fifth of a second for a core, in float64.
+  constexpr int64_t shortest_side = 64;
+  while (Interruptible::current() != nullptr &&
+         terms_of(patch.rows, patch.columns, depth) > most_terms * threads) {
+    int64_t& side = patch.rows >= patch.columns ? patch.rows : patch.columns;
+    if (side <= shortest_side) break;
+    side = round_up(ceil_div(side, 2), 32);
+  }
+  return patch;
+}
+
+void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
+                        std::byte* const* buffers) {
+  const int64_t count = product.count();
+  const int64_t depth = product.a.columns;
+  const double terms = terms_of(gemm.m, gemm.n, depth) * static_cast<double>(count);
+  const int threads = terms < terms_in_a_task ? 1 : blas_threads(threads_here());
+  if (threads == 0) return multiply_in_tiles(product, dtype, buffers);
+
+  // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
+  // are at hand, and do not spin on after the call in the way of the next kernel.
+  const bool shares = std::min(gemm.m, gemm.n) >= shortest_shared_side &&
+                      count < int64_t{4} * threads && blas_has_own_threads();
+  const UseBlasThreads inner(shares ? threads : 1);
+  const UseThreads outer("matmul", shares ? 1 : threads);
+  const Patch patch = interruptible(patch_for_each_thread(product, threads_here()),
+                                    depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
+  for_each_patch(product, dtype, buffers, patch, [&](const Tile& tile) {
+    Gemm part = gemm;
+    (gemm.swaps ? part.n : part.m) = static_cast<int>(tile.rows);
+    (gemm.swaps ? part.m : part.n) = static_cast<int>(tile.columns);
+    blas_gemm(dtype, part, tile.a, tile.b, tile.c);
+  });
+}
+
+}  // namespace
+
+bool uses_blas(const Routine& routine) {
+  return blas_multiplies(routine.result().dtype) && Gemm::of(Product(routine));
+}
+
+std::unique_ptr<Program> prepare_matmul(const Routine& routine) {
+  const Product product(routine);
+  const DType dtype = routine.result().dtype;
+  const std::optional<Gemm> gemm = Gemm::of(product);
+  if (gemm && blas_multiplies(dtype))
+    return program_of(
+        [=](std::byte* const* buffers) { multiply_with_blas(product, *gemm, dtype, buffers); });
+  return program_of([=](std::byte* const* buffers) { multiply_in_tiles(product, dtype, buffers); });
+}
+
+}  // namespace strida::detail::cpu

@@ -1,0 +1,190 @@
+#include "backends/cpu/schedule/chain.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace strida::detail::cpu {
+namespace {
+
+/// `swapped` says that the running value is the right-hand operand.
+std::optional<Action> action_of(const Kernel& kernel, const Instruction& step, bool swapped) {
+  const DType from = kernel.instructions[step.operands[0]].dtype;
+  switch (step.op) {
+    case Op::Add: return Action::Add;
+    case Op::Subtract: return swapped ? Action::SubtractFrom : Action::Subtract;
+    case Op::Multiply: return Action::Multiply;
+    case Op::Divide: return swapped ? Action::DivideInto : Action::Divide;
+    case Op::Maximum: return swapped ? Action::MaximumSwapped : Action::Maximum;
+    case Op::Minimum: return swapped ? Action::MinimumSwapped : Action::Minimum;
+    case Op::And: return Action::And;
+    case Op::Or: return Action::Or;
+    case Op::Xor: return Action::Xor;
+    case Op::Negative: return Action::Negative;
+    case Op::Abs: return Action::Abs;
+    case Op::Sqrt: return Action::Sqrt;
+    case Op::Exp: return Action::Exp;
+    case Op::Tanh: return Action::Tanh;
+    case Op::Cast:
+      if (is_half(from)) return from == DType::Float16 ? Action::LoadFloat16 : Action::LoadBFloat16;
+      if (!is_half(step.dtype)) return std::nullopt;
+      return step.dtype == DType::Float16 ? Action::StoreFloat16 : Action::StoreBFloat16;
+    default: return std::nullopt;
+  }
+}
+
+class Linker {
+ public:
+  Linker(Chain& chain, const Kernel& kernel, std::span<const int> values,
+         const std::vector<bool>& uniform)
+      : chain_(chain), kernel_(kernel), uniform_(uniform) {
+    for (const int value : values) {
+      for (const int operand : kernel.instructions[value].operands) ++uses_left_[operand];
+    }
+  }
+
+  void compute(int value) {
+    const Instruction& step = kernel_.instructions[value];
+    const auto [first, second, unused] = step.operands;
+    if (step.is_fold()) {
+      fetch(first);
+      done_with(first);
+      return add(Action::Sum, {value});
+    }
+    const bool swapped =
+        second != absent && first != running_ && (second == running_ || uniform_[first]);
+    Action action = *action_of(kernel_, step, swapped);
+    int operand = swapped ? first : second;
+    if (action == Action::LoadFloat16 || action == Action::LoadBFloat16) {
+      set_aside(running_);
+      operand = first;
+    } else {
+      fetch(swapped ? second : first);
+    }
+    if (is_store(action)) {  // Its result goes straight to memory, and the running value stays.
+      done_with(first);
+      return add(action, {value});
+    }
+    if (action == Action::Multiply && first == second) {
+      action = Action::Square;
+      done_with(std::exchange(operand, absent));
+    }
+    if (action > Action::LoadBFloat16) {
+      done_with(running_);
+      set_aside(running_);
+    }
+    add(action, place_of(operand));
+    done_with(operand);
+    running_ = value;
+    is_only_running_ = true;
+  }
+
+  /// Computes both if they add a multiple of something in memory to the running value.
+  bool add_product(int product, int sum) {
+    const Instruction& first = kernel_.instructions[product];
+    const Instruction& second = kernel_.instructions[sum];
+    auto [term, factor, unused] = first.operands;
+    if (first.is_fold() || second.is_fold() || first.op != Op::Multiply || second.op != Op::Add)
+      return false;
+    if (uniform_[term]) std::swap(term, factor);
+    const int other = second.operands[second.operands[0] == product ? 1 : 0];
+    if (!uniform_[factor] || uniform_[term] || term == running_ || other != running_ ||
+        uses_left_[product] != 1 || std::ranges::count(second.operands, product) == 0) {
+      return false;
+    }
+    done_with(running_);
+    set_aside(running_);
+    add(Action::AddProduct, place_of(term));
+    add(Action::Multiply, place_of(factor));
+    done_with(term);
+    running_ = sum;
+    is_only_running_ = true;
+    return true;
+  }
+
+  void store(int value) {
+    fetch(value);
+    add(Action::Store, {value});
+  }
+
+ private:
+  void add(Action action, Chain::Operand operand) {
+    const bool in_memory = operand.value != absent;
+    const bool is_uniform = in_memory && takes_uniform(action) && uniform_[operand.value];
+    const int pace =
+        in_memory && !is_uniform ? size_of(kernel_.instructions[operand.value].dtype) : 0;
+    chain_.links.emplace_back(action, is_uniform, action == Action::Sum ? 0 : pace);
+    chain_.operands.push_back(operand);
+  }
+
+  Chain::Operand place_of(int value) const {
+    const auto waiting = strips_.find(value);
+    return waiting == strips_.end() ? Chain::Operand{value}
+                                    : Chain::Operand{absent, waiting->second};
+  }
+
+  /// Keeps the running value in a strip, if it is about to be lost and is needed again.
+  void set_aside(int value) {
+    if (!std::exchange(is_only_running_, false) || uses_left_[value] <= 0) return;
+    if (free_strips_.empty()) free_strips_.push_back(chain_.strips++);
+    strips_[value] = free_strips_.back();
+    free_strips_.pop_back();
+    add(Action::Store, place_of(value));
+  }
+
+  void fetch(int value) {
+    if (value == running_) return;
+    set_aside(running_);
+    add(Action::Load, place_of(value));
+    running_ = value;
+  }
+
+  void done_with(int value) {
+    if (--uses_left_[value] > 0 || !strips_.contains(value)) return;
+    free_strips_.push_back(strips_.extract(value).mapped());
+  }
+
+  Chain& chain_;
+  const Kernel& kernel_;
+  const std::vector<bool>& uniform_;
+  std::map<int, int> uses_left_;
+  std::map<int, int> strips_;
+  std::vector<int> free_strips_;
+  int running_ = absent;
+  bool is_only_running_ = false;  ///< The running value is nowhere else.
+};
+
+}  // namespace
+
+std::optional<DType> chain_type_of(const Kernel& kernel, int value) {
+  const Instruction& step = kernel.instructions[value];
+  if (step.type != Instruction::Type::Apply || is_complex(step.dtype)) return std::nullopt;
+  // Only the integer ops that take no notice of the sign have actions.
+  const DType dtype =
+      is_floating(step.dtype) ? compute_type(step.dtype) : integer_type(size_of(step.dtype), false);
+  const std::optional<Action> action = action_of(kernel, step, false);
+  return action && chain_loop_has(dtype, *action) ? std::optional(dtype) : std::nullopt;
+}
+
+Chain::Chain(const Kernel& kernel, DType dtype, std::span<const int> values,
+             std::span<const int> outputs, const std::vector<bool>& uniform)
+    : loop(find_chain_loop(dtype)) {
+  Linker linker(*this, kernel, values, uniform);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i + 1 < values.size() && std::ranges::count(outputs, values[i]) == 0 &&
+        linker.add_product(values[i], values[i + 1])) {
+      ++i;
+    } else {
+      linker.compute(values[i]);
+    }
+    const int value = values[i];
+    cost += info(kernel.instructions[value].op).cost;
+    if (std::ranges::count(outputs, value) != 0 && !is_half(kernel.instructions[value].dtype))
+      linker.store(value);
+  }
+  for (const int value : outputs) {
+    if (std::ranges::count(values, value) == 0) linker.store(value);
+  }
+}
+
+}  // namespace strida::detail::cpu

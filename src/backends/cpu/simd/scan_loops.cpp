@@ -1,0 +1,150 @@
+// Scans of one block. A floating sum carries its rounding error along, so it does not drift.
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/simd/loops.hpp"
+#include "backends/cpu/simd/scalar_ops.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/scan_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace strida::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// Adds with Kahan's compensation. An infinite total has no error to carry.
+template <class T>
+HWY_INLINE void add_carefully(T& total, T& error, T term) {
+  const T corrected = term - error;
+  const T next = total + corrected;
+  const T lost = (next - total) - corrected;
+  error = std::abs(lost) <= std::numeric_limits<T>::max() ? lost : T{0};
+  total = next;
+}
+
+template <Op op, class T>
+HWY_INLINE void advance(T& total, T& error, T term) {
+  if constexpr (op == Op::Add && std::is_floating_point_v<T>) {
+    add_carefully(total, error, term);
+  } else if constexpr (op == Op::Add && !std::is_integral_v<T>) {
+    add_carefully(total.re, error.re, term.re);
+    add_carefully(total.im, error.im, term.im);
+  } else {
+    total = compute<op>(total, term);
+  }
+}
+
+template <Op op, class T>
+void scan_columns(const FoldBlock& block) {
+  auto* HWY_RESTRICT totals = static_cast<T*>(block.state);
+  auto* HWY_RESTRICT errors = static_cast<T*>(block.extra);
+  const int64_t rows = block.rows;
+  if (block.first) {
+    std::copy_n(static_cast<const T*>(block.in), rows, totals);
+    std::copy_n(totals, rows, static_cast<T*>(block.out));
+    std::fill_n(errors, rows, T{});
+  }
+  for (int64_t i = block.first ? 1 : 0; i < block.length; ++i) {
+    const T* in = static_cast<const T*>(block.in) + i * rows;
+    T* out = static_cast<T*>(block.out) + i * rows;
+    STRIDA_INDEPENDENT
+    for (int64_t row = 0; row < rows; ++row) {
+      advance<op>(totals[row], errors[row], in[row]);
+      out[row] = totals[row];
+    }
+  }
+}
+
+/// Writes `base` plus the running sums of a short piece, and gives the piece's own sum.
+template <class T>
+HWY_INLINE T sum_piece(T* out, const T* in, int64_t length, T base) {
+  T total = -0.0;
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Full128<T> d;
+  constexpr int lanes = 16 / sizeof(T);
+  auto carried = hn::Set(d, total);
+  // A shift brings in +0, which would take the sign from a sum of -0.
+  const auto signs = [&](size_t count) {
+    return hn::IfThenElseZero(hn::FirstN(d, count), hn::SignBit(d));
+  };
+  for (; i + lanes <= length; i += lanes) {
+    auto sums = hn::LoadU(d, in + i);
+    sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<1>(d, sums), signs(1)));
+    if constexpr (lanes == 4)
+      sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<2>(d, sums), signs(2)));
+    hn::StoreU(hn::Add(hn::Add(sums, carried), hn::Set(d, base)), d, out + i);
+    carried = hn::Add(carried, hn::Broadcast<lanes - 1>(sums));
+  }
+  total = hn::GetLane(carried);
+#endif
+  for (; i < length; ++i) {
+    total += in[i];
+    out[i] = total + base;
+  }
+  return total;
+}
+
+template <Op op, class T>
+void scan_rows(const FoldBlock& block) {
+  constexpr int64_t piece = 64;
+  const int64_t length = block.length;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const T* in = static_cast<const T*>(block.in) + row * length;
+    T* out = static_cast<T*>(block.out) + row * length;
+    T total = block.first ? T{} : static_cast<T*>(block.state)[row];
+    T error = block.first ? T{} : static_cast<T*>(block.extra)[row];
+    if constexpr (op == Op::Add && std::is_floating_point_v<T>) {
+      if (block.first) total = -0.0;
+      for (int64_t i = 0; i < length; i += piece) {
+        add_carefully(total, error, sum_piece(out + i, in + i, std::min(piece, length - i), total));
+      }
+    } else {
+      if (block.first) out[0] = total = in[0];
+      for (int64_t i = block.first ? 1 : 0; i < length; ++i) {
+        advance<op>(total, error, in[i]);
+        out[i] = total;
+      }
+    }
+    static_cast<T*>(block.state)[row] = total;
+    static_cast<T*>(block.extra)[row] = error;
+  }
+}
+
+template <class T>
+FoldLoop typed_scan(Fold fold, bool dense_rows) {
+  if (fold == Fold::Sum) return dense_rows ? scan_rows<Op::Add, T> : scan_columns<Op::Add, T>;
+  return dense_rows ? scan_rows<Op::Multiply, T> : scan_columns<Op::Multiply, T>;
+}
+
+}  // namespace
+
+FoldLoop pick_scan(Fold fold, DType dtype, bool dense_rows) {
+  switch (dtype) {
+    case DType::Float32: return typed_scan<float>(fold, dense_rows);
+    case DType::Float64: return typed_scan<double>(fold, dense_rows);
+    case DType::Complex64: return typed_scan<ComplexOf<float>>(fold, dense_rows);
+    case DType::Complex128: return typed_scan<ComplexOf<double>>(fold, dense_rows);
+    default: return typed_scan<std::uint64_t>(fold, dense_rows);  // Integers scan in 64 bits.
+  }
+}
+
+}  // namespace strida::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace strida::detail::cpu {
+
+HWY_EXPORT(pick_scan);
+
+FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows) {
+  return HWY_DYNAMIC_DISPATCH(pick_scan)(fold, dtype, dense_rows);
+}
+
+}  // namespace strida::detail::cpu
+#endif

@@ -1,0 +1,53 @@
+#include "exec/evaluate.hpp"
+
+#include "core/per_thread.hpp"
+#include "exec/plan_cache.hpp"
+#include "runtime/counters.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// Each thread has its own, which spares a small call the cost of a lock.
+class Evaluator {
+ public:
+  void evaluate(Backend& backend, std::span<const Output> outputs) {
+    // A deleter or a signal's handler may call Strida in the middle of a call.
+    if (is_busy_) return evaluate_apart(backend, outputs);
+    const Busy busy(is_busy_);
+    trace_.record(backend, outputs);
+    Executable* known = plans_.find(trace_.key());
+    (known != nullptr ? *known : plan(backend, outputs)).run(trace_, outputs);
+    trace_.shrink();
+  }
+
+ private:
+  struct Busy {
+    explicit Busy(bool& is_busy) : flag(is_busy) { flag = true; }
+    Busy(const Busy&) = delete;
+    Busy& operator=(const Busy&) = delete;
+    ~Busy() { flag = false; }
+    bool& flag;
+  };
+
+  [[gnu::noinline]] static void evaluate_apart(Backend& backend, std::span<const Output> outputs) {
+    Evaluator().evaluate(backend, outputs);
+  }
+
+  [[gnu::noinline]] Executable& plan(Backend& backend, std::span<const Output> outputs) {
+    count(counters.plans_made);
+    return plans_.add(trace_.key(),
+                      Executable(make_plan(trace_, outputs, backend.info()), backend));
+  }
+
+  Trace trace_;
+  PlanCache plans_;
+  bool is_busy_ = false;
+};
+
+}  // namespace
+
+void evaluate(Backend& backend, std::span<const Output> outputs) {
+  per_thread<Evaluator>().evaluate(backend, outputs);
+}
+
+}  // namespace strida::detail

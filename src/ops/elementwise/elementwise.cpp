@@ -1,0 +1,216 @@
+// The element-wise functions: one promotion rule for each row of the op table.
+#include <strida/elementwise.hpp>
+
+#include <cmath>
+#include <optional>
+
+#include "core/text.hpp"
+#include "ops/elementwise/composed.hpp"
+
+namespace strida {
+namespace detail {
+namespace {
+
+/// What a comparison gives when `x - y` has this sign, which is not 0.
+bool outcome(Op op, int sign) {
+  if (op == Op::Equal || op == Op::NotEqual) return op == Op::NotEqual;
+  return (op == Op::Less || op == Op::LessEqual) == (sign < 0);
+}
+
+/// The comparison with its operands exchanged.
+Op mirrored(Op op) {
+  switch (op) {
+    case Op::Less: return Op::Greater;
+    case Op::LessEqual: return Op::GreaterEqual;
+    case Op::Greater: return Op::Less;
+    case Op::GreaterEqual: return Op::LessEqual;
+    default: return op;
+  }
+}
+
+Expr binary(Op op, Expr x, Expr y);
+
+/// Compares integers with a real number by its true value, and without leaving their own dtype.
+Expr compare_with_number(Op op, const Expr& x, Scalar number) {
+  const auto always = [&](bool value) {
+    return uniform(x, x.shape(), literal(DType::Bool, value ? 1 : 0));
+  };
+  if (is_floating(number.dtype())) {
+    const double value = number.real();
+    const double whole =
+        op == Op::Less || op == Op::GreaterEqual ? std::ceil(value) : std::floor(value);
+    if (std::isnan(value) || (whole != value && mirrored(op) == op)) {
+      return always(op == Op::NotEqual);
+    }
+    if (whole < -0x1p63 || whole >= 0x1p64) return always(outcome(op, whole < 0 ? 1 : -1));
+    number = whole < 0 ? Scalar(static_cast<int64_t>(whole)) : Scalar(static_cast<uint64_t>(whole));
+  }
+  const int side = compare_to_range(number, x.dtype());
+  if (side != 0) return always(outcome(op, -side));
+  return binary(op, x, promote(info(op).name, number, x.dtype()));
+}
+
+/// The comparisons that promotion would get wrong.
+std::optional<Expr> compare_exactly(Op op, const Expr& x, const Expr& y) {
+  if (x.node().is_number() || kind_of(x.dtype()) > Kind::Integer) return std::nullopt;
+  if (y.node().is_number() && !is_complex(y.dtype())) {
+    return compare_with_number(op, x, y.node().number);
+  }
+  if (is_signed(x.dtype()) && y.dtype() == DType::UInt64) {
+    broadcast(info(op).name, x.shape(), y.shape());
+    return where(x < literal(x.dtype(), 0), literal(DType::Bool, outcome(op, -1) ? 1 : 0),
+                 binary(op, astype(x, DType::UInt64), y));
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse(const OpInfo& op, std::span<const NodeRef> operands, DType dtype) {
+  if (operands.size() == 1 || operands[0]->dtype == operands[1]->dtype) {
+    fail<DTypeError>(op.name, "it is not defined for ", dtype);
+  }
+  fail<DTypeError>(op.name, operands[0]->dtype, " and ", operands[1]->dtype, " promote to ", dtype,
+                   ", for which it is not defined");
+}
+
+/// Rounds the 16-bit floats among the operands, and the numbers that are to become one.
+void round_halves(const char* operation, std::span<NodeRef> operands, DType dtype) {
+  for (NodeRef& operand : operands) {
+    if (is_half(operand->dtype)) {
+      operand = rounded(Expr(std::move(operand))).take_node();
+    } else if (is_half(dtype) && operand->is_number()) {
+      operand = cast(operation, Expr(std::move(operand)), dtype).take_node();
+    }
+  }
+}
+
+Expr apply(Op op, std::span<NodeRef> operands) {
+  const OpInfo& row = info(op);
+  DType dtype = DType::Bool;
+  if (row.rule == Rule::Logical) {
+    for (NodeRef& operand : operands) {
+      operand = cast(row.name, Expr(std::move(operand)), dtype).take_node();
+    }
+  } else {
+    const auto is_ready = [&](const NodeRef& operand) {
+      return operand->dtype == dtype && !operand->is_number();
+    };
+    dtype = operands[0]->dtype;
+    if (!is_floating(dtype) || !is_ready(operands.front()) || !is_ready(operands.back())) {
+      dtype = common_dtype(row.name, operands, row.rule == Rule::Inexact);
+    }
+    if (row.rule == Rule::Numeric && dtype == DType::Bool) dtype = DType::Int8;
+    if (!row.takes(dtype)) refuse(row, operands, dtype);
+    if (row.form == Form::Jumps) round_halves(row.name, operands, dtype);
+    if (!is_ready(operands.front()) || !is_ready(operands.back()))
+      promote_together(row.name, operands, dtype);
+  }
+  if (!is_complex(dtype) && !is_composed(op, dtype)) {
+    return Expr(
+        make_apply(row.name, op, row.rule == Rule::Compare ? DType::Bool : dtype, operands));
+  }
+  const Expr x(operands.front());
+  const Expr y(operands.back());
+  // Check here, so that an error names this op and not one of its formula.
+  broadcast(row.name, x.shape(), y.shape());
+  common_backend(row.name, x.node().backend, y.node().backend);
+  const auto compose = is_complex(dtype) ? compose_complex : compose_real;
+  if (x.node().twin == nullptr || y.node().twin == nullptr) return compose(op, x, y);
+  const Expr result = compose(op, pinned(x), pinned(y));
+  return is_single(result.dtype()) ? with_twin(result, compose(op, twin_of(x), twin_of(y)))
+                                   : result;
+}
+
+Expr unary(Op op, Expr x) {
+  NodeRef operands[] = {std::move(x).take_node()};
+  return apply(op, operands);
+}
+
+Expr binary(Op op, Expr x, Expr y) {
+  if (info(op).rule == Rule::Compare) {
+    if (auto exact = compare_exactly(op, x, y)) return *exact;
+    if (auto exact = compare_exactly(mirrored(op), y, x)) return *exact;
+  }
+  NodeRef operands[] = {std::move(x).take_node(), std::move(y).take_node()};
+  // The commonest power, at the cost of one multiplication and exactly rounded.
+  if (op == Op::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
+      operands[1]->number.imag() == 0) {
+    return square(Expr(promote_by_default("pow", operands[0], common_dtype("pow", operands))));
+  }
+  return apply(op, operands);
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+#define STRIDA_UNARY(enumerator, name, ...) \
+  Expr functions::name(Expr x) { return unary(Op::enumerator, std::move(x)); }
+#define STRIDA_BINARY(enumerator, name, ...)                   \
+  Expr functions::name(Expr x, Expr y) {                       \
+    return binary(Op::enumerator, std::move(x), std::move(y)); \
+  }
+#define STRIDA_INNER(...)
+#include "ir/ops.def"
+
+Expr functions::where(Expr condition, Expr x, Expr y) {
+  NodeRef operands[] = {cast("where", std::move(condition), DType::Bool).take_node(),
+                        std::move(x).take_node(), std::move(y).take_node()};
+  const std::span<NodeRef> values = std::span(operands).subspan(1);
+  const DType dtype = common_dtype("where", values);
+  promote_together("where", values, dtype);
+  return Expr(make_apply("where", Op::Where, dtype, operands));
+}
+
+Expr functions::clip(Expr x, const Limit& low, const Limit& high) {
+  x = typed(x);
+  const DType dtype = x.dtype();
+  check_numeric("clip", dtype);
+  if (is_complex(dtype)) fail<DTypeError>("clip", "it is not defined for ", dtype);
+  const auto limits = [&](const Limit& limit, int side) {
+    if (!limit.value) return false;
+    const Node& bound = limit.value->node();
+    broadcast("clip", x.shape(), bound.shape);
+    // A number beyond the dtype's own range, on its own side, limits nothing.
+    return !(bound.is_number() && is_integer(dtype) && is_integer(bound.dtype) &&
+             compare_to_range(bound.number, dtype) == side);
+  };
+  if (limits(low, -1)) x = maximum(x, *low.value);
+  if (limits(high, 1)) x = minimum(x, *high.value);
+  return x.dtype() != dtype && kind_of(x.dtype()) == kind_of(dtype) ? astype(x, dtype) : x;
+}
+
+Expr functions::astype(Expr x, DType dtype) { return cast("astype", std::move(x), dtype); }
+
+namespace operators {
+
+#define STRIDA_OPERATOR(symbol, enumerator)                    \
+  Expr operator symbol(Expr x, Expr y) {                       \
+    return binary(Op::enumerator, std::move(x), std::move(y)); \
+  }
+STRIDA_OPERATOR(+, Add)
+STRIDA_OPERATOR(-, Subtract)
+STRIDA_OPERATOR(*, Multiply)
+STRIDA_OPERATOR(/, Divide)
+STRIDA_OPERATOR(%, Remainder)
+STRIDA_OPERATOR(&, And)
+STRIDA_OPERATOR(|, Or)
+STRIDA_OPERATOR(^, Xor)
+STRIDA_OPERATOR(<<, ShiftLeft)
+STRIDA_OPERATOR(>>, ShiftRight)
+STRIDA_OPERATOR(==, Equal)
+STRIDA_OPERATOR(!=, NotEqual)
+STRIDA_OPERATOR(<, Less)
+STRIDA_OPERATOR(<=, LessEqual)
+STRIDA_OPERATOR(>, Greater)
+STRIDA_OPERATOR(>=, GreaterEqual)
+#undef STRIDA_OPERATOR
+
+Expr operator+(Expr x) { return positive(std::move(x)); }
+Expr operator-(Expr x) { return negative(std::move(x)); }
+Expr operator~(Expr x) { return bitwise_invert(std::move(x)); }
+Expr operator!(Expr x) { return logical_not(std::move(x)); }
+Expr operator!(const Tensor& x) { return logical_not(x); }
+
+}  // namespace operators
+}  // namespace strida

@@ -1,0 +1,251 @@
+// A convolution is a sum over windows of the padded input. Where each window meets few filters that
+// is one fused kernel. Otherwise the windows are copied out as the columns of a matrix product.
+#include <strida/convolution.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.hpp"
+#include "ops/linalg/matmul.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+// Here the input is (batch, group, channel, lengths...), the filters are (group, output, channel,
+// taps...) and the result is (batch, group, output, positions...).
+constexpr size_t first_spatial = 3;
+
+/// Up to this many terms are written out, each with loads of its own: a kernel takes 32 loads.
+constexpr int64_t most_written_terms = 14;
+/// The CPU takes more where they are of one tensor, and shares the rows that they read.
+constexpr int64_t most_written_terms_on_cpu = 49;
+/// With no more filters than this in a group, copying the windows costs more than using them.
+constexpr int64_t few_filters = 4;
+/// The most that copied windows take at a time. On a CPU they should stay in the cache.
+constexpr int64_t gpu_workspace_bytes = 64 << 20;
+constexpr int64_t cpu_workspace_bytes = 8 << 20;
+
+/// Position `i` and tap `t` read element `i * stride + t * dilation - before` of an axis.
+struct Walk {
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+  int64_t count;
+};
+
+using Walks = std::vector<Walk>;
+
+Shape result_shape(const Expr& x, const Expr& filters, const Walks& walks) {
+  Shape shape = {x.shape()[0], filters.shape()[0], filters.shape()[1]};
+  for (const Walk& walk : walks) shape.push_back(walk.count);
+  return shape;
+}
+
+/// Gives (batch, group, channel, taps..., positions...).
+Expr windows_of(const Expr& x, const Shape& filters, const Walks& walks) {
+  std::vector<std::pair<int64_t, int64_t>> widths(x.rank());
+  for (size_t i = 0, axis = first_spatial; i < walks.size(); ++i, ++axis) {
+    const Walk& walk = walks[i];
+    const int64_t last =
+        (walk.count - 1) * walk.stride + (filters[axis] - 1) * walk.dilation - walk.before;
+    widths[axis] = {std::max<int64_t>(walk.before, 0),
+                    std::max<int64_t>(last + 1 - x.shape()[axis], 0)};
+  }
+  const bool pads = std::ranges::count(widths, std::pair<int64_t, int64_t>()) != std::ssize(widths);
+  const Expr padded = pads ? pad(x, widths) : x;
+  AffineMap map(padded.shape());
+  for (size_t axis = 0; axis < first_spatial; ++axis) map.add_axis(x.shape()[axis], axis);
+  for (size_t i = 0, axis = first_spatial; i < walks.size(); ++i, ++axis) {
+    map.starts[axis] = widths[axis].first - walks[i].before;
+    map.add_axis(filters[axis], axis, filters[axis] > 1 ? walks[i].dilation : 1);
+  }
+  for (size_t i = 0; i < walks.size(); ++i)
+    map.add_axis(walks[i].count, first_spatial + i, walks[i].count > 1 ? walks[i].stride : 1);
+  return mapped(padded, map);
+}
+
+Expr fused(const Expr& windows, const Expr& filters) {
+  Shape column = filters.shape();
+  column.resize(windows.rank(), 1);
+  // Both get the axes (batch, group, output, channel, taps..., positions...).
+  const Expr inputs = expand_dims(windows, 2);
+  const Expr weights = reshape(filters, column)(newaxis);
+  const Layout terms(Shape(std::span(filters.shape().data(), filters.rank()).subspan(2)));
+  // Unpadded windows and many filters are as many streams as there are terms.
+  const bool is_shared =
+      windows.device() == Device() && !windows.node().view && filters.size() / terms.size() <= 4096;
+  if (terms.size() > (is_shared ? most_written_terms_on_cpu : most_written_terms)) {
+    Axes axes = terms.shape();
+    std::iota(axes.begin(), axes.end(), first_spatial);
+    return total(inputs * weights, axes);
+  }
+  Expr sum;
+  for (int64_t i = 0; i < terms.size(); ++i) {
+    std::vector<Index> place(first_spatial, all_of_axis);
+    for (const int64_t index : terms.indices_of(i)) place.emplace_back(index);
+    const Expr term = inputs(place) * weights(place);
+    sum = i == 0 ? term : sum + term;
+  }
+  return sum;
+}
+
+/// Cuts the batch, and then each axis of positions in turn, until a piece fits the workspace.
+Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size_t cut,
+                 Precision precision) {
+  const Shape& shape = windows.shape();
+  const int64_t most = (windows.device().is_gpu() ? gpu_workspace_bytes : cpu_workspace_bytes) /
+                       size_of(compute_type(windows.dtype()));
+  Shape result = {shape[0], shape[1], matrices.shape()[1]};
+  for (size_t axis = first_spatial + spatial; axis < shape.size(); ++axis)
+    result.push_back(shape[axis]);
+  const Expr columns = reshape(windows, {shape[0], shape[1], matrices.shape()[2], -1});
+  // A view, as for filters of one tap, is no copy at all.
+  if (windows.size() <= most || cut > spatial ||
+      (columns.node().view && takes_layout(Task::Type::Matmul, columns.node().view->layout)))
+    return reshape(matmul(matrices, columns, precision), result);
+
+  const auto axis = static_cast<int64_t>(cut == 0 ? 0 : first_spatial + spatial + cut - 1);
+  const int64_t longest = std::max<int64_t>(most / (windows.size() / shape[axis]), 1);
+  const int64_t step = ceil_div(shape[axis], ceil_div(shape[axis], longest));
+  std::vector<Expr> pieces;
+  for (int64_t start = 0; start < shape[axis]; start += step)
+    pieces.push_back(by_products(slice(windows, axis, range(start, start + step)), matrices,
+                                 spatial, cut + 1, precision));
+  return pieces.size() == 1 ? pieces[0]
+                            : concat(pieces, cut == 0 ? 0 : axis - static_cast<int64_t>(spatial));
+}
+
+Expr correlate(const Expr& x, const Expr& filters, const Walks& walks, Precision precision) {
+  const Shape& shape = filters.shape();
+  const Expr windows = windows_of(x, shape, walks);
+  const int64_t terms = filters.size() / shape[0] / shape[1];
+  const bool is_depthwise = shape[0] > 1 && shape[2] == 1;
+  if (terms <= most_written_terms || shape[1] <= few_filters || is_depthwise)
+    return fused(windows, filters);
+  return by_products(windows, reshape(filters, {shape[0], shape[1], terms}), walks.size(), 0,
+                     precision);
+}
+
+/// The transpose, for which element `i` and tap `t` go to position `i * stride + t * dilation -
+/// before`. Positions that are alike modulo the stride meet the same taps, and so are a plain
+/// correlation. The walks before `done` have been turned into those.
+Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done, Precision precision) {
+  if (done == walks.size()) return correlate(x, filters, walks, precision);
+  const auto axis = static_cast<int64_t>(first_spatial + done);
+  const Walk walk = walks[done];
+  const int64_t common = std::gcd(walk.stride, walk.dilation);
+  walks[done] = {1, walk.dilation / common, 0, ceil_div(walk.count, walk.stride)};
+  std::vector<Expr> phases;
+  for (int64_t phase = 0; phase < std::min(walk.stride, walk.count); ++phase) {
+    const auto reach = [&](int64_t tap) { return tap * walk.dilation - walk.before - phase; };
+    int64_t tap = filters.shape()[axis] - 1;
+    while (tap >= 0 && reach(tap) % walk.stride != 0) --tap;
+    walks[done].before = reach(tap) / walk.stride;
+    phases.push_back(tap < 0
+                         ? zeros_beside(x, result_shape(x, filters, walks))
+                         : spread(x, slice(filters, axis, range(tap, none, -walk.stride / common)),
+                                  walks, done + 1, precision));
+  }
+  if (walk.stride == 1) return phases[0];
+  const Expr woven =
+      reshape(stack(phases, axis + 1),
+              spliced(phases[0].shape(), axis, {walks[done].count * std::ssize(phases)}));
+  return slice(woven, axis, range(0, walk.count));
+}
+
+/// An option's value for each spatial axis.
+IntList for_each_axis(const char* operation, const char* name, const IntList& given, size_t spatial,
+                      int64_t least) {
+  if (given.size() != 1 && given.size() != spatial)
+    fail<ShapeError>(operation, "the ", name, " ", given, " does not match ", spatial,
+                     " spatial axes");
+  if (std::ranges::min(given) < least)
+    fail<ShapeError>(operation, "the ", name, " ", given, " must be at least ", least);
+  return given.size() == spatial ? given : filled(spatial, given[0]);
+}
+
+Walks walks_of(const char* operation, const Shape& x, const Shape& filters,
+               const ConvOptions& options, bool transposed) {
+  const size_t spatial = filters.size() - 2;
+  const IntList strides = for_each_axis(operation, "stride", options.stride.axes(), spatial, 1);
+  const IntList dilations =
+      for_each_axis(operation, "dilation", options.dilation.axes(), spatial, 1);
+  const IntList before =
+      for_each_axis(operation, "padding", options.padding.widths.before, spatial, 0);
+  const IntList after =
+      for_each_axis(operation, "padding", options.padding.widths.after, spatial, 0);
+  const IntList extra =
+      for_each_axis(operation, "output padding", options.output_padding.axes(), spatial, 0);
+  if (!transposed && std::ranges::max(extra) != 0)
+    fail<ShapeError>(operation, "only conv_transpose has an output padding");
+  Walks walks;
+  for (size_t i = 0; i < spatial; ++i) {
+    const int64_t length = x[x.size() - spatial + i];
+    if (filters[2 + i] == 0)
+      fail<ShapeError>(operation, "filters of shape ", filters, " have no taps");
+    const int64_t span = checked_length(operation, 1, filters[2 + i] - 1, dilations[i]);
+    const int64_t padding =
+        checked_length(operation, checked_length(operation, 0, before[i]), after[i]);
+    int64_t count = (length + padding - span) / strides[i] + 1;
+    if (transposed) {
+      count = length == 0 ? 0
+                          : checked_length(operation, checked_length(operation, span, extra[i]),
+                                           length - 1, strides[i]) -
+                                padding;
+      if (count < 0)
+        fail<ShapeError>(operation, "the padding takes more than all of spatial axis ", i);
+    } else if (length + padding < span) {
+      fail<ShapeError>(operation, "the filters span ", span, " elements, but spatial axis ", i,
+                       " of shape ", x, " has ", length + padding, " with its padding");
+    }
+    walks.push_back({strides[i], dilations[i], before[i], count});
+  }
+  return walks;
+}
+
+Expr convolve(const char* operation, const Expr& x, const Expr& filters, const ConvOptions& options,
+              bool transposed) {
+  const Shape& shape = filters.shape();
+  const bool has_batch = x.rank() == filters.rank();
+  if (shape.size() < 3 || shape.size() > 5 || (!has_batch && x.rank() + 1 != filters.rank())) {
+    fail<ShapeError>(operation, "shape ", x.shape(), " and filters of shape ", shape,
+                     " do not have 1 to 3 spatial axes alike, after the channels");
+  }
+  const int64_t groups = options.groups;
+  const int64_t channels = x.shape()[has_batch ? 1 : 0];
+  if (groups < 1 || shape[0] % groups != 0 || channels % groups != 0 ||
+      (transposed ? shape[0] != channels : shape[1] != channels / groups)) {
+    fail<ShapeError>(operation, "filters of shape ", shape, " do not fit ", channels,
+                     " channels in ", groups, groups == 1 ? " group" : " groups");
+  }
+  const Walks walks = walks_of(operation, x.shape(), shape, options, transposed);
+  auto [inputs, weights] = promoted(operation, x, filters);
+  if (!has_batch) inputs = inputs(newaxis);
+  inputs = reshape(inputs, spliced(inputs.shape(), 1, {groups, channels / groups}));
+  weights = reshape(weights, spliced(shape, 0, {groups, shape[0] / groups}));
+  if (transposed) weights = moveaxis(weights, 1, 2);
+
+  Shape result = has_batch ? Shape{x.shape()[0]} : Shape{};
+  result.push_back(groups * weights.shape()[1]);
+  for (const Walk& walk : walks) result.push_back(walk.count);
+  if (checked_size(operation, result) == 0 || x.size() == 0)
+    return zeros_beside(operation, x, filters, result, inputs.dtype());
+  return reshape(transposed ? spread(inputs, weights, walks, 0, options.precision)
+                            : correlate(inputs, weights, walks, options.precision),
+                 result);
+}
+
+}  // namespace
+
+Expr functions::conv(const Expr& x, const Expr& filters, const ConvOptions& options) {
+  return convolve("conv", x, filters, options, false);
+}
+
+Expr functions::conv_transpose(const Expr& x, const Expr& filters, const ConvOptions& options) {
+  return convolve("conv_transpose", x, filters, options, true);
+}
+
+}  // namespace strida

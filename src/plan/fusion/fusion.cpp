@@ -1,0 +1,166 @@
+#include "plan/fusion/fusion.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/analysis.hpp"
+#include "ir/simplify.hpp"
+#include "plan/fusion/search.hpp"
+#include "plan/fusion/value_builder.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// The second half of fusion: writes the instructions for a finished expansion.
+class Emitter {
+ public:
+  Emitter(const Dag& dag, Expansion& expansion) : dag_(dag), expansion_(expansion) {}
+
+  Step emit(std::span<const Destination> job) {
+    const std::vector<Read>& reads = expansion_.reads();
+    // Vertices are numbered depth first, an order that keeps few values alive.
+    std::vector<int> order(reads.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int read) { return reads[read].vertex; });
+    results_.resize(reads.size());
+    for (const int read : order) {
+      results_[read] = reads[read].is_computed ? compute(reads[read]) : load(reads[read]);
+    }
+
+    Kernel& kernel = step_.kernel;
+    for (size_t i = 0; i < job.size(); ++i) {
+      const Destination& to = job[i];
+      const Access access = access_to(add_buffer(to.slot, {to.dtype, to.misalignment}),
+                                      expansion_.domain().root(), to.layout, to.layout.offset());
+      kernel.stores.push_back({access, values_.cast(results_[expansion_.roots()[i]], to.dtype)});
+    }
+    kernel.instructions = values_.take();
+    kernel.argument_count = static_cast<int>(step_.arguments.size());
+    expansion_.domain().finish(kernel);
+    remove_dead_code(kernel);
+    for (Formula& formula : kernel.formulas) {
+      if (formula.type == Formula::Type::Lookup) formula.buffer = buffer_of(formula.buffer);
+    }
+    arrange_axes(kernel);
+    return std::move(step_);
+  }
+
+ private:
+  template <class T>
+  static int position_in(std::vector<T>& list, const T& item) {
+    const auto position = std::find(list.begin(), list.end(), item) - list.begin();
+    if (position == std::ssize(list)) list.push_back(item);
+    return static_cast<int>(position);
+  }
+
+  int add_buffer(Slot slot, Buffer buffer) {
+    const int number = position_in(step_.buffers, slot);
+    step_.kernel.buffers.resize(step_.buffers.size(), buffer);
+    return number;
+  }
+
+  /// The memory from which a vertex is read.
+  int buffer_of(int vertex) {
+    const Node& node = dag_.node(vertex);
+    if (!node.view) return add_buffer({Slot::Type::Temporary, vertex}, {stored_type(node)});
+    return add_buffer({Slot::Type::Leaf, vertex}, {node.dtype, node.view->misalignment()});
+  }
+
+  Access access_to(int buffer, const Place& place, const Layout& layout, int64_t start) {
+    IndexBuilder& builder = expansion_.builder();
+    return {buffer, builder.linear(offset_at(builder, place, layout.strides(), start)), place.mask};
+  }
+
+  int load(const Read& read) {
+    const Node& node = dag_.node(read.vertex);
+    const Access access = access_to(buffer_of(read.vertex), expansion_.place(read),
+                                    node.view ? node.view->layout : Layout(node.shape), 0);
+    const int loaded = values_.load(stored_type(node), access);
+    if (node.view && node.dtype == DType::Bool) return values_.truth(loaded);
+    return values_.cast(loaded, compute_type(node.dtype));
+  }
+
+  int compute(const Read& read) {
+    const Node& node = dag_.node(read.vertex);
+    const DType dtype = compute_type(node.dtype);
+    switch (node.type) {
+      case Node::Type::Constant:
+        return values_.argument(dtype, position_in(step_.arguments, read.vertex));
+      case Node::Type::Literal: return values_.literal(dtype, node.bits);
+      case Node::Type::Iota:
+        return values_.position(dtype,
+                                expansion_.builder().linear(expansion_.place(read).coordinates[0]));
+      case Node::Type::Apply: return apply(node, read);
+      case Node::Type::Reduce:
+        return values_.fold(Instruction::Type::Reduce, node.fold, input(read, 0));
+      case Node::Type::Scan:
+        return values_.fold(Instruction::Type::Scan, node.fold, input(read, 0));
+      default: return choose_among_inputs(node, read);
+    }
+  }
+
+  int input(const Read& read, size_t which) const {
+    return which < read.inputs.size() ? results_[read.inputs[which].read] : absent;
+  }
+
+  int apply(const Node& node, const Read& read) {
+    const DType dtype = compute_type(node.dtype);
+    const int first = input(read, 0);
+    if (node.op == Op::Promote) return values_.cast(first, dtype);
+    if (node.op == Op::Cast) return values_.cast(values_.cast(first, node.dtype), dtype);
+    if (node.op == Op::Bitcast) {
+      const int stored = values_.cast(first, node.input(0).dtype);
+      return values_.cast(values_.apply(Op::Bitcast, node.dtype, {stored, absent, absent}), dtype);
+    }
+    return values_.apply(node.op, dtype, {first, input(read, 1), input(read, 2)});
+  }
+
+  int choose_among_inputs(const Node& node, const Read& read) {
+    int value = absent;
+    for (size_t i = read.inputs.size(); i-- > 0;) {
+      // The parts of a concatenation leave no gap, so its last needs no test.
+      const bool is_rest =
+          read.inputs[i].mask == absent || (node.type == Node::Type::Concat && value == absent);
+      value = is_rest ? input(read, i) : values_.select(read.inputs[i].mask, input(read, i), value);
+    }
+    return value != absent ? value : values_.literal(compute_type(node.dtype), 0);
+  }
+
+  const Dag& dag_;
+  Expansion& expansion_;
+  ValueBuilder values_;
+  std::vector<int> results_;
+  Step step_;
+};
+
+/// The most that a generated kernel's parameters could take.
+size_t argument_bytes(const Kernel& kernel) {
+  constexpr size_t schedule_words = 16;
+  constexpr size_t words_for_division = 3;
+  size_t words = schedule_words + words_for_division * kernel.rank();
+  for (const Formula& formula : kernel.formulas) {
+    words += 1 + formula.sum.terms.size() + (formula.bound != 0 ? words_for_division : 0);
+    words += std::ranges::count_if(formula.sum.axes, [](int64_t step) { return step != 0; });
+  }
+  const size_t word_bytes = Analysis(kernel).fits_32_bits() ? 4 : 8;
+  return words * word_bytes + 8 * (kernel.buffers.size() + kernel.argument_count);
+}
+
+}  // namespace
+
+Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
+          const DeviceInfo& device) {
+  Lessons lessons;
+  lessons.counts_streams = device.is_host;
+  for (;;) {
+    Expansion expansion(dag, stored, job, lessons);
+    if (!expansion.run()) continue;
+    Step step = Emitter(dag, expansion).emit(job);
+    if (argument_bytes(step.kernel) <= device.argument_bytes || lessons.most_reads == 1)
+      return step;
+    lessons.most_reads /= 2;
+    lessons.most_loads = std::max<size_t>(lessons.most_loads * 2 / 3, 1);
+  }
+}
+
+}  // namespace strida::detail

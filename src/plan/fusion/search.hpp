@@ -1,0 +1,95 @@
+// The first half of fusion: deciding which nodes a kernel computes, and at which places.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "plan/fusion/domain.hpp"
+#include "plan/fusion/fusion.hpp"
+
+namespace strida::detail {
+
+/// What earlier attempts at one kernel have learnt.
+struct Lessons {
+  AxisFactors factors;
+  std::set<int> to_store;
+  size_t most_reads = 512;
+  /// Each load is a stream that the hardware must follow, and registers that a thread must hold.
+  size_t most_loads = 32;
+  /// On the CPU, a load that starts no stream of its own counts as a quarter.
+  bool counts_streams = false;
+};
+
+/// One vertex read at one place.
+struct Read {
+  struct Input {
+    int read;
+    int mask;  ///< For a map: where this input gives the value, or `absent` for everywhere.
+  };
+
+  int vertex;
+  int place;
+  bool is_computed = false;  ///< Else it is loaded.
+  SmallVector<Input, 3> inputs = {};
+};
+
+/// Walks down from a job's destinations, consumers first, so that when it reaches a vertex it knows
+/// every way in which the kernel reads it and can weigh computing against loading.
+class Expansion {
+ public:
+  Expansion(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
+            Lessons& lessons);
+
+  /// False if it has learnt a lesson, and a new attempt must start.
+  bool run();
+
+  IndexBuilder& builder() { return builder_; }
+  const Domain& domain() const { return domain_; }
+  const std::vector<Read>& reads() const { return reads_; }
+  const Place& place(const Read& read) const { return places_[read.place]; }
+  /// The read for each destination.
+  const std::vector<int>& roots() const { return roots_; }
+
+ private:
+  /// What a vertex's consumers in this kernel ask of it.
+  struct Demand {
+    std::vector<int> reads;
+    int sole_uses = 0;    ///< Uses by consumers that no other kernel computes.
+    int64_t points = 0;   ///< How many times each read is evaluated.
+    bool nested = false;  ///< A fold waits for it.
+    /// A consumer under a broadcast, which is worth computing here only if the reduction is.
+    int row_consumer = absent;
+  };
+  enum class Choice { Compute, Load, Restart };
+
+  int intern(Place place);
+  int request(int vertex, int place, const Demand& consumer);
+  bool is_root(int vertex) const;
+  bool is_sole(int vertex, const Demand& demand) const;
+  bool is_repeated(int vertex, const Demand& demand) const;
+  bool is_costly_to_repeat(int vertex, int64_t points) const;
+  size_t quarters_for(int vertex, size_t reads) const;
+  bool fits(int vertex, const Demand& demand) const;
+  Choice choose(int vertex, Demand& demand);
+  Choice choose_fold(int vertex, Demand& demand);
+  void expand(int vertex, const Demand& demand);
+
+  const Dag& dag_;
+  const std::vector<bool>& stored_;
+  std::span<const Destination> job_;
+  Lessons& lessons_;
+  int own_ = absent;  ///< The vertex whose temporary this kernel fills.
+  IndexBuilder builder_;
+  Domain domain_;
+  std::vector<Place> places_;
+  std::map<std::vector<int64_t>, int> known_places_;
+  std::vector<Read> reads_;
+  std::vector<int> roots_;
+  std::map<int, Demand, std::greater<>> pending_;
+  size_t quarters_ = 0;  ///< Of loads, if every pending read were loaded.
+  int fold_input_ = absent;
+  std::optional<IndexBuilder::Split> split_;
+};
+
+}  // namespace strida::detail

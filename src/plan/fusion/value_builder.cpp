@@ -1,0 +1,92 @@
+#include "plan/fusion/value_builder.hpp"
+
+namespace strida::detail {
+
+using Type = Instruction::Type;
+
+int ValueBuilder::load(DType dtype, const Access& access) {
+  return intern({.type = Type::Load, .dtype = dtype, .access = access});
+}
+
+int ValueBuilder::argument(DType dtype, int item) {
+  return intern({.type = Type::Argument, .dtype = dtype, .item = item});
+}
+
+int ValueBuilder::literal(DType dtype, uint64_t bits) {
+  return intern({.type = Type::Literal, .dtype = dtype, .bits = bits});
+}
+
+int ValueBuilder::position(DType dtype, int formula) {
+  return intern({.type = Type::Position, .dtype = dtype, .item = formula});
+}
+
+int ValueBuilder::fold(Type type, Fold fold, int operand) {
+  const DType dtype = is_positional(fold) ? DType::Int64 : dtype_of(operand);
+  return intern(
+      {.type = type, .dtype = dtype, .fold = fold, .operands = {operand, absent, absent}});
+}
+
+int ValueBuilder::apply(Op op, DType dtype, std::array<int, 3> operands) {
+  const int first = operands[0];
+  if ((op == Op::Real || op == Op::Imag) && is(first, Op::Complex)) {
+    return operand_of(first, op == Op::Real ? 0 : 1);
+  }
+  if (op == Op::Complex && is(first, Op::Real) && is(operands[1], Op::Imag) &&
+      operand_of(first) == operand_of(operands[1])) {
+    return operand_of(first);
+  }
+  if (op == Op::Where && is_truth(first)) operands[0] = operand_of(first);  // It takes any byte.
+  return intern({.type = Type::Apply, .dtype = dtype, .op = op, .operands = operands});
+}
+
+int ValueBuilder::cast(int value, DType dtype) {
+  const DType from = dtype_of(value);
+  if (from == dtype) return value;
+  if (is_half(dtype) && from == DType::Float32) {
+    if (is(value, Op::Cast) && dtype_of(operand_of(value)) == dtype) return operand_of(value);
+  } else if (is_half(dtype) && from == DType::Float64) {
+    value = apply(Op::NarrowToOdd, DType::Float32, {value, absent, absent});
+  } else if (is_half(dtype) || (is_half(from) && dtype != DType::Float32)) {
+    return cast(cast(value, DType::Float32), dtype);
+  } else if (dtype == DType::Bool) {
+    return apply(Op::NotEqual, dtype, {value, literal(from, 0), absent});
+  }
+  return apply(Op::Cast, dtype, {value, absent, absent});
+}
+
+// A minimum, since that stays within a chain of bools on the CPU where a comparison would not.
+int ValueBuilder::truth(int byte) {
+  return apply(Op::Minimum, DType::Bool, {byte, literal(DType::Bool, 1), absent});
+}
+
+bool ValueBuilder::is_truth(int value) const {
+  return is(value, Op::Minimum) && dtype_of(value) == DType::Bool &&
+         instructions_[operand_of(value, 1)].bits == 1;
+}
+
+int ValueBuilder::select(int mask, int inside, int outside) {
+  const DType dtype = dtype_of(inside);
+  if (outside == absent) outside = literal(dtype, 0);
+  if (is_zero(outside)) {
+    int source = inside;
+    while (is(source, Op::Cast) || is_truth(source)) source = operand_of(source);
+    if (instructions_[source].access.mask == mask) return inside;  // The load gives 0 there anyway.
+  }
+  return apply(Op::Where, dtype, {position(DType::Bool, mask), inside, outside});
+}
+
+int ValueBuilder::intern(const Instruction& instruction) {
+  const auto [place, is_new] = known_.emplace(instruction, static_cast<int>(instructions_.size()));
+  if (is_new) instructions_.push_back(instruction);
+  return place->second;
+}
+
+bool ValueBuilder::is(int value, Op op) const {
+  return instructions_[value].type == Type::Apply && instructions_[value].op == op;
+}
+
+bool ValueBuilder::is_zero(int value) const {
+  return instructions_[value].type == Type::Literal && instructions_[value].bits == 0;
+}
+
+}  // namespace strida::detail

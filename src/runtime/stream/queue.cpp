@@ -1,0 +1,177 @@
+#include "runtime/stream/queue.hpp"
+
+#include <algorithm>
+
+#include <strida/error.hpp>
+
+#include "core/per_thread.hpp"
+#include "runtime/backend.hpp"
+
+namespace strida::detail {
+namespace {
+
+struct Scopes {
+  std::vector<Queue*> queues;  ///< The innermost last.
+};
+
+}  // namespace
+
+void retain(const Marker* marker) noexcept { marker->add_reference(); }
+void release(const Marker* marker) noexcept {
+  if (marker->drop_reference()) delete marker;
+}
+void retain(Queue* queue) noexcept { queue->add_handle(); }
+void release(Queue* queue) noexcept { queue->drop_handle(); }
+
+Queue::Queue(Backend& backend, std::unique_ptr<NativeQueue> native, bool is_default)
+    : backend_(backend), is_default_(is_default), native_(std::move(native)) {}
+
+bool Queue::is_at_hand() const { return handles_ > 0 && (scopes_ > 0 || !native_->is_borrowed()); }
+
+void Queue::add_marker() {
+  // Counted first, so that work which saw the old count is ahead of the marker.
+  const Tick tick = ++marked_;
+  try {
+    markers_[tick % markers_.size()] = native_->record();
+  } catch (...) {
+    --marked_;
+    throw;
+  }
+}
+
+void Queue::mark() noexcept {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (is_at_hand() && !is_capturing()) add_marker();
+  } catch (const Error&) {
+    // The device has failed, or the process has forked or is ending.
+  }
+}
+
+Queue::Point Queue::point_at(Tick tick, bool may_mark) {
+  const std::lock_guard lock(mutex_);
+  if (tick > marked_ && may_mark && is_at_hand() && !is_capturing()) add_marker();
+  const Tick last = marked_;
+  if (std::min(tick, last) <= reached_) return {};
+  const Tick oldest = last < markers_.size() ? 1 : last - markers_.size() + 1;
+  tick = std::clamp(tick, oldest, last);
+  return {tick, markers_[tick % markers_.size()]};
+}
+
+void Queue::note_reached(Tick tick) {
+  const std::lock_guard lock(mutex_);
+  reached_ = std::max(reached_, tick);
+}
+
+void Queue::wait_until(Tick tick) {
+  if (is_default_ && tick == open_ended) {
+    native_->drain();
+  } else if (const Point point = point_at(tick, true); point.marker) {
+    point.marker->wait();
+    note_reached(point.tick);
+  }
+}
+
+bool Queue::has_reached(Tick tick) {
+  if (tick > marked_) return false;
+  const Point point = point_at(tick, false);
+  if (point.marker && !point.marker->is_done()) return false;
+  note_reached(point.tick);
+  return true;
+}
+
+Tick& Queue::followed(const Queue& other) {
+  const auto found = std::ranges::find(followed_, &other, &Followed::queue);
+  return (found != followed_.end() ? *found : followed_.emplace_back(Followed{&other, 0})).tick;
+}
+
+void Queue::follow(Queue& other, Tick tick) {
+  if (&other.backend_ != &backend_) return other.wait_until(tick);
+  if (is_capturing()) return follow_in_capture(other, tick);
+  if (const std::lock_guard lock(mutex_); tick <= followed(other)) return;
+  const Point point = other.point_at(tick, true);
+  if (!point.marker) return;
+  native_->wait_for(*point.marker);
+  const std::lock_guard lock(mutex_);
+  followed(other) = std::max(followed(other), point.tick);
+}
+
+/// A graph can depend only on its own branches. Other work is finished before it can be launched.
+void Queue::follow_in_capture(Queue& other, Tick tick) {
+  // Touching the default queue would end such a capture, and a launch there waits for it anyway.
+  if (other.is_default_ && native_->capture().is_behind_default_queue) return;
+  if (const std::lock_guard lock(other.mutex_); tick == open_ended) {
+    if (other.is_at_hand() && other.is_capturing()) {
+      native_->wait_for(*other.native_->record());
+    } else if (other.branch_end_ && other.branch_capture_ == native_->capture().id) {
+      native_->wait_for(*other.branch_end_);
+    }
+  }
+  other.wait_until(tick);
+}
+
+void Queue::add_handle() {
+  const std::lock_guard lock(mutex_);
+  ++handles_;
+}
+
+void Queue::drop_handle() noexcept {
+  std::unique_lock lock(mutex_);
+  if (handles_ == 1) {
+    lock.unlock();
+    mark();
+    backend_.note_closed_queue();
+    lock.lock();
+  }
+  --handles_;
+}
+
+void Queue::enter_scope() {
+  const std::lock_guard lock(mutex_);
+  ++scopes_;
+}
+
+void Queue::leave_scope() noexcept {
+  const std::lock_guard lock(mutex_);
+  --scopes_;
+  if (!native_->is_borrowed()) return;
+  try {  // The last chance to mark it. That takes in the user's own kernels too.
+    branch_capture_ = native_->capture().id;
+    branch_end_ = branch_capture_ != 0 ? native_->record() : Ref<const Marker>();
+    if (!branch_end_) add_marker();
+  } catch (const Error&) {
+    // As in `mark`.
+  }
+}
+
+bool Queue::recycle(std::unique_ptr<NativeQueue>& native) {
+  if (const std::lock_guard lock(mutex_); handles_ > 0) return false;
+  if (!has_reached(marked_)) return false;
+  const std::lock_guard lock(mutex_);
+  native_ = std::move(native);
+  followed_.clear();
+  handles_ = 1;
+  return true;
+}
+
+Queue& scoped_queue(Backend& backend) {
+  const std::vector<Queue*>& queues = per_thread<Scopes>().queues;
+  for (size_t i = queues.size(); i-- > 0;) {
+    if (&queues[i]->backend() == &backend) return *queues[i];
+  }
+  return backend.default_queue();
+}
+
+void push_queue(Queue& queue) {
+  per_thread<Scopes>().queues.push_back(&queue);
+  queue.enter_scope();
+}
+
+void pop_queue(Queue& queue) noexcept {
+  queue.leave_scope();
+  std::vector<Queue*>& queues = per_thread<Scopes>().queues;
+  const auto found = std::find(queues.rbegin(), queues.rend(), &queue);
+  if (found != queues.rend()) queues.erase(std::prev(found.base()));
+}
+
+}  // namespace strida::detail
