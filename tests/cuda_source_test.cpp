@@ -21,7 +21,7 @@ std::string compile_for_hopper(const Expr& expr) {
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
     const detail::codegen::Generated generated =
-        step.routine ? generate(*step.routine, limits) : generate(step.kernel, limits);
+        step.call ? generate(*step.call, limits) : generate(step.kernel, limits);
     for (const detail::codegen::Launch& launch : generated.launches) {
       const std::string source =
           std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
@@ -91,10 +91,10 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
 }
 
 TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {
-  using detail::Task;
+  using detail::CallAttributes;
   const st::Layout line(Shape{100});
-  const detail::Routine routine = {
-      {Task::Type::ScatterAdd},
+  const detail::LibraryCall call = {
+      {CallAttributes::Type::ScatterAdd},
       {{DType::Int64, line}, {DType::Float64, line}, {DType::Float64, line}}};
   // No NVRTC of version 13 has so old an architecture, so its preprocessor is told of one.
   const std::string source =
@@ -102,7 +102,7 @@ TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {
           "#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ 520\n#define atomicAdd refuses_doubles\n")
           .append(detail::cuda::prelude())
           .append(detail::codegen::shared_prelude())
-          .append(generate(routine, detail::codegen::Limits{}).launches[0].source);
+          .append(generate(call, detail::codegen::Limits{}).launches[0].source);
   EXPECT_TRUE(detail::cuda::Compiler(90, INT_MAX).compile(source).starts_with("\177ELF"));
 }
 

@@ -50,16 +50,18 @@ TEST(Verifier, AKernelPrints) {
 TEST(Verifier, NamesWhatIsWrongWithAKernel) {
   const std::vector<std::pair<std::function<void(Kernel&)>, std::string>> faults = {
       {[](Kernel& k) { k.extents[0] = 1; }, "an axis shorter than 2"},
-      {[](Kernel& k) { k.formulas[1].guard = 2; }, "f1 has a guard that is no earlier mask"},
+      {[](Kernel& k) { k.index_exprs[1].guard = 2; }, "f1 has a guard that is no earlier mask"},
       {[](Kernel& k) { k.buffers[0].dtype = DType::Int32; }, "v0 has no buffer of its dtype"},
       {[](Kernel& k) { k.argument_count = 0; }, "v1 is no argument"},
       {[](Kernel& k) { k.instructions[1].dtype = DType::Int8; }, "v2 has the wrong operands"},
       {[](Kernel& k) { k.instructions[2].operands[0] = 3; },
        "v2 has an operand that is not earlier"},
-      {[](Kernel& k) { k.instructions[2].op = Op::Logaddexp; }, "v2 is an op that back ends lack"},
-      {[](Kernel& k) { k.instructions[3] = k.instructions[1]; }, "a fold if and only if"},
+      {[](Kernel& k) { k.instructions[2].op = ScalarOp::Logaddexp; },
+       "v2 is an op that back ends lack"},
+      {[](Kernel& k) { k.instructions[3] = k.instructions[1]; }, "a reducer if and only if"},
       {[](Kernel& k) { k.stores[0].value = 2; }, "many values for one place"},
-      {[](Kernel& k) { k.formulas[2].sum.axes[0] = 0; }, "neither to each point nor to each row"}};
+      {[](Kernel& k) { k.index_exprs[2].sum.axes[0] = 0; },
+       "neither to each point nor to each row"}};
   for (const auto& [damage, words] : faults) {
     Kernel kernel = sample_kernel();
     damage(kernel);
@@ -71,7 +73,7 @@ TEST(Verifier, NamesWhatIsWrongWithAGraph) {
   const auto fault_in = [](const NodeRef& node) { verify(std::array{node.get()}); };
   const Expr x = st::zeros({4}) + 1;
   NodeRef mixed[] = {Expr(x).take_node(), st::arange(4).take_node()};
-  EXPECT_ERROR(fault_in(make_apply("add", Op::Add, DType::Float32, mixed)), Error,
+  EXPECT_ERROR(fault_in(make_apply("add", ScalarOp::Add, DType::Float32, mixed)), Error,
                "has the wrong operands or dtype, in the graph\nn0: float32(4,) = leaf");
   EXPECT_ERROR(fault_in(make_reshape(x.node(), {5})), Error, "n3 has the wrong shape");
   AffineMap past(x.shape());

@@ -12,8 +12,8 @@ class Event {
  public:
   /// No event. Any use but assignment throws `Error`.
   Event() = default;
-  explicit Event(detail::Ref<const detail::Marker> marker)
-      : marker_(static_cast<decltype(marker)&&>(marker)) {}
+  explicit Event(detail::Ref<const detail::DeviceEvent> event)
+      : event_(static_cast<decltype(event)&&>(event)) {}
 
   Device device() const;
   /// Whether the work before it has finished. It does not wait.
@@ -22,10 +22,10 @@ class Event {
   void synchronize() const;
 
   /// For the library's own use.
-  const detail::Marker& marker() const;
+  const detail::DeviceEvent& event() const;
 
  private:
-  detail::Ref<const detail::Marker> marker_;
+  detail::Ref<const detail::DeviceEvent> event_;
 };
 
 /// A queue that runs its work in order, and alongside other queues. Copies are handles on the same

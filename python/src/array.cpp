@@ -48,12 +48,12 @@ Expr Array::expr() const {
 }
 
 const Tensor& Array::tensor() const {
-  while (is_recorded()) settle(base_->thread);
+  while (is_recorded()) flush(base_->thread);
   return tensor_;
 }
 
 const Tensor& Array::target() const {
-  settle_readers(tensor());
+  flush_readers(tensor());
   return tensor_;
 }
 

@@ -14,7 +14,7 @@ thread_local std::vector<std::unique_ptr<UseStream>> entered;
 
 template <class T>
 void synchronize(const T& work) {
-  settle();
+  flush();
   without_gil([&] { work.synchronize(); });
 }
 
@@ -72,7 +72,7 @@ void bind_streams(nb::module_& module) {
       .def(
           "record",
           [](const Stream& self) {
-            settle();
+            flush();
             return self.record();
           },
           "The end of the work queued so far.")
@@ -84,7 +84,7 @@ void bind_streams(nb::module_& module) {
       .def("__hash__", [](const Stream& self) { return std::hash<const void*>()(&self.queue()); })
       .def("__enter__",
            [](const Stream& self) {
-             settle();
+             flush();
              entered.push_back(std::make_unique<UseStream>(self));
              return self;
            })
@@ -94,7 +94,7 @@ void bind_streams(nb::module_& module) {
             if (entered.empty()) detail::fail<Error>("Stream", "this thread has entered none");
             const std::unique_ptr<UseStream> scope = std::move(entered.back());
             entered.pop_back();
-            settle();
+            flush();
           },
           nb::sig("def __exit__(self, *exception: object) -> None"));
 

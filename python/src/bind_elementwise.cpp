@@ -45,7 +45,7 @@ std::string_view meaning_of(std::string_view name) {
   return found != meanings.end() ? found->second : "";
 }
 
-std::string describe(detail::Op op) {
+std::string describe(detail::ScalarOp op) {
   const detail::OpInfo& row = info(op);
   std::string doc = detail::text("Element-wise `", row.name, "`.");
   if (const auto meaning = meaning_of(row.name); !meaning.empty()) doc = detail::text(meaning, ".");
@@ -68,14 +68,14 @@ Array apply(Binary function, const Value& x, const Value& y) {
   return result(function(std::move(first), std::move(second)));
 }
 
-void add_unary(nb::module_& module, detail::Op op, Unary function) {
-  if (op == detail::Op::Real || op == detail::Op::Imag) return;  // They give views.
+void add_unary(nb::module_& module, detail::ScalarOp op, Unary function) {
+  if (op == detail::ScalarOp::Real || op == detail::ScalarOp::Imag) return;  // They give views.
   module.def(
       info(op).name, [function](const Value& x) { return result(function(x)); }, "x"_a,
       describe(op).c_str());
 }
 
-void add_binary(nb::module_& module, detail::Op op, Binary function) {
+void add_binary(nb::module_& module, detail::ScalarOp op, Binary function) {
   module.def(
       info(op).name, [function](const Value& x, const Value& y) { return apply(function, x, y); },
       "x1"_a, "x2"_a, describe(op).c_str());
@@ -160,9 +160,9 @@ void bind_operators(nb::class_<Array>& type) {
 
 void bind_elementwise(nb::module_& module, nb::class_<Array>& tensor) {
 #define STRIDA_UNARY(enumerator, name, ...) \
-  add_unary(module, detail::Op::enumerator, functions::name);
+  add_unary(module, detail::ScalarOp::enumerator, functions::name);
 #define STRIDA_BINARY(enumerator, name, ...) \
-  add_binary(module, detail::Op::enumerator, functions::name);
+  add_binary(module, detail::ScalarOp::enumerator, functions::name);
 #define STRIDA_INNER(...)
 #include "ir/ops.def"
   bind_operators(tensor);

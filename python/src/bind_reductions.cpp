@@ -103,7 +103,7 @@ void bind_reductions(nb::module_& module) {
   module.def(
       "allclose",
       [](const Value& x, const Value& y, double rtol, double atol, bool equal_nan) {
-        settle();
+        flush();
         const std::pair<Expr, Expr> both = operands(x, y);
         return without_gil(
             [&] { return allclose(both.first, both.second, rtol, atol, equal_nan); });

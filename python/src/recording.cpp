@@ -140,7 +140,7 @@ void run(const Batch& batch) {
 
 /// Computes the values that a test picks. The test is made anew after waiting for another thread.
 template <class MakeTest>
-void settle_those(const MakeTest& make_test) {
+void flush_those(const MakeTest& make_test) {
   while (!waiting().empty()) {
     Batch batch;
     std::shared_ptr<std::mutex> busy;
@@ -162,7 +162,7 @@ void settle_those(const MakeTest& make_test) {
 
 void leave_after(const nb::python_error& raised) {
   try {
-    raised.matches(PyExc_KeyboardInterrupt) ? put_off() : settle();
+    raised.matches(PyExc_KeyboardInterrupt) ? put_off() : flush();
   } catch (const Error&) {
     // The function's own exception goes first. A value that failed raises when it is used.
   }
@@ -184,7 +184,7 @@ nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict
   nb::object result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
   if (--own.depth == 0) own.lent.clear();
   if (result.is_valid()) {
-    if (own.depth == 0) settle();
+    if (own.depth == 0) flush();
     return result;
   }
   try {
@@ -203,7 +203,7 @@ void note_recorded(const Recorded& recorded) {
   const auto is_lent = [](const detail::View& view) { return own.lent.include(view); };
   const bool may_change =
       std::exchange(own.has_read_lent, false) && Readers(is_lent).include(recorded.value.node());
-  if (may_change || ++own.calls >= most_calls_in_a_graph) settle();
+  if (may_change || ++own.calls >= most_calls_in_a_graph) flush();
 }
 
 void note_written() {
@@ -216,18 +216,18 @@ void note_lent(const std::shared_ptr<const Tensor>& tensor) {
   if (is_recording()) own.lent.add(tensor);
 }
 
-void settle(std::thread::id thread) {
+void flush(std::thread::id thread) {
   if (thread == std::this_thread::get_id()) own.calls = 0;
-  settle_those([&] { return [&](const Recorded& recorded) { return recorded.thread == thread; }; });
+  flush_those([&] { return [&](const Recorded& recorded) { return recorded.thread == thread; }; });
 }
 
-void settle_readers(const Tensor& tensor) {
+void flush_readers(const Tensor& tensor) {
   // An export reaches any part of its storage, and two imports of one buffer share only addresses.
   const auto is_reached = [&view = tensor.view()](const detail::View& other) {
     return view.storage.get() == other.storage.get() ||
            (intersect(view.bytes, other.bytes) && may_overlap(view.footprint(), other.footprint()));
   };
-  settle_those([&] {
+  flush_those([&] {
     return [readers = Readers(is_reached)](const Recorded& recorded) mutable {
       return readers.include(recorded.value.node());
     };

@@ -61,8 +61,8 @@ void note_written();
 void note_lent(const std::shared_ptr<const Tensor>& tensor);
 
 /// Computes all of a thread's values together, so that they share their work.
-void settle(std::thread::id thread = std::this_thread::get_id());
+void flush(std::thread::id thread = std::this_thread::get_id());
 /// Computes every value that reads the tensor's storage.
-void settle_readers(const Tensor& tensor);
+void flush_readers(const Tensor& tensor);
 
 }  // namespace strida::python

@@ -41,17 +41,17 @@ Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
   const bool across = device.is_gpu();
   const int64_t copies =
       std::clamp<int64_t>(size / std::max<int64_t>(16 * length, 4096), 1, across ? 1024 : 64);
-  const int64_t share = size / copies;
-  const Shape shares = across ? Shape{share, copies} : Shape{copies, share};
+  const int64_t chunk = size / copies;
+  const Shape chunks = across ? Shape{chunk, copies} : Shape{copies, chunk};
   const DType dtype = sum(weights).dtype();
   const Tensor sums = zeros(across ? Shape{length, copies} : Shape{copies, length},
                             {.dtype = compute_type(dtype), .device = device});
   const auto part = [&](const Expr& whole, const Index& index, const Shape& shape) {
     return whole.rank() == 0 ? whole : reshape(whole(index), shape);
   };
-  const Index even = range(0, share * copies);
-  scatter_add(sums, part(bins, even, shares), part(weights, even, shares), across ? 0 : 1);
-  const Index rest = range(share * copies, none);
+  const Index even = range(0, chunk * copies);
+  scatter_add(sums, part(bins, even, chunks), part(weights, even, chunks), across ? 0 : 1);
+  const Index rest = range(chunk * copies, none);
   scatter_add(sums.slice(across ? 1 : 0, 0), bins(rest), part(weights, rest, {size % copies}));
   return eval(sum(sums, across ? 1 : 0), {.dtype = dtype});
 }

@@ -50,8 +50,8 @@ Tensor detail::true_positions(const Expr& mask) {
   const Tensor ends = cumulative_sum(count_nonzero(rows, 1));
   const auto count = ends.at<int64_t>(-1);
   if (count == 0) return empty({0}, options);
-  return Expr(make_routine("nonzero", {Task::Type::Compact}, DType::Int64, {count},
-                           {&Expr(rows).node(), &Expr(ends).node()}));
+  return Expr(make_call("nonzero", {CallAttributes::Type::Compact}, DType::Int64, {count},
+                        {&Expr(rows).node(), &Expr(ends).node()}));
 }
 
 Tensor functions::masked_select(const Expr& x, const Expr& mask) {

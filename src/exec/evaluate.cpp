@@ -14,10 +14,10 @@ class Evaluator {
     // A deleter or a signal's handler may call Strida in the middle of a call.
     if (is_busy_) return evaluate_apart(backend, outputs);
     const Busy busy(is_busy_);
-    trace_.record(backend, outputs);
-    Executable* known = plans_.find(trace_.key());
-    (known != nullptr ? *known : plan(backend, outputs)).run(trace_, outputs);
-    trace_.shrink();
+    graph_key_.record(backend, outputs);
+    Executable* known = plans_.find(graph_key_.words());
+    (known != nullptr ? *known : plan(backend, outputs)).run(graph_key_, outputs);
+    graph_key_.shrink();
   }
 
  private:
@@ -35,11 +35,11 @@ class Evaluator {
 
   [[gnu::noinline]] Executable& plan(Backend& backend, std::span<const Output> outputs) {
     count(counters.plans_made);
-    return plans_.add(trace_.key(),
-                      Executable(make_plan(trace_, outputs, backend.info()), backend));
+    return plans_.add(graph_key_.words(),
+                      Executable(make_plan(graph_key_, outputs, backend.info()), backend));
   }
 
-  Trace trace_;
+  GraphKey graph_key_;
   PlanCache plans_;
   bool is_busy_ = false;
 };

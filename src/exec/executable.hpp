@@ -14,23 +14,23 @@ class Executable {
  public:
   Executable(Plan plan, Backend& backend);
 
-  /// Queues its work on a trace's leaves, and logs the writes. If it throws, it has logged the
+  /// Queues its work on a key's leaves, and logs the writes. If it throws, it has logged the
   /// targets that may have changed.
-  void run(const Trace& trace, std::span<const Output> outputs);
+  void run(const GraphKey& graph_key, std::span<const Output> outputs);
 
   /// About how much memory it holds.
   size_t bytes() const;
 
  private:
   struct Launch {
-    std::unique_ptr<Program> program;
+    std::unique_ptr<Thunk> thunk;
     std::vector<Slot> buffers;
     std::vector<int> arguments;
     std::vector<size_t> last_uses;
   };
 
-  void launch_all(Queue& queue, const Trace& trace, std::span<const Output> outputs);
-  void start(const Launch& launch, Queue& queue, const Trace& trace,
+  void launch_all(Queue& queue, const GraphKey& graph_key, std::span<const Output> outputs);
+  void start(const Launch& launch, Queue& queue, const GraphKey& graph_key,
              std::span<const Output> outputs, const Workspace* blocks);
   void note_writes(size_t launches, std::span<const Output> outputs) const;
 

@@ -26,7 +26,7 @@ int64_t* write_list(int64_t* out, const IntList& list) {
 
 }  // namespace
 
-[[gnu::flatten]] void Trace::record(Backend& backend, std::span<const Output> outputs) {
+[[gnu::flatten]] void GraphKey::record(Backend& backend, std::span<const Output> outputs) {
   entries_.clear();
   stack_.clear();
   finished_.clear();
@@ -56,14 +56,14 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   *extend_key(1) = reinterpret_cast<std::intptr_t>(&backend);
 }
 
-void Trace::find_regions(std::span<const Output> outputs) {
+void GraphKey::find_regions(std::span<const Output> outputs) {
   regions_.clear();
   for (const Output& output : outputs)
     regions_.push_back({output.target->bytes, regions_.size(), output.target->bytes.low});
   if (regions_.size() > 1) join_regions();
 }
 
-[[gnu::noinline]] void Trace::join_regions() {
+[[gnu::noinline]] void GraphKey::join_regions() {
   std::ranges::sort(regions_, {}, &Region::origin);
   size_t count = 0;
   for (const Region next : regions_) {
@@ -79,7 +79,7 @@ void Trace::find_regions(std::span<const Output> outputs) {
   regions_.resize(count);
 }
 
-void Trace::enter(const Node& node) {
+void GraphKey::enter(const Node& node) {
   if (is_leaf(node)) check_unchanged(node);
   if (is_leaf(node) || !node.is_unique()) {
     Seen& seen = find(node);
@@ -92,14 +92,14 @@ void Trace::enter(const Node& node) {
   stack_.push_back({&node, 0});
 }
 
-int Trace::add_entry(const Node& node, size_t inputs) {
+int GraphKey::add_entry(const Node& node, size_t inputs) {
   const int entry = static_cast<int>(entries_.size());
   entries_.push_back({&node, inputs});
   finished_.push_back(entry);
   return entry;
 }
 
-void Trace::finish(const Node& node) {
+void GraphKey::finish(const Node& node) {
   const size_t count = node.inputs.size();
   int64_t* out = extend_key(1 + count);
   out[0] = signature(node);
@@ -117,7 +117,7 @@ void Trace::finish(const Node& node) {
   if (!node.is_unique()) remember(find(node), node, entry);
 }
 
-Trace::Seen& Trace::find(const Node& node) {
+GraphKey::Seen& GraphKey::find(const Node& node) {
   const void* identity = identity_of(node);
   size_t slot = (reinterpret_cast<std::uintptr_t>(identity) * 0x9e3779b97f4a7c15U) >> 32;
   for (;; ++slot) {
@@ -130,19 +130,19 @@ Trace::Seen& Trace::find(const Node& node) {
   }
 }
 
-void Trace::remember(Seen& place, const Node& node, int entry) {
+void GraphKey::remember(Seen& place, const Node& node, int entry) {
   place = {identity_of(node), walk_, entry};
   if (2 * ++seen_count_ > seen_.size()) grow_seen();
 }
 
-[[gnu::noinline]] void Trace::grow_seen() {
+[[gnu::noinline]] void GraphKey::grow_seen() {
   const std::vector<Seen> old = std::exchange(seen_, std::vector<Seen>(4 * seen_.size()));
   for (const Seen& seen : old) {
     if (seen.walk == walk_) find(node(seen.entry)) = seen;
   }
 }
 
-void Trace::add_view(int64_t heading, const View& view) {
+void GraphKey::add_view(int64_t heading, const View& view) {
   has_queued_memory_ |= view.storage->side != Side::Pageable;
   const size_t rank = view.shape().size();
   const int64_t* lengths = view.shape().data();

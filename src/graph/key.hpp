@@ -21,7 +21,7 @@ struct Output {
 /// A graph flattened into dependency order, with a key that holds everything a plan depends on:
 /// structure, shapes, strides, alignment and overlap, but no address and no number's value.
 /// A thread reuses one, so a walk allocates nothing.
-class Trace {
+class GraphKey {
  public:
   struct Entry {
     const Node* node;
@@ -33,10 +33,10 @@ class Trace {
   /// Frees the buffers if a huge graph has grown them.
   void shrink() {
     constexpr size_t most_kept = 1 << 14;
-    if (entries_.size() > most_kept) *this = Trace();
+    if (entries_.size() > most_kept) *this = GraphKey();
   }
 
-  std::span<const int64_t> key() const { return {key_.data(), key_size_}; }
+  std::span<const int64_t> words() const { return {key_.data(), key_size_}; }
   /// Whether a leaf or a target is in memory that a queue may be using.
   bool has_queued_memory() const { return has_queued_memory_; }
   size_t size() const { return entries_.size(); }
@@ -99,7 +99,7 @@ class Trace {
 /// A node's type, op, fold, dtype and number of inputs in one word.
 inline int64_t signature(const Node& node) {
   return static_cast<int64_t>(node.type) | static_cast<int64_t>(node.op) << 8 |
-         static_cast<int64_t>(node.fold) << 16 | static_cast<int64_t>(node.dtype) << 24 |
+         static_cast<int64_t>(node.reducer) << 16 | static_cast<int64_t>(node.dtype) << 24 |
          static_cast<int64_t>(node.inputs.size()) << 32;
 }
 

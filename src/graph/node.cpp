@@ -45,7 +45,7 @@ void add_alternative(Node& map, NodeRef input) {
 Node* bare_copy(const Node& original, DType dtype) {
   auto* node = new Node(original.type, dtype, original.shape);
   node->op = original.op;
-  node->fold = original.fold;
+  node->reducer = original.reducer;
   node->is_rounded = original.is_rounded;
   node->backend = original.backend;
   node->bits = original.bits;
@@ -197,17 +197,17 @@ NodeRef make_iota(int64_t length, DType dtype, Backend* backend) {
   return NodeRef(node);
 }
 
-NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef> operands) {
+NodeRef make_apply(const char* operation, ScalarOp op, DType dtype, std::span<NodeRef> operands) {
   const Node& first = *operands[0];
-  if ((op == Op::Real || op == Op::Imag) && first.type == Node::Type::Apply &&
-      first.op == Op::Complex) {
-    const Node& part = first.input(op == Op::Real ? 0 : 1);
+  if ((op == ScalarOp::Real || op == ScalarOp::Imag) && first.type == Node::Type::Apply &&
+      first.op == ScalarOp::Complex) {
+    const Node& part = first.input(op == ScalarOp::Real ? 0 : 1);
     if (part.shape == first.shape && part.backend == first.backend) return NodeRef::share(&part);
   }
   auto* node = new Node(Node::Type::Apply, dtype, first.shape);
   NodeRef owner(node);
   node->op = op;
-  node->is_rounded = op == Op::Cast;
+  node->is_rounded = op == ScalarOp::Cast;
   for (NodeRef& operand : operands) {
     if (operand.get() != &first && !operand->shape.empty() && operand->shape != node->shape) {
       node->shape = broadcast(operation, node->shape, operand->shape);
@@ -278,11 +278,11 @@ NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape,
   return finish(node);
 }
 
-NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape& shape,
-                     std::initializer_list<const Node*> operands) {
-  auto* node = new Node(Node::Type::Routine, dtype, shape);
+NodeRef make_call(const char* operation, CallAttributes attributes, DType dtype, const Shape& shape,
+                  std::initializer_list<const Node*> operands) {
+  auto* node = new Node(Node::Type::Call, dtype, shape);
   NodeRef owner(node);
-  node->parameters.push_back(std::bit_cast<int64_t>(task));
+  node->parameters.push_back(std::bit_cast<int64_t>(attributes));
   for (const Node* operand : operands) {
     node->backend = common_backend(operation, node->backend, operand->backend);
     node->inputs.push_back(NodeRef::share(operand).detach());
@@ -291,13 +291,13 @@ NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape&
   return owner;
 }
 
-NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes) {
+NodeRef make_reduce(const Node& source, Reducer reducer, AxisMask axes) {
   Node* node = derive(Node::Type::Reduce, source, source.shape);
   for (size_t axis = 0; axis < node->shape.size(); ++axis) {
     if (contains(axes, axis)) node->shape[axis] = 1;
   }
-  if (is_positional(fold)) node->dtype = DType::Int64;
-  node->fold = fold;
+  if (is_positional(reducer)) node->dtype = DType::Int64;
+  node->reducer = reducer;
   node->parameters.push_back(static_cast<int64_t>(axes));
   return finish(node);
 }
@@ -311,9 +311,9 @@ NodeRef with_twin(const Node& node, NodeRef twin) {
   return owner;
 }
 
-NodeRef make_scan(const Node& source, Fold fold, size_t axis) {
+NodeRef make_scan(const Node& source, Reducer reducer, size_t axis) {
   Node* node = derive(Node::Type::Scan, source, source.shape);
-  node->fold = fold;
+  node->reducer = reducer;
   node->parameters.push_back(static_cast<int64_t>(axis));
   return finish(node);
 }

@@ -12,6 +12,7 @@
 #include "core/counted.hpp"
 #include "ir/library_call.hpp"
 #include "ir/ops.hpp"
+#include "ir/reducer.hpp"
 #include "runtime/memory/view.hpp"
 
 namespace strida::detail {
@@ -35,7 +36,7 @@ struct Node : Counted {
     Gather,   ///< The axis, then an `Indexer`. Input 1 has the indices; the other axes broadcast.
     Reduce,   ///< A mask of the axes, which the node keeps with length 1.
     Scan,     ///< The axis.
-    Routine,  ///< The bits of a `Task`.
+    Call,     ///< The bits of a `CallAttributes`.
   };
 
   Node(Type what, DType result) : type(what), dtype(result) {}
@@ -49,8 +50,8 @@ struct Node : Counted {
   bool is_number() const { return type == Type::Number; }
 
   Type type;
-  Op op = Op::Add;
-  Fold fold = Fold::Sum;
+  ScalarOp op = ScalarOp::Add;
+  Reducer reducer = Reducer::Sum;
   /// Its values are those of its dtype even if that has 16 bits: they were stored or cast, and
   /// since then only moved.
   bool is_rounded = false;
@@ -76,7 +77,7 @@ NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits);
 NodeRef make_iota(int64_t length, DType dtype, Backend* backend);
 
 /// Takes over the operands. Throws where their shapes or devices do not agree.
-NodeRef make_apply(const char* operation, Op op, DType dtype, std::span<NodeRef> operands);
+NodeRef make_apply(const char* operation, ScalarOp op, DType dtype, std::span<NodeRef> operands);
 
 /// A map of a leaf is another leaf. A device, if given, is that of a node which had none.
 NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend = nullptr);
@@ -89,10 +90,10 @@ NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t
                     Backend* backend);
 NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape, size_t axis,
                     Indexer indexer);
-NodeRef make_routine(const char* operation, Task task, DType dtype, const Shape& shape,
-                     std::initializer_list<const Node*> operands);
-NodeRef make_reduce(const Node& source, Fold fold, AxisMask axes);
-NodeRef make_scan(const Node& source, Fold fold, size_t axis);
+NodeRef make_call(const char* operation, CallAttributes attributes, DType dtype, const Shape& shape,
+                  std::initializer_list<const Node*> operands);
+NodeRef make_reduce(const Node& source, Reducer reducer, AxisMask axes);
+NodeRef make_scan(const Node& source, Reducer reducer, size_t axis);
 
 /// The same value with this `twin`, or with none. Any other new node has one if all its
 /// single-precision inputs do.

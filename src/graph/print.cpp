@@ -24,9 +24,9 @@ std::string what_it_does(const Node& node) {
     case Node::Type::Inflate: return with_parameters("inflate");
     case Node::Type::Concat: return with_parameters("concat");
     case Node::Type::Gather: return with_parameters("gather");
-    case Node::Type::Reduce: return name_of(node.fold);
-    case Node::Type::Scan: return "cumulative_" + with_parameters(name_of(node.fold));
-    default: return name_of(std::bit_cast<Task>(node.parameters[0]).type);
+    case Node::Type::Reduce: return name_of(node.reducer);
+    case Node::Type::Scan: return "cumulative_" + with_parameters(name_of(node.reducer));
+    default: return name_of(std::bit_cast<CallAttributes>(node.parameters[0]).type);
   }
 }
 

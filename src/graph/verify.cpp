@@ -18,7 +18,7 @@ bool has_its_inputs(const Node& node) {
   if (node.type <= Type::Iota)
     return count == 0 && (node.type == Type::Leaf) == static_cast<bool>(node.view);
   if (node.type == Type::Pad) return count == 1 || count == 2;
-  if (node.type == Type::Apply || node.type == Type::Concat || node.type == Type::Routine)
+  if (node.type == Type::Apply || node.type == Type::Concat || node.type == Type::Call)
     return count > 0;
   return count == (node.type == Type::Gather ? 2 : 1);
 }
@@ -38,9 +38,10 @@ bool has_its_dtype(const Node& node) {
     }
     case Type::Gather: return is_alike(node.inputs[0]) && is_integer(node.input(1).dtype);
     case Type::Reduce:
-      return is_positional(node.fold) ? node.dtype == DType::Int64 : is_alike(node.inputs[0]);
-    case Type::Routine:
-      return std::bit_cast<Task>(node.parameters[0]).type != Task::Type::Matmul ||
+      return is_positional(node.reducer) ? node.dtype == DType::Int64 : is_alike(node.inputs[0]);
+    case Type::Call:
+      return std::bit_cast<CallAttributes>(node.parameters[0]).type !=
+                 CallAttributes::Type::Matmul ||
              (is_alike(node.inputs[0]) && stored_type(node.input(0)) == stored_type(node.input(1)));
     default: return std::ranges::all_of(node.inputs, is_alike);
   }
@@ -85,7 +86,7 @@ bool has_its_shape(const Node& node) {
       for (size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis] = contains(node.parameters[0], axis) ? 1 : shape[axis];
       break;
-    case Type::Routine: return true;
+    case Type::Call: return true;
     default: break;
   }
   return shape == node.shape;

@@ -7,21 +7,21 @@ namespace strida::detail {
 
 Analysis::Analysis(const Kernel& kernel) : kernel_(kernel), reduced_(kernel.reduced_axes()) {
   const size_t rank = kernel.rank();
-  for (const Formula& formula : kernel.formulas) {
-    AxisMask axes = formula_axes(formula.guard);
-    for (const Sum::Term& term : formula.sum.terms) axes |= formula_axes_[term.formula];
+  for (const IndexExpr& expr : kernel.index_exprs) {
+    AxisMask axes = index_axes(expr.guard);
+    for (const AffineExpr::Term& term : expr.sum.terms) axes |= index_axes_[term.expr];
     for (size_t axis = 0; axis < rank; ++axis) {
-      auto slope = static_cast<double>(formula.sum.axes[axis]);
+      auto slope = static_cast<double>(expr.sum.axes[axis]);
       if (slope != 0) axes |= axis_bit(axis);
       // A quotient or a ramp that a sum subtracts from its own operand makes a remainder or a
       // clamp, which mostly moves with that operand. So only a term that stands alone counts.
-      for (const Sum::Term& term : formula.sum.terms) {
+      for (const AffineExpr::Term& term : expr.sum.terms) {
         if (slope != 0) break;
-        slope = static_cast<double>(term.coefficient) * slopes_[term.formula * rank + axis];
+        slope = static_cast<double>(term.coefficient) * slopes_[term.expr * rank + axis];
       }
       slopes_.push_back(slope);
     }
-    formula_axes_.push_back(axes);
+    index_axes_.push_back(axes);
   }
 
   for (const Instruction& instruction : kernel.instructions) {
@@ -29,8 +29,8 @@ Analysis::Analysis(const Kernel& kernel) : kernel_(kernel), reduced_(kernel.redu
     for (const int operand : instruction.operands) {
       if (operand != absent) axes |= value_axes_[operand];
     }
-    if (instruction.type == Instruction::Type::Position) axes = formula_axes_[instruction.item];
-    if (instruction.is_fold() || instruction.type == Instruction::Type::Call)
+    if (instruction.type == Instruction::Type::Position) axes = index_axes_[instruction.item];
+    if (instruction.has_reducer() || instruction.type == Instruction::Type::Call)
       axes = axis_bit(rank) - 1;
     if (instruction.type == Instruction::Type::Reduce) axes &= ~reduced_;
     if (instruction.type == Instruction::Type::Load) accesses_.push_back(instruction.access);
@@ -40,8 +40,9 @@ Analysis::Analysis(const Kernel& kernel) : kernel_(kernel), reduced_(kernel.redu
 }
 
 AxisMask Analysis::irregular_axes(const Access& access) const {
-  AxisMask axes = formula_axes(access.mask);
-  for (const Sum::Term& term : kernel_.offset_of(access).terms) axes |= formula_axes_[term.formula];
+  AxisMask axes = index_axes(access.mask);
+  for (const AffineExpr::Term& term : kernel_.offset_of(access).terms)
+    axes |= index_axes_[term.expr];
   return axes;
 }
 
@@ -65,11 +66,11 @@ int Analysis::fastest_axis(const Access& access, AxisMask candidates) const {
 double Analysis::bytes(const Access& access) const {
   double points = 1;
   for (size_t axis = 0; axis < kernel_.rank(); ++axis) {
-    if (contains(formula_axes_[access.offset], axis)) {
+    if (contains(index_axes_[access.offset], axis)) {
       points *= static_cast<double>(kernel_.extents[axis]);
     }
   }
-  const Interval range = kernel_.formulas[access.offset].range;
+  const Interval range = kernel_.index_exprs[access.offset].range;
   return std::min(points, static_cast<double>(range.high - range.low) + 1) *
          size_of(kernel_.dtype_of(access));
 }
@@ -82,9 +83,10 @@ const Access& Analysis::largest_access() const {
 bool Analysis::fits_32_bits() const {
   constexpr int64_t limit = (int64_t{1} << 31) - (1 << 20);
   return product(kernel_.extents) < limit &&
-         std::all_of(kernel_.formulas.begin(), kernel_.formulas.end(), [](const Formula& formula) {
-           return formula.range.low > -limit && formula.range.high < limit && formula.bound < limit;
-         });
+         std::all_of(
+             kernel_.index_exprs.begin(), kernel_.index_exprs.end(), [](const IndexExpr& expr) {
+               return expr.range.low > -limit && expr.range.high < limit && expr.bound < limit;
+             });
 }
 
 bool Analysis::rows_are_dense() const {
@@ -122,10 +124,9 @@ bool revisits_rows(const Kernel& kernel, const Analysis& analysis) {
 
 std::vector<Access> lookups_of(const Kernel& kernel) {
   std::vector<Access> lookups;
-  for (int i = 0; i < std::ssize(kernel.formulas); ++i) {
-    const Formula& formula = kernel.formulas[i];
-    if (formula.type == Formula::Type::Lookup)
-      lookups.push_back({formula.buffer, i, formula.guard});
+  for (int i = 0; i < std::ssize(kernel.index_exprs); ++i) {
+    const IndexExpr& expr = kernel.index_exprs[i];
+    if (expr.type == IndexExpr::Type::Lookup) lookups.push_back({expr.buffer, i, expr.guard});
   }
   return lookups;
 }

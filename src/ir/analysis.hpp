@@ -7,17 +7,15 @@
 
 namespace strida::detail {
 
-/// Which axes each formula and instruction varies along, and how fast.
+/// Which axes each index expression and instruction varies along, and how fast.
 class Analysis {
  public:
   explicit Analysis(const Kernel& kernel);
 
-  /// The axes that a formula depends on; none for `absent`.
-  AxisMask formula_axes(int formula) const {
-    return formula == absent ? 0 : formula_axes_[formula];
-  }
+  /// The axes that an index expression depends on; none for `absent`.
+  AxisMask index_axes(int expr) const { return expr == absent ? 0 : index_axes_[expr]; }
   AxisMask access_axes(const Access& access) const {
-    return formula_axes(access.offset) | formula_axes(access.mask);
+    return index_axes(access.offset) | index_axes(access.mask);
   }
   AxisMask value_axes(int instruction) const { return value_axes_[instruction]; }
   /// Whether a value is the same all along a row.
@@ -37,7 +35,8 @@ class Analysis {
   const std::vector<Access>& accesses() const { return accesses_; }
   /// The one that touches the most bytes.
   const Access& largest_access() const;
-  /// Whether every formula fits in a signed 32-bit integer, with room for a block's overhang.
+  /// Whether every index expression fits in a signed 32-bit integer, with room for a block's
+  /// overhang.
   bool fits_32_bits() const;
   /// Whether neighbouring elements lie along a reduced axis rather than along an outer one.
   bool rows_are_dense() const;
@@ -45,9 +44,9 @@ class Analysis {
  private:
   const Kernel& kernel_;
   AxisMask reduced_;
-  std::vector<AxisMask> formula_axes_;
+  std::vector<AxisMask> index_axes_;
   std::vector<AxisMask> value_axes_;
-  std::vector<double> slopes_;  ///< For each formula, one for each axis.
+  std::vector<double> slopes_;  ///< For each index expression, one for each axis.
   std::vector<Access> accesses_;
 };
 
@@ -71,7 +70,7 @@ bool stores_each_element(const Kernel& kernel, const Analysis& analysis);
 /// Whether a kernel with reduced axes sweeps each row more than once.
 bool revisits_rows(const Kernel& kernel, const Analysis& analysis);
 
-/// What a kernel reads of index tensors. An access's `offset` is its `Lookup` formula.
+/// What a kernel reads of index tensors. An access's `offset` is its `Lookup` index expression.
 std::vector<Access> lookups_of(const Kernel& kernel);
 
 /// The kernel's `Scan` instruction, of which there is at most one, or `absent`.

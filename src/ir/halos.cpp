@@ -43,10 +43,10 @@ std::optional<Member> as_member(const Kernel& kernel, int value) {
   if (load.type != Instruction::Type::Load || !kernel.offset_of(load.access).terms.empty())
     return std::nullopt;
   Member member = {value, {}};
-  for (int mask = load.access.mask; mask != absent; mask = kernel.formulas[mask].guard) {
-    const Formula& formula = kernel.formulas[mask];
-    if (!formula.sum.terms.empty()) return std::nullopt;
-    member.tests.push_back({formula.sum.axes, formula.sum.constant, formula.bound});
+  for (int mask = load.access.mask; mask != absent; mask = kernel.index_exprs[mask].guard) {
+    const IndexExpr& expr = kernel.index_exprs[mask];
+    if (!expr.sum.terms.empty()) return std::nullopt;
+    member.tests.push_back({expr.sum.axes, expr.sum.constant, expr.bound});
   }
   return member;
 }
@@ -75,7 +75,7 @@ std::optional<std::vector<Test>> common_mask(const Kernel& kernel,
 bool join(const Kernel& kernel, std::vector<Member>& group, Member member, size_t axis) {
   const Access& first = kernel.instructions[group[0].value].access;
   const Access& own = kernel.instructions[member.value].access;
-  const Sum& offset = kernel.offset_of(first);
+  const AffineExpr& offset = kernel.offset_of(first);
   const int64_t apart = wrapping_add_product(kernel.offset_of(own).constant, -1, offset.constant);
   const int64_t stride = offset.axes[axis];
   if (own.buffer != first.buffer || kernel.offset_of(own).axes != offset.axes || stride == 0 ||
@@ -111,12 +111,12 @@ std::vector<Halo> find_halos(Kernel& kernel, size_t axis, const std::vector<int>
     halo.access.mask = absent;
     for (const Test& common : common_mask(kernel, group, axis).value_or(std::vector<Test>())) {
       const Test test = common.shifted(axis, -first.shift);
-      kernel.formulas.push_back({Formula::Type::Within,
-                                 {test.constant, test.axes, {}},
-                                 test.bound,
-                                 halo.access.mask,
-                                 {}});
-      halo.access.mask = static_cast<int>(kernel.formulas.size()) - 1;
+      kernel.index_exprs.push_back({IndexExpr::Type::InRange,
+                                    {test.constant, test.axes, {}},
+                                    test.bound,
+                                    halo.access.mask,
+                                    {}});
+      halo.access.mask = static_cast<int>(kernel.index_exprs.size()) - 1;
     }
     for (const Member& member : group) {
       halo.shifts[member.value] = member.shift - first.shift;

@@ -2,8 +2,9 @@
 //
 // A kernel visits each point of a box. Its first axes are outer ones, and a choice of those is a
 // row; the rest, if any, are reduced or scanned. Two small programs, each in dependency order, say
-// what happens at a point: formulas turn the point into offsets and masks, and instructions turn
-// loaded values into stored ones. Addresses and the values of numbers are arguments of a launch.
+// what happens at a point: index expressions turn the point into offsets and masks, and
+// instructions turn loaded values into stored ones. Addresses and the values of numbers are
+// arguments of a launch.
 #pragma once
 
 #include <array>
@@ -15,17 +16,18 @@
 #include "core/layouts.hpp"
 #include "core/shapes.hpp"
 #include "ir/ops.hpp"
+#include "ir/reducer.hpp"
 
 namespace strida::detail {
 
-/// No formula, or no instruction.
+/// No index expression, or no instruction.
 inline constexpr int absent = -1;
 
-/// `constant + sum(axes[i] * point[i]) + sum(coefficient * formula)`, modulo 2^64. Partial sums may
+/// `constant + sum(axes[i] * point[i]) + sum(coefficient * expr)`, modulo 2^64. Partial sums may
 /// wrap, but the whole is in range wherever it is used.
-struct Sum {
+struct AffineExpr {
   struct Term {
-    int formula;
+    int expr;
     int64_t coefficient;
   };
 
@@ -35,19 +37,19 @@ struct Sum {
 };
 
 /// An integer that depends on the point. Every index map lowers to these five.
-struct Formula {
+struct IndexExpr {
   enum class Type : std::uint8_t {
     Linear,    ///< The sum.
     Quotient,  ///< The sum, which is not negative, divided by `bound`.
     Ramp,      ///< The sum if it is positive, else 0.
-    Within,    ///< A mask: 1 if the sum is in [0, bound) and `guard` holds, else 0.
+    InRange,   ///< A mask: 1 if the sum is in [0, bound) and `guard` holds, else 0.
     /// The index at offset sum of `buffer`, counted from `bound` if negative; 0 where `guard` does
     /// not hold. One that is out of range is reported, and gives `bound`.
     Lookup,
   };
 
   Type type = Type::Linear;
-  Sum sum;
+  AffineExpr sum;
   int64_t bound = 0;
   int guard = absent;
   /// Bounds on the sum, at the points where it is used.
@@ -59,7 +61,7 @@ struct Formula {
 /// Where a load or a store goes.
 struct Access {
   int buffer = absent;
-  int offset = absent;  ///< A `Linear` formula, in elements from the buffer's address.
+  int offset = absent;  ///< A `Linear` index expression, in elements from the buffer's address.
   int mask = absent;    ///< Where this is 0, a load touches no memory and gives 0.
   friend auto operator<=>(const Access&, const Access&) = default;
 };
@@ -69,12 +71,12 @@ struct Instruction {
     Load,      ///< The element at `access`.
     Argument,  ///< Number `item` of the launch.
     Literal,   ///< The value with these `bits`.
-    Position,  ///< The value of formula `item`.
+    Position,  ///< The value of index expression `item`.
     Apply,     ///< `op` of the operands.
-    /// The `fold` of operand 0 over the row. A positional fold gives operand 1 at the best element,
-    /// or without one, that element's row-major position.
+    /// The reduction of operand 0 over the row. A positional reducer gives operand 1 at the best
+    /// element, or without one, that element's row-major position.
     Reduce,
-    Scan,  ///< The running `fold` of operand 0 along the only reduced axis.
+    Scan,  ///< the running reduction of operand 0 along the only reduced axis.
     /// A user's `BlockLoop` over all the instructions before it, which are loads of any dtype. The
     /// loop and its functor are arguments 0 and 1. Only the CPU runs it.
     Call,
@@ -84,14 +86,14 @@ struct Instruction {
   /// 16-bit floats are only loaded, cast and stored. Complex values are only moved, split, joined
   /// and folded.
   DType dtype = DType::Bool;
-  Op op = Op::Add;
-  Fold fold = Fold::Sum;
+  ScalarOp op = ScalarOp::Add;
+  Reducer reducer = Reducer::Sum;
   std::array<int, 3> operands = {absent, absent, absent};
   int item = absent;
   uint64_t bits = 0;
   Access access = {};
 
-  bool is_fold() const { return type == Type::Reduce || type == Type::Scan; }
+  bool has_reducer() const { return type == Type::Reduce || type == Type::Scan; }
   friend auto operator<=>(const Instruction&, const Instruction&) = default;
 };
 
@@ -113,7 +115,7 @@ struct Kernel {
   Shape extents;
   size_t outer_rank = 0;
   std::vector<Buffer> buffers;
-  std::vector<Formula> formulas;
+  std::vector<IndexExpr> index_exprs;
   std::vector<Instruction> instructions;
   /// Either all stores vary along the reduced axes or none does.
   std::vector<Store> stores;
@@ -133,7 +135,7 @@ struct Kernel {
     return size;
   }
   DType dtype_of(const Access& access) const { return buffers[access.buffer].dtype; }
-  const Sum& offset_of(const Access& access) const { return formulas[access.offset].sum; }
+  const AffineExpr& offset_of(const Access& access) const { return index_exprs[access.offset].sum; }
 };
 
 }  // namespace strida::detail

@@ -19,15 +19,16 @@ IntList without_matrix(IntList list) {
 
 }  // namespace
 
-bool takes_layout(Task::Type type, const Layout& layout) {
-  if (type == Task::Type::Scatter || type == Task::Type::ScatterAdd) return true;
-  if (type != Task::Type::Matmul) return layout.is_contiguous(Order::RowMajor);
+bool takes_layout(CallAttributes::Type type, const Layout& layout) {
+  if (type == CallAttributes::Type::Scatter || type == CallAttributes::Type::ScatterAdd)
+    return true;
+  if (type != CallAttributes::Type::Matmul) return layout.is_contiguous(Order::RowMajor);
   const Product::Matrix matrix = matrix_of(layout);
   return matrix.leading() || matrix.transposed().leading();
 }
 
-void Nest::merge() {
-  Nest merged{{}, std::vector<Strides>(strides.size())};
+void LoopNest::merge() {
+  LoopNest merged{{}, std::vector<Strides>(strides.size())};
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     if (extents[axis] == 1) continue;
     bool continues = !merged.extents.empty();
@@ -43,23 +44,23 @@ void Nest::merge() {
   *this = std::move(merged);
 }
 
-int64_t Nest::offset(size_t operand, int64_t position) const {
+int64_t LoopNest::offset(size_t operand, int64_t position) const {
   int64_t total = 0;
   for (size_t axis = extents.size(); position != 0 && axis-- > 0; position /= extents[axis])
     total += position % extents[axis] * strides[operand][axis];
   return total;
 }
 
-Scattering::Scattering(const Routine& routine)
+Scattering::Scattering(const LibraryCall& call)
     : nest{{}, std::vector<Strides>(Place + 1)},
-      length(routine.result().layout.shape()[routine.task.axis]),
-      step(routine.result().layout.strides()[routine.task.axis]),
+      length(call.result().layout.shape()[call.attributes.axis]),
+      step(call.result().layout.strides()[call.attributes.axis]),
       places(length) {
-  const size_t scattered = routine.task.axis;
-  const Layout& indices = routine.operands[0].layout;
-  const Strides& values = routine.operands[1].layout.strides();
-  const Strides& target = routine.result().layout.strides();
-  may_differ = !routine.task.has_distinct_indices && indices.shape()[scattered] > 1 &&
+  const size_t scattered = call.attributes.axis;
+  const Layout& indices = call.operands[0].layout;
+  const Strides& values = call.operands[1].layout.strides();
+  const Strides& target = call.result().layout.strides();
+  may_differ = !call.attributes.has_distinct_indices && indices.shape()[scattered] > 1 &&
                values[scattered] != 0;
 
   std::vector<size_t> order(target.size());
@@ -77,7 +78,7 @@ Scattering::Scattering(const Routine& routine)
     nest.strides[Indices].push_back(indices.strides()[axis]);
     nest.strides[Values].push_back(values[axis]);
     nest.strides[Target].push_back(axis == scattered ? 0 : target[axis]);
-    nest.strides[Turn].push_back(axis == scattered ? 1 : 0);
+    nest.strides[Order].push_back(axis == scattered ? 1 : 0);
     nest.strides[Place].push_back(place[axis]);
   }
   nest.merge();
@@ -90,12 +91,12 @@ std::optional<int64_t> Product::Matrix::leading() const {
   return column_stride >= rows ? std::optional(column_stride) : std::nullopt;
 }
 
-Product::Product(const Routine& routine)
-    : a(matrix_of(routine.operands[0].layout)),
-      b(matrix_of(routine.operands[1].layout)),
-      c(matrix_of(routine.result().layout)),
-      stack{without_matrix(routine.result().layout.shape()), {}} {
-  for (const Routine::Operand& operand : routine.operands)
+Product::Product(const LibraryCall& call)
+    : a(matrix_of(call.operands[0].layout)),
+      b(matrix_of(call.operands[1].layout)),
+      c(matrix_of(call.result().layout)),
+      stack{without_matrix(call.result().layout.shape()), {}} {
+  for (const LibraryCall::Operand& operand : call.operands)
     stack.strides.push_back(without_matrix(operand.layout.strides()));
   stack.merge();
 }

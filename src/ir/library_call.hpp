@@ -1,5 +1,5 @@
-// Routine: the few kinds of work that are no loop over a box, and that each back end does with a
-// library or with code of its own. Their operands are in memory; kernels do all that lies around.
+// Library call: the few kinds of work that are no loop over a box, and that each back end does with
+// a library or with code of its own. Their operands are in memory; kernels do all that lies around.
 #pragma once
 
 #include <optional>
@@ -13,8 +13,8 @@
 
 namespace strida::detail {
 
-/// What a routine does, in one word.
-struct alignas(8) Task {
+/// What a library call does, in one word.
+struct alignas(8) CallAttributes {
   enum class Type : std::uint8_t {
     /// Sorts each row of a row-major matrix of uint32 or uint64 keys. They are in order already by
     /// their bits below `first_bit`, and have none from `last_bit` up.
@@ -41,12 +41,12 @@ struct alignas(8) Task {
   std::uint8_t unused = 0;
 };
 
-constexpr const char* name_of(Task::Type type) {
+constexpr const char* name_of(CallAttributes::Type type) {
   constexpr const char* names[] = {"sort", "nonzero", "scatter", "scatter_add", "matmul"};
   return names[static_cast<int>(type)];
 }
 
-struct Routine {
+struct LibraryCall {
   /// A program is given the address of its first element.
   struct Operand {
     DType dtype;
@@ -55,21 +55,21 @@ struct Routine {
 
   const Operand& result() const { return operands.back(); }
 
-  Task task;
+  CallAttributes attributes;
   std::vector<Operand> operands;  ///< None is empty. The result is last, and overlaps no other.
 };
 
 /// Whether an operand or the result may have this layout. Every task takes a row-major one.
-bool takes_layout(Task::Type type, const Layout& layout);
+bool takes_layout(CallAttributes::Type type, const Layout& layout);
 
 /// Whether a task can have elements at this address, given modulo any multiple of 16. cuBLAS needs
 /// complex ones aligned to their whole size.
-inline bool takes_address(Task::Type type, DType dtype, int misalignment) {
-  return type != Task::Type::Matmul || misalignment % size_of(dtype) == 0;
+inline bool takes_address(CallAttributes::Type type, DType dtype, int misalignment) {
+  return type != CallAttributes::Type::Matmul || misalignment % size_of(dtype) == 0;
 }
 
 /// A box of points, outermost axis first, and some operands' strides over it.
-struct Nest {
+struct LoopNest {
   /// Drops the axes of length 1, and joins neighbours that every operand treats as one.
   void merge();
   /// An operand's offset at a point, given as its row-major position.
@@ -81,13 +81,13 @@ struct Nest {
 
 /// A scatter's points, in the order of the target's memory.
 struct Scattering {
-  /// The operands of `nest`. `Turn` counts along the scattered axis, where `Target` stands still.
+  /// The operands of `nest`. `Order` counts along the scattered axis, where `Target` stands still.
   /// `Place` is to a dense array of all that the indices can name what `Target` is to the target.
-  enum Operand : size_t { Indices, Values, Target, Turn, Place };
+  enum Operand : size_t { Indices, Values, Target, Order, Place };
 
-  explicit Scattering(const Routine& routine);
+  explicit Scattering(const LibraryCall& call);
 
-  Nest nest;        ///< It has at least one axis.
+  LoopNest nest;    ///< It has at least one axis.
   int64_t length;   ///< Of the target's scattered axis.
   int64_t step;     ///< The target's stride along it.
   int64_t places;   ///< The size of the dense array, in which that axis has stride 1.
@@ -107,13 +107,13 @@ struct Product {
     std::optional<int64_t> leading() const;
   };
 
-  explicit Product(const Routine& routine);
+  explicit Product(const LibraryCall& call);
   int64_t count() const { return product(stack.extents); }
 
   Matrix a;
   Matrix b;
   Matrix c;
-  Nest stack;  ///< With the strides of `a`, `b` and `c`.
+  LoopNest stack;  ///< With the strides of `a`, `b` and `c`.
 };
 
 /// The arguments of a column-major `gemm`.

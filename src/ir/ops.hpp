@@ -7,7 +7,7 @@
 
 namespace strida::detail {
 
-enum class Op : std::uint8_t {
+enum class ScalarOp : std::uint8_t {
 #define STRIDA_UNARY(enumerator, ...) enumerator,
 #define STRIDA_BINARY STRIDA_UNARY
 #define STRIDA_INNER STRIDA_UNARY
@@ -67,24 +67,7 @@ inline constexpr OpInfo op_table[] = {
 #include "ir/ops.def"
 };
 
-constexpr const OpInfo& info(Op op) { return op_table[static_cast<int>(op)]; }
-
-/// How a reduction or a scan combines elements.
-enum class Fold : std::uint8_t { Sum, Product, Max, Min, ArgMax, ArgMin };
-
-/// Whether the result is a position rather than a value.
-constexpr bool is_positional(Fold fold) { return fold == Fold::ArgMax || fold == Fold::ArgMin; }
-
-/// The op that joins two partial values.
-constexpr Op combiner(Fold fold) {
-  constexpr Op ops[] = {Op::Add, Op::Multiply, Op::Maximum, Op::Minimum, Op::Maximum, Op::Minimum};
-  return ops[static_cast<int>(fold)];
-}
-
-constexpr const char* name_of(Fold fold) {
-  constexpr const char* names[] = {"sum", "prod", "max", "min", "argmax", "argmin"};
-  return names[static_cast<int>(fold)];
-}
+constexpr const OpInfo& info(ScalarOp op) { return op_table[static_cast<int>(op)]; }
 
 /// The operation in whose name an index that a tensor holds is checked.
 enum class Indexer : std::uint8_t { Span, Take, TakeAlongAxis, Put, Scatter, ScatterAdd, Sorter };

@@ -24,16 +24,16 @@ std::vector<int> compact(std::vector<T>& items, const std::vector<bool>& live) {
 }
 
 template <class Visit>
-void visit_formulas_of(Instruction& instruction, const Visit& visit) {
+void visit_indices_of(Instruction& instruction, const Visit& visit) {
   visit(instruction.access.offset);
   visit(instruction.access.mask);
   if (instruction.type == Instruction::Type::Position) visit(instruction.item);
 }
 
 template <class Visit>
-void visit_formulas_of(Formula& formula, const Visit& visit) {
-  visit(formula.guard);
-  for (Sum::Term& term : formula.sum.terms) visit(term.formula);
+void visit_indices_of(IndexExpr& expr, const Visit& visit) {
+  visit(expr.guard);
+  for (AffineExpr::Term& term : expr.sum.terms) visit(term.expr);
 }
 
 auto marker(std::vector<bool>& live) {
@@ -49,10 +49,10 @@ auto renumberer(std::vector<int> positions) {
 }
 
 void reverse_axis(Kernel& kernel, size_t axis) {
-  for (Formula& formula : kernel.formulas) {
-    int64_t& coefficient = formula.sum.axes[axis];
-    formula.sum.constant =
-        wrapping_add_product(formula.sum.constant, coefficient, kernel.extents[axis] - 1);
+  for (IndexExpr& expr : kernel.index_exprs) {
+    int64_t& coefficient = expr.sum.axes[axis];
+    expr.sum.constant =
+        wrapping_add_product(expr.sum.constant, coefficient, kernel.extents[axis] - 1);
     coefficient = wrapping_product(coefficient, -1);
   }
 }
@@ -65,7 +65,7 @@ void select_axes(Kernel& kernel, const std::vector<size_t>& order) {
     for (const size_t axis : order) list.push_back(old[axis]);
   };
   select(kernel.extents);
-  for (Formula& formula : kernel.formulas) select(formula.sum.axes);
+  for (IndexExpr& expr : kernel.index_exprs) select(expr.sum.axes);
 }
 
 void sort_axes(Kernel& kernel) {
@@ -86,7 +86,8 @@ void sort_axes(Kernel& kernel) {
 
   const bool order_matters =
       std::any_of(kernel.instructions.begin(), kernel.instructions.end(), [](const auto& step) {
-        return step.type == Instruction::Type::Scan || (step.is_fold() && is_positional(step.fold));
+        return step.type == Instruction::Type::Scan ||
+               (step.has_reducer() && is_positional(step.reducer));
       });
   const size_t free_axes = order_matters ? kernel.outer_rank : kernel.rank();
   for (size_t axis = 0; axis < free_axes; ++axis) {
@@ -118,11 +119,11 @@ void merge_axes(Kernel& kernel) {
   const size_t outer_rank = kernel.outer_rank;
   const Shape extents = kernel.extents;
   for (size_t axis = 0; axis < kernel.rank(); ++axis) {
-    const auto continues_previous = [&](const Formula& formula) {
-      return formula.sum.axes[axis - 1] == wrapping_product(formula.sum.axes[axis], extents[axis]);
+    const auto continues_previous = [&](const IndexExpr& expr) {
+      return expr.sum.axes[axis - 1] == wrapping_product(expr.sum.axes[axis], extents[axis]);
     };
     if (axis != 0 && axis != outer_rank &&
-        std::all_of(kernel.formulas.begin(), kernel.formulas.end(), continues_previous)) {
+        std::all_of(kernel.index_exprs.begin(), kernel.index_exprs.end(), continues_previous)) {
       kernel.extents[axis] *= kernel.extents[axis - 1];
       kept.pop_back();
       if (axis < outer_rank) --kernel.outer_rank;
@@ -132,9 +133,11 @@ void merge_axes(Kernel& kernel) {
   select_axes(kernel, kept);
 }
 
-/// With no fold left, the reduced axes are outer ones if the stores vary along them, and else idle.
+/// With no reducer left, the reduced axes are outer ones if the stores vary along them, and else
+/// idle.
 void release_reduced_axes(Kernel& kernel) {
-  if (!kernel.has_reduced_axes() || std::ranges::any_of(kernel.instructions, &Instruction::is_fold))
+  if (!kernel.has_reduced_axes() ||
+      std::ranges::any_of(kernel.instructions, &Instruction::has_reducer))
     return;
   if (!stores_each_element(kernel, Analysis(kernel))) {
     std::vector<size_t> outer(kernel.outer_rank);
@@ -154,22 +157,22 @@ void remove_dead_code(Kernel& kernel) {
   }
   const auto renumber_value = renumberer(compact(kernel.instructions, live));
 
-  live.assign(kernel.formulas.size(), false);
+  live.assign(kernel.index_exprs.size(), false);
   for (const Store& store : kernel.stores) live[store.access.offset] = true;
-  for (Instruction& step : kernel.instructions) visit_formulas_of(step, marker(live));
+  for (Instruction& step : kernel.instructions) visit_indices_of(step, marker(live));
   for (size_t i = live.size(); i-- > 0;) {
-    if (live[i]) visit_formulas_of(kernel.formulas[i], marker(live));
+    if (live[i]) visit_indices_of(kernel.index_exprs[i], marker(live));
   }
-  const auto renumber_formula = renumberer(compact(kernel.formulas, live));
+  const auto renumber_index = renumberer(compact(kernel.index_exprs, live));
 
-  for (Formula& formula : kernel.formulas) visit_formulas_of(formula, renumber_formula);
+  for (IndexExpr& expr : kernel.index_exprs) visit_indices_of(expr, renumber_index);
   for (Instruction& step : kernel.instructions) {
     for (int& operand : step.operands) renumber_value(operand);
-    visit_formulas_of(step, renumber_formula);
+    visit_indices_of(step, renumber_index);
   }
   for (Store& store : kernel.stores) {
     renumber_value(store.value);
-    renumber_formula(store.access.offset);
+    renumber_index(store.access.offset);
   }
   release_reduced_axes(kernel);
 }

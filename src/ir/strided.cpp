@@ -3,7 +3,7 @@
 namespace strida::detail {
 
 Access add_strided_buffer(Kernel& kernel, Buffer buffer, const Layout& layout) {
-  Formula& offset = kernel.formulas.emplace_back();
+  IndexExpr& offset = kernel.index_exprs.emplace_back();
   offset.range = reach(layout);
   kernel.extents.clear();
   for (size_t axis = 0; axis < layout.shape().size(); ++axis) {
@@ -14,7 +14,7 @@ Access add_strided_buffer(Kernel& kernel, Buffer buffer, const Layout& layout) {
   kernel.outer_rank = kernel.rank();
   kernel.buffers.push_back(buffer);
   return {static_cast<int>(kernel.buffers.size()) - 1,
-          static_cast<int>(kernel.formulas.size()) - 1};
+          static_cast<int>(kernel.index_exprs.size()) - 1};
 }
 
 }  // namespace strida::detail

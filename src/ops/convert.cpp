@@ -46,10 +46,11 @@ bool sets_precision(const NodeRef& value) {
   return is_inexact(value->dtype) && !value->is_number() && value->twin == nullptr;
 }
 
-/// Converts with `Op::Promote` or `Op::Cast`, to a dtype that is complex if the value is.
-Expr convert(Op op, Expr value, DType dtype) {
+/// Converts with `ScalarOp::Promote` or `ScalarOp::Cast`, to a dtype that is complex if the value
+/// is.
+Expr convert(ScalarOp op, Expr value, DType dtype) {
   if (value.node().twin != nullptr) value = is_double(dtype) ? twin_of(value) : pinned(value);
-  if (value.dtype() == dtype && (op == Op::Promote || !is_half(dtype))) return value;
+  if (value.dtype() == dtype && (op == ScalarOp::Promote || !is_half(dtype))) return value;
   if (!is_complex(dtype)) return primitive(op, dtype, std::move(value));
   const DType part = real_type(dtype);
   if (!is_complex(value.dtype())) return join_complex(convert(op, value, part), literal(part, 0));
@@ -62,7 +63,7 @@ NodeRef promote(const char* operation, NodeRef value, DType dtype) {
   check_numeric(operation, std::max(value->dtype, dtype));
   if (value->is_number()) return promote_number(operation, value->number, dtype);
   if (value->dtype == dtype) return value;
-  return convert(Op::Promote, Expr(std::move(value)), dtype).take_node();
+  return convert(ScalarOp::Promote, Expr(std::move(value)), dtype).take_node();
 }
 
 NodeRef promote_by_default(const char* operation, NodeRef value, DType dtype) {
@@ -91,7 +92,7 @@ Expr cast(const char* operation, Expr value, DType dtype) {
                      " would drop the imaginary part: say real(x) or abs(x)");
   }
   if (is_half(from) && !is_inexact(dtype)) value = rounded(std::move(value));
-  if (!value.node().is_number()) return convert(Op::Cast, std::move(value), dtype);
+  if (!value.node().is_number()) return convert(ScalarOp::Cast, std::move(value), dtype);
 
   // A number goes straight to its dtype, never through the default one, which might round it.
   const Scalar number = value.node().number;

@@ -79,7 +79,7 @@ Expr uniform(const Expr& like, const Shape& shape, const Expr& value);
 
 /// An op as back ends know it, on operands that have their dtype already.
 template <class... Operands>
-Expr primitive(Op op, DType dtype, Operands... operands) {
+Expr primitive(ScalarOp op, DType dtype, Operands... operands) {
   NodeRef nodes[] = {std::move(operands).take_node()...};
   return Expr(make_apply(info(op).name, op, dtype, nodes));
 }
@@ -87,7 +87,7 @@ Expr primitive(Op op, DType dtype, Operands... operands) {
 /// A complex value from its parts.
 inline Expr join_complex(Expr re, Expr im) {
   const DType dtype = complex_type(re.dtype());
-  return primitive(Op::Complex, dtype, std::move(re), std::move(im));
+  return primitive(ScalarOp::Complex, dtype, std::move(re), std::move(im));
 }
 
 /// A number as C++ would print it, for messages.

@@ -30,7 +30,7 @@ class Words {
     const Expr place =
         taken_ == 0 ? positions_ : positions_ | literal(DType::Int64, std::ldexp(taken_, 60));
     ++taken_;
-    return astype(primitive(Op::Philox, DType::UInt32, place, key_), dtype);
+    return astype(primitive(ScalarOp::Philox, DType::UInt32, place, key_), dtype);
   }
 
   /// Multiples of 2^-bits in [0, 1), in float32 or float64.

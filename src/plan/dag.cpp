@@ -11,7 +11,7 @@ constexpr int highest_cost = 1 << 16;
 int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
   const Node& node = *vertex.node;
   if (node.type == Node::Type::Leaf || node.type == Node::Type::Reduce ||
-      node.type == Node::Type::Scan || node.type == Node::Type::Routine || is_wide_concat(node)) {
+      node.type == Node::Type::Scan || node.type == Node::Type::Call || is_wide_concat(node)) {
     return load_cost;
   }
   if (node.type == Node::Type::Gather)
@@ -25,15 +25,15 @@ int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
 
 }  // namespace
 
-Dag::Dag(const Trace& trace, size_t output_count) : vertices(trace.size()) {
+Dag::Dag(const GraphKey& graph_key, size_t output_count) : vertices(graph_key.size()) {
   std::unordered_map<std::vector<int64_t>, int, WordsHash> known;
-  known.reserve(trace.size());
-  std::vector<int> merged(trace.size());
-  for (int i = 0; i < static_cast<int>(trace.size()); ++i) {
+  known.reserve(graph_key.size());
+  std::vector<int> merged(graph_key.size());
+  for (int i = 0; i < static_cast<int>(graph_key.size()); ++i) {
     Vertex& vertex = vertices[i];
-    const Node& node = trace.node(i);
+    const Node& node = graph_key.node(i);
     vertex.node = &node;
-    for (const int64_t input : trace.inputs(i)) vertex.inputs.push_back(merged[input]);
+    for (const int64_t input : graph_key.inputs(i)) vertex.inputs.push_back(merged[input]);
     merged[i] = i;
     // Equal constants stay apart, or the kernel's structure would depend on their values.
     if (node.type != Node::Type::Leaf && node.type != Node::Type::Constant) {
@@ -49,11 +49,11 @@ Dag::Dag(const Trace& trace, size_t output_count) : vertices(trace.size()) {
     vertex.reads_reduction = node.type == Node::Type::Reduce;
     for (const int input : vertex.inputs) {
       ++vertices[input].uses;
-      vertex.reads_reduction |= vertices[input].reads_reduction && node.type != Node::Type::Routine;
+      vertex.reads_reduction |= vertices[input].reads_reduction && node.type != Node::Type::Call;
     }
   }
   for (size_t i = 0; i < output_count; ++i) {
-    roots.push_back(merged[trace.root(i)]);
+    roots.push_back(merged[graph_key.root(i)]);
     ++vertices[roots.back()].uses;
   }
 }

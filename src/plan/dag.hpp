@@ -9,22 +9,22 @@ namespace strida::detail {
 /// The planner's weight for a load, in the units of `OpInfo::cost`.
 inline constexpr int load_cost = 4;
 
-/// A trace's entry, with what the planner knows of it.
+/// A key's entry, with what the planner knows of it.
 struct Vertex {
   const Node* node = nullptr;
   SmallVector<int, 3> inputs;
   /// How many inputs and outputs name it.
   int uses = 0;
-  /// The work to compute one element, down to leaves and folds. It saturates.
+  /// The work to compute one element, down to leaves and reductions. It saturates.
   int cost = 0;
   /// Whether there is a reduction beneath it.
   bool reads_reduction = false;
 };
 
-/// A trace with equal subexpressions merged. Vertices have the numbers of their entries; those
+/// A key with equal subexpressions merged. Vertices have the numbers of their entries; those
 /// merged into an earlier one have no uses.
 struct Dag {
-  Dag(const Trace& trace, size_t output_count);
+  Dag(const GraphKey& graph_key, size_t output_count);
 
   const Node& node(int vertex) const { return *vertices[vertex].node; }
 

@@ -25,13 +25,13 @@ std::string work_of(const Kernel& kernel) {
   for (const Instruction& instruction : kernel.instructions) {
     if (instruction.type == Instruction::Type::Apply) names += text(" ", info(instruction.op).name);
     if (instruction.type == Instruction::Type::Reduce)
-      names += text(" ", name_of(instruction.fold));
+      names += text(" ", name_of(instruction.reducer));
     if (instruction.type == Instruction::Type::Scan) {
-      names += text(" cumulative_", name_of(instruction.fold));
+      names += text(" cumulative_", name_of(instruction.reducer));
     }
   }
   for (const Access& lookup : lookups_of(kernel))
-    names = text(" ", name_of(kernel.formulas[lookup.offset].indexer), names);
+    names = text(" ", name_of(kernel.index_exprs[lookup.offset].indexer), names);
   return names.empty() ? " copy" : names;
 }
 
@@ -49,16 +49,16 @@ std::string describe_kernel(const Kernel& kernel, Backend& backend) {
               count_of(loads, "load", "loads"), ", writes ", format_bytes(written), "\n");
 }
 
-std::string describe_routine(const Routine& routine, Backend& backend) {
-  const auto bytes = [](const Routine::Operand& operand) {
+std::string describe_call(const LibraryCall& call, Backend& backend) {
+  const auto bytes = [](const LibraryCall::Operand& operand) {
     return static_cast<double>(std::min(operand.layout.size(), operand.layout.extent())) *
            size_of(operand.dtype);
   };
   double read = 0;
-  for (size_t i = 0; i + 1 < routine.operands.size(); ++i) read += bytes(routine.operands[i]);
-  return text(routine.result().layout.shape(), "\n  schedule: ", backend.describe(routine),
-              "\n  work: ", name_of(routine.task.type), "\n  reads ", format_bytes(read),
-              ", writes ", format_bytes(bytes(routine.result())), "\n");
+  for (size_t i = 0; i + 1 < call.operands.size(); ++i) read += bytes(call.operands[i]);
+  return text(call.result().layout.shape(), "\n  schedule: ", backend.describe(call),
+              "\n  work: ", name_of(call.attributes.type), "\n  reads ", format_bytes(read),
+              ", writes ", format_bytes(bytes(call.result())), "\n");
 }
 
 }  // namespace
@@ -71,9 +71,9 @@ Plan plan_for(const Node& value, const DeviceInfo& device) {
   View target(Ref<const Storage>(storage), value.dtype, Layout(value.shape));
   target.bytes = no_bytes;
   const Output output = {&target, &value};
-  Trace trace;
-  trace.record(cpu_backend(), {&output, 1});
-  return make_plan(trace, {&output, 1}, device);
+  GraphKey graph_key;
+  graph_key.record(cpu_backend(), {&output, 1});
+  return make_plan(graph_key, {&output, 1}, device);
 }
 
 std::string describe(const Plan& plan, Backend& backend) {
@@ -82,9 +82,9 @@ std::string describe(const Plan& plan, Backend& backend) {
            count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
-    out += text("kernel ", i + 1, " over ",
-                step.routine ? describe_routine(*step.routine, backend)
-                             : describe_kernel(step.kernel, backend));
+    out += text(
+        "kernel ", i + 1, " over ",
+        step.call ? describe_call(*step.call, backend) : describe_kernel(step.kernel, backend));
   }
   return out;
 }

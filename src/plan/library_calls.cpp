@@ -36,16 +36,16 @@ std::optional<Layout> backward(const Node& view, const Layout& result) {
   return Layout(shape, strides, result.offset());
 }
 
-void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex, bool is_overwritten) {
+void add_operand(Step& step, LibraryCall& call, const Dag& dag, int vertex, bool is_overwritten) {
   const Node& node = dag.node(vertex);
   const auto add = [&](Slot::Type type, int index, const Layout& layout) {
-    if (!takes_layout(routine.task.type, layout)) return false;
+    if (!takes_layout(call.attributes.type, layout)) return false;
     step.buffers.push_back({type, index});
-    routine.operands.push_back({stored_type(node), layout});
+    call.operands.push_back({stored_type(node), layout});
     return true;
   };
   if (node.view && !is_overwritten &&
-      takes_address(routine.task.type, node.dtype, node.view->misalignment()) &&
+      takes_address(call.attributes.type, node.dtype, node.view->misalignment()) &&
       add(Slot::Type::Leaf, vertex, Layout(node.shape, node.view->layout.strides()))) {
     return;
   }
@@ -55,7 +55,7 @@ void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex, bool 
   for (size_t base = chain.size(); base-- > 1;) {
     const Node& stored = dag.node(chain[base]);
     const bool pays =
-        stored.type == Node::Type::Routine || product(stored.shape) <= product(node.shape);
+        stored.type == Node::Type::Call || product(stored.shape) <= product(node.shape);
     if (!pays || stored.view || stored_type(stored) != stored_type(node)) continue;
     std::optional<Layout> layout = Layout(stored.shape);
     for (size_t i = base; layout && i-- > 0;) layout = forward(dag.node(chain[i]), *layout);
@@ -66,7 +66,7 @@ void add_operand(Step& step, Routine& routine, const Dag& dag, int vertex, bool 
 
 }  // namespace
 
-std::optional<Step> plan_routine(const Dag& dag, Destination to, const Overwriters& overwriters) {
+std::optional<Step> plan_call(const Dag& dag, Destination to, const Overwriters& overwriters) {
   const bool is_own = to.slot == Slot{Slot::Type::Temporary, to.vertex};
   if (dag.node(to.vertex).shape != to.layout.shape()) return std::nullopt;
   // What has other uses is stored for them, and must not be computed twice.
@@ -78,10 +78,10 @@ std::optional<Step> plan_routine(const Dag& dag, Destination to, const Overwrite
     to.layout = *layout;
   }
   const Node& node = dag.node(to.vertex);
-  if (node.type != Node::Type::Routine) return std::nullopt;
-  Routine routine{std::bit_cast<Task>(node.parameters[0]), {}};
-  if (!takes_layout(routine.task.type, to.layout) ||
-      !takes_address(routine.task.type, to.dtype, to.misalignment) ||
+  if (node.type != Node::Type::Call) return std::nullopt;
+  LibraryCall call{std::bit_cast<CallAttributes>(node.parameters[0]), {}};
+  if (!takes_layout(call.attributes.type, to.layout) ||
+      !takes_address(call.attributes.type, to.dtype, to.misalignment) ||
       (to.dtype != node.dtype && to.dtype != compute_type(node.dtype))) {
     return std::nullopt;
   }
@@ -89,10 +89,10 @@ std::optional<Step> plan_routine(const Dag& dag, Destination to, const Overwrite
   Step step;
   // Temporaries are filled before any target is written.
   for (const int input : dag.vertices[to.vertex].inputs)
-    add_operand(step, routine, dag, input, !is_own && !overwriters[input].empty());
+    add_operand(step, call, dag, input, !is_own && !overwriters[input].empty());
   step.buffers.push_back(to.slot);
-  routine.operands.push_back({to.dtype, to.layout});
-  step.routine = std::move(routine);
+  call.operands.push_back({to.dtype, to.layout});
+  step.call = std::move(call);
   return step;
 }
 

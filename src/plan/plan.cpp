@@ -59,7 +59,7 @@ std::vector<Access> reads_of(const Step& step) {
   for (const Instruction& load : step.kernel.instructions) {
     if (load.type == Instruction::Type::Load) reads.push_back(load.access);
   }
-  for (int i = 0; step.routine && i + 1 < std::ssize(step.buffers); ++i) reads.push_back({i});
+  for (int i = 0; step.call && i + 1 < std::ssize(step.buffers); ++i) reads.push_back({i});
   return reads;
 }
 
@@ -68,8 +68,8 @@ std::vector<Access> reads_of(const Step& step) {
 /// which goes through a copy comes after all vertices.
 class Planner {
  public:
-  Planner(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device)
-      : dag_(trace, outputs.size()),
+  Planner(const GraphKey& graph_key, std::span<const Output> outputs, const DeviceInfo& device)
+      : dag_(graph_key, outputs.size()),
         outputs_(outputs),
         device_(device),
         overwriters_(find_overwriters(dag_, outputs)),
@@ -132,7 +132,7 @@ class Planner {
 
   void add_job(std::vector<Destination> first, std::vector<Step>& steps) {
     if (first.size() == 1) {
-      if (std::optional<Step> step = plan_routine(dag_, first[0], overwriters_))
+      if (std::optional<Step> step = plan_call(dag_, first[0], overwriters_))
         return add_step(std::move(*step), steps);
     }
     std::vector<std::vector<Destination>> jobs = {std::move(first)};
@@ -241,14 +241,15 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device) {
-  if (!is_verifying()) return Planner(trace, outputs, device).run();
+Plan make_plan(const GraphKey& graph_key, std::span<const Output> outputs,
+               const DeviceInfo& device) {
+  if (!is_verifying()) return Planner(graph_key, outputs, device).run();
   std::vector<const Node*> roots;
   for (const Output& output : outputs) roots.push_back(output.value);
   verify(roots);
-  Plan plan = Planner(trace, outputs, device).run();
+  Plan plan = Planner(graph_key, outputs, device).run();
   for (const Step& step : plan.steps) {
-    if (!step.routine) verify(step.kernel);
+    if (!step.call) verify(step.kernel);
   }
   return plan;
 }

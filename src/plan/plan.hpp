@@ -10,21 +10,21 @@
 
 namespace strida::detail {
 
-/// Names memory without its address, so that a plan serves every trace with the same key.
+/// Names memory without its address, so that a plan serves every key with the same key.
 struct Slot {
   enum class Type : std::uint8_t { Leaf, Target, Temporary };
 
   Type type;
-  int index;  ///< A trace's entry, an output's number or a temporary's number.
+  int index;  ///< A key's entry, an output's number or a temporary's number.
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 
-/// A kernel, or else a routine with a buffer for each operand.
+/// A kernel, or else a library call with a buffer for each operand.
 struct Step {
   Kernel kernel;
   std::vector<Slot> buffers;
-  std::vector<int> arguments;  ///< The trace's entry for each.
-  std::optional<Routine> routine = {};
+  std::vector<int> arguments;  ///< The key's entry for each.
+  std::optional<LibraryCall> call = {};
 };
 
 struct Temporary {
@@ -40,6 +40,7 @@ struct Plan {
 
 /// Cuts a traced graph into kernels, for outputs that are not empty. Throws `Error` where the
 /// elements of the targets overlap.
-Plan make_plan(const Trace& trace, std::span<const Output> outputs, const DeviceInfo& device);
+Plan make_plan(const GraphKey& graph_key, std::span<const Output> outputs,
+               const DeviceInfo& device);
 
 }  // namespace strida::detail

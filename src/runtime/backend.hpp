@@ -20,10 +20,10 @@
 
 namespace strida::detail {
 
-/// A kernel or a routine made ready for one device. Only the thread that prepared it runs it.
-class Program {
+/// A kernel or a library call made ready for one device. Only the thread that prepared it runs it.
+class Thunk {
  public:
-  virtual ~Program() = default;
+  virtual ~Thunk() = default;
   /// Queues the kernel, given an address for each buffer and the bits of each number.
   virtual void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) = 0;
 
@@ -70,11 +70,11 @@ class Backend {
   virtual void release_spare_memory() {}
 
   /// Chooses a schedule, and compiles what it needs.
-  virtual std::unique_ptr<Program> prepare(const Kernel& kernel) = 0;
-  virtual std::unique_ptr<Program> prepare(const Routine& routine) = 0;
+  virtual std::unique_ptr<Thunk> prepare(const Kernel& kernel) = 0;
+  virtual std::unique_ptr<Thunk> prepare(const LibraryCall& call) = 0;
   /// The schedule that `prepare` would choose, in a few words.
   virtual std::string describe(const Kernel& kernel) = 0;
-  virtual std::string describe(const Routine& routine) = 0;
+  virtual std::string describe(const LibraryCall& call) = 0;
 
   virtual std::unique_ptr<NativeQueue> make_queue(bool is_default) = 0;
   /// Whether a user's native queue is this device's. It may throw `DeviceError` to say why none is.

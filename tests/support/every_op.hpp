@@ -18,12 +18,13 @@ struct OpCase {
 
 inline std::vector<OpCase> every_op() {
   using strida::Expr;
-  using strida::detail::Op;
+  using strida::detail::ScalarOp;
   return {
-#define STRIDA_UNARY(op, name, ...) \
-  {strida::detail::info(Op::op), 1, [](const Expr& x, const Expr&) { return strida::name(x); }},
-#define STRIDA_BINARY(op, name, ...) \
-  {strida::detail::info(Op::op), 2,  \
+#define STRIDA_UNARY(op, name, ...)       \
+  {strida::detail::info(ScalarOp::op), 1, \
+   [](const Expr& x, const Expr&) { return strida::name(x); }},
+#define STRIDA_BINARY(op, name, ...)      \
+  {strida::detail::info(ScalarOp::op), 2, \
    [](const Expr& x, const Expr& y) { return strida::name(x, y); }},
 #define STRIDA_INNER(...)
 #include "ir/ops.def"

@@ -21,9 +21,9 @@ struct Spot {
 STRIDA_HOST_DEVICE inline Spot locate(const Grid& grid, std::uint32_t block, std::uint32_t thread,
                                       std::uint32_t u, std::uint32_t width, std::uint32_t count) {
   const bool is_flat = grid.walk == Grid::Walk::Flat;
-  const std::uint32_t slot = is_flat ? (block * count + u) * grid.threads + thread : block;
-  const std::uint32_t down = grid.across.divide(slot);
-  const std::uint32_t along = slot - down * grid.across.value;
+  const std::uint32_t number = is_flat ? (block * count + u) * grid.threads + thread : block;
+  const std::uint32_t down = grid.across.divide(number);
+  const std::uint32_t along = number - down * grid.across.value;
   if (is_flat) return {down, along * width};
   return {((down * grid.threads + thread) >> grid.side) * count + u,
           ((along << grid.side) + (thread & ((1U << grid.side) - 1))) * width};

@@ -2,15 +2,15 @@
 
 namespace strida::detail {
 
-class Marker;
+class DeviceEvent;
 struct Node;
 class Queue;
 struct Storage;
 struct View;
 
 // Counting is out of line, so that the public headers need neither the types nor <atomic>.
-void retain(const Marker* marker) noexcept;
-void release(const Marker* marker) noexcept;
+void retain(const DeviceEvent* event) noexcept;
+void release(const DeviceEvent* event) noexcept;
 void retain(Queue* queue) noexcept;
 void release(Queue* queue) noexcept;
 void retain(const Node* node) noexcept;

@@ -16,8 +16,9 @@ constexpr int64_t most_points = int64_t{1} << 30;
 /// On an H100, patches 16 threads wide transposed 2% faster than ones of 8, and 19% than 32.
 constexpr int patch_lanes = 16;
 
-/// `crosses` says that some operand runs down the rows.
-Grid grid_for(const Shape& extents, bool crosses, int width, int count, const DeviceInfo& device) {
+/// `transposes` says that some operand runs down the rows.
+Grid grid_for(const Shape& extents, bool transposes, int width, int count,
+              const DeviceInfo& device) {
   constexpr int64_t shortest_line = 8;
   const int64_t columns = extents.empty() ? 1 : extents.back();
   const int64_t rows = product(extents) / columns;
@@ -28,11 +29,11 @@ Grid grid_for(const Shape& extents, bool crosses, int width, int count, const De
   int64_t blocks = ceil_div(rows * across, threads * count);
   if (device.threads_are_lanes && columns >= shortest_line) {
     walk = Grid::Walk::Lines;
-    threads = power_of_two_for(columns, crosses ? 32 : 512);
-    side = (crosses ? 1024 : 512) / threads;
+    threads = power_of_two_for(columns, transposes ? 32 : 512);
+    side = (transposes ? 1024 : 512) / threads;
     across = ceil_div(columns, threads);
     blocks = ceil_div(rows, side) * across;
-  } else if (crosses) {
+  } else if (transposes) {
     walk = Grid::Walk::Patches;
     const int64_t lanes = power_of_two_for(across, patch_lanes);
     side = std::countr_zero(static_cast<uint64_t>(lanes));
@@ -74,16 +75,16 @@ void cut(Shape origin, Shape extents, std::span<const Strides> operands, size_t 
   cut(origin, extents, operands, most_axes, visit);
 }
 
-/// The axis along which the first load that runs across the grain of the store is dense.
-int crossing_axis(const Kernel& kernel) {
+/// The axis along which the first load that is transposed is dense.
+int transposed_axis(const Kernel& kernel) {
   constexpr double shared_lines =
       4;  // Loads that stride by a few elements share their lines anyway.
   const Analysis analysis(kernel);
   for (const Access& access : analysis.accesses()) {
-    const int grain = analysis.fastest_axis(access);
-    if (grain != absent && grain + 1 < static_cast<int>(kernel.rank()) &&
+    const int contiguous = analysis.fastest_axis(access);
+    if (contiguous != absent && contiguous + 1 < static_cast<int>(kernel.rank()) &&
         std::abs(analysis.stride(access, kernel.rank() - 1)) > shared_lines) {
-      return grain;
+      return contiguous;
     }
   }
   return absent;
@@ -121,7 +122,7 @@ void cut_indices(const Shape& shape, const DeviceInfo& device, const VisitPiece&
 
 void cut_transform(const Kernel& kernel, std::span<std::byte* const> buffers, int width, int count,
                    const DeviceInfo& device, const VisitPiece& visit) {
-  const int down = crossing_axis(kernel);
+  const int down = transposed_axis(kernel);
   // Neighbouring rows must lie along that axis. A single element is one row of one.
   const auto reordered = [&](IntList list) {
     if (down != absent) std::rotate(&list[down], &list[down + 1], list.end() - 1);
@@ -129,8 +130,8 @@ void cut_transform(const Kernel& kernel, std::span<std::byte* const> buffers, in
   };
   const Shape shape = reordered(kernel.extents);
   std::vector<Strides> strides;
-  strides.reserve(kernel.formulas.size());
-  for (const Formula& formula : kernel.formulas) strides.push_back(reordered(formula.sum.axes));
+  strides.reserve(kernel.index_exprs.size());
+  for (const IndexExpr& expr : kernel.index_exprs) strides.push_back(reordered(expr.sum.axes));
 
   const size_t rank = std::min<size_t>(shape.size(), most_outer_axes + 1);
   std::vector<Strided> operands(buffers.size());
@@ -138,7 +139,7 @@ void cut_transform(const Kernel& kernel, std::span<std::byte* const> buffers, in
     const Shape extents = std::span(box.data(), box.size()).last(rank);
     for (size_t i = 0; i < operands.size(); ++i) {
       const int64_t offset = std::inner_product(origin.begin(), origin.end(), strides[i].begin(),
-                                                kernel.formulas[i].sum.constant);
+                                                kernel.index_exprs[i].sum.constant);
       operands[i] = strided_at(buffers[i], offset, size_of(kernel.buffers[i].dtype), strides[i],
                                extents, width);
     }

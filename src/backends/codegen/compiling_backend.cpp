@@ -11,10 +11,10 @@
 namespace strida::detail::codegen {
 namespace {
 
-class GeneratedProgram final : public Program {
+class GeneratedThunk final : public Thunk {
  public:
-  GeneratedProgram(CompilingBackend& backend, size_t buffer_count,
-                   std::vector<size_t> workspace_bytes)
+  GeneratedThunk(CompilingBackend& backend, size_t buffer_count,
+                 std::vector<size_t> workspace_bytes)
       : backend_(backend),
         buffer_count_(buffer_count),
         workspace_bytes_(std::move(workspace_bytes)) {}
@@ -93,21 +93,20 @@ Generated CompilingBackend::generate_to_fit(const Work& work) {
   fail<DeviceError>("launch", info().id, " allows a kernel too few threads in a block");
 }
 
-std::unique_ptr<Program> CompilingBackend::prepare(const Kernel& kernel) {
+std::unique_ptr<Thunk> CompilingBackend::prepare(const Kernel& kernel) {
   for (const Instruction& instruction : kernel.instructions) check_has(instruction.dtype);
-  return make_program(generate_to_fit(kernel), kernel.buffers.size(), kernel.extents);
+  return make_thunk(generate_to_fit(kernel), kernel.buffers.size(), kernel.extents);
 }
 
-std::unique_ptr<Program> CompilingBackend::prepare(const Routine& routine) {
-  check_has(routine.result().dtype);
-  return make_program(generate_to_fit(routine), routine.operands.size(),
-                      routine.result().layout.shape());
+std::unique_ptr<Thunk> CompilingBackend::prepare(const LibraryCall& call) {
+  check_has(call.result().dtype);
+  return make_thunk(generate_to_fit(call), call.operands.size(), call.result().layout.shape());
 }
 
-std::unique_ptr<Program> CompilingBackend::make_program(Generated generated, size_t buffer_count,
-                                                        const Shape& shape) {
-  auto program =
-      std::make_unique<GeneratedProgram>(*this, buffer_count, std::move(generated.workspace_bytes));
+std::unique_ptr<Thunk> CompilingBackend::make_thunk(Generated generated, size_t buffer_count,
+                                                    const Shape& shape) {
+  auto thunk =
+      std::make_unique<GeneratedThunk>(*this, buffer_count, std::move(generated.workspace_bytes));
   for (Launch& launch : generated.launches) {
     if (launch.blocks > INT32_MAX)
       fail<DeviceError>("launch", "shape ", shape, " is too large for ", info().id);
@@ -118,9 +117,9 @@ std::unique_ptr<Program> CompilingBackend::make_program(Generated generated, siz
         fail<DeviceError>("launch", info().id, " has no memory in which to report a bad index");
     }
     void* function = find_function(launch.source);
-    program->add(function, std::move(launch));
+    thunk->add(function, std::move(launch));
   }
-  return program;
+  return thunk;
 }
 
 void* CompilingBackend::find_function(const std::string& source) {

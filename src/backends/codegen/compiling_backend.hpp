@@ -15,11 +15,11 @@ class CompilingBackend : public Backend {
  public:
   CompilingBackend(DeviceInfo info, Limits limits) : Backend(std::move(info)), limits_(limits) {}
 
-  std::unique_ptr<Program> prepare(const Kernel& kernel) override;
-  std::unique_ptr<Program> prepare(const Routine& routine) override;
+  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override;
+  std::unique_ptr<Thunk> prepare(const LibraryCall& call) override;
   std::string describe(const Kernel& kernel) override { return generate(kernel, limits_).schedule; }
-  std::string describe(const Routine& routine) override {
-    return generate(routine, limits_).schedule;
+  std::string describe(const LibraryCall& call) override {
+    return generate(call, limits_).schedule;
   }
 
   /// Queues a loaded function. `values` has the address of each parameter's value.
@@ -48,8 +48,7 @@ class CompilingBackend : public Backend {
   void check_has(DType dtype) const;
   template <class Work>
   Generated generate_to_fit(const Work& work);
-  std::unique_ptr<Program> make_program(Generated generated, size_t buffer_count,
-                                        const Shape& shape);
+  std::unique_ptr<Thunk> make_thunk(Generated generated, size_t buffer_count, const Shape& shape);
   void* find_function(const std::string& source);
   void* build(const std::string& source);
 

@@ -7,18 +7,18 @@
 namespace strida::detail::codegen {
 
 Generated generate(const Kernel& kernel, const Limits& limits) {
-  if (kernel.has_reduced_axes()) return generate_fold(kernel, limits);
+  if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);
   if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
     return std::move(*special);
   return generate_map(kernel, limits);
 }
 
-Generated generate(const Routine& routine, const Limits& limits) {
-  switch (routine.task.type) {
-    case Task::Type::Sort: return generate_sort(routine, limits);
-    case Task::Type::Compact: return generate_compact(routine, limits);
-    case Task::Type::Matmul: return generate_matmul(routine, limits);
-    default: return generate_scatter(routine, limits);
+Generated generate(const LibraryCall& call, const Limits& limits) {
+  switch (call.attributes.type) {
+    case CallAttributes::Type::Sort: return generate_sort(call, limits);
+    case CallAttributes::Type::Compact: return generate_compact(call, limits);
+    case CallAttributes::Type::Matmul: return generate_matmul(call, limits);
+    default: return generate_scatter(call, limits);
   }
 }
 

@@ -57,7 +57,7 @@ struct Generated {
 };
 
 Generated generate(const Kernel& kernel, const Limits& limits);
-Generated generate(const Routine& routine, const Limits& limits);
+Generated generate(const LibraryCall& call, const Limits& limits);
 
 /// The device code that all dialects share.
 std::string_view shared_prelude();

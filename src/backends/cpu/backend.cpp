@@ -40,7 +40,7 @@ void* allocate_padded(size_t bytes) {
   return start + padding;
 }
 
-class Interpreted final : public CpuProgram {
+class Interpreted final : public CpuThunk {
  public:
   explicit Interpreted(const Kernel& kernel)
       : code_(kernel), kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}) {}
@@ -65,7 +65,7 @@ class Interpreted final : public CpuProgram {
   }
 
   size_t bytes() const override {
-    return sizeof(*this) + code_.bytes() + heap_bytes(kernel_.formulas, kernel_.instructions);
+    return sizeof(*this) + code_.bytes() + heap_bytes(kernel_.index_exprs, kernel_.instructions);
   }
 
   std::string describe(const Kernel& kernel) const override {
@@ -91,7 +91,7 @@ class Interpreted final : public CpuProgram {
   Kernel kernel_;  ///< Kept only if a new thread count calls for new code.
 };
 
-std::unique_ptr<CpuProgram> program_for(const Kernel& kernel) {
+std::unique_ptr<CpuThunk> thunk_for(const Kernel& kernel) {
   if (auto direct = prepare_one_pass(kernel)) return direct;
   return std::make_unique<Interpreted>(kernel);
 }
@@ -100,8 +100,10 @@ std::unique_ptr<CpuProgram> program_for(const Kernel& kernel) {
 class HostQueue final : public NativeQueue {
  public:
   void* handle() override { return nullptr; }
-  Ref<const Marker> record() override { return Ref<const Marker>(new Done(cpu_backend())); }
-  void wait_for(const Marker& /*marker*/) override {}
+  Ref<const DeviceEvent> record() override {
+    return Ref<const DeviceEvent>(new Done(cpu_backend()));
+  }
+  void wait_for(const DeviceEvent& /*event*/) override {}
   void drain() override {}
   void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void run_foreign(void (*launch)(const void*, void*), const void* context) override {
@@ -109,8 +111,8 @@ class HostQueue final : public NativeQueue {
   }
 
  private:
-  struct Done final : Marker {
-    using Marker::Marker;
+  struct Done final : DeviceEvent {
+    using DeviceEvent::DeviceEvent;
     void wait() const override {}
     bool is_done() const override { return true; }
   };
@@ -167,24 +169,25 @@ class CpuBackend final : public Backend {
 
   void release_spare_memory() override { ::malloc_trim(0); }
 
-  std::unique_ptr<Program> prepare(const Kernel& kernel) override { return program_for(kernel); }
+  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return thunk_for(kernel); }
 
-  std::unique_ptr<Program> prepare(const Routine& routine) override {
-    switch (routine.task.type) {
-      case Task::Type::Sort: return prepare_sort(routine);
-      case Task::Type::Compact: return prepare_compact(routine);
-      case Task::Type::Matmul: return prepare_matmul(routine);
-      default: return prepare_scatter(routine);
+  std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
+    switch (call.attributes.type) {
+      case CallAttributes::Type::Sort: return prepare_sort(call);
+      case CallAttributes::Type::Compact: return prepare_compact(call);
+      case CallAttributes::Type::Matmul: return prepare_matmul(call);
+      default: return prepare_scatter(call);
     }
   }
 
-  std::string describe(const Routine& routine) override {
-    if (routine.task.type == Task::Type::Matmul) return uses_blas(routine) ? "OpenBLAS" : "tiles";
-    return routine.task.type == Task::Type::Sort ? "VQSort" : "in order";
+  std::string describe(const LibraryCall& call) override {
+    if (call.attributes.type == CallAttributes::Type::Matmul)
+      return uses_blas(call) ? "OpenBLAS" : "tiles";
+    return call.attributes.type == CallAttributes::Type::Sort ? "VQSort" : "in order";
   }
 
   std::string describe(const Kernel& kernel) override {
-    return program_for(kernel)->describe(kernel);
+    return thunk_for(kernel)->describe(kernel);
   }
 
   std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {

@@ -113,14 +113,14 @@ class CudaBackend final : public codegen::CompilingBackend {
     check("wait for the GPU", driver().cuCtxSynchronize());
   }
 
-  std::unique_ptr<Program> prepare(const Routine& routine) override {
-    if (auto program = libraries_.prepare(routine)) return program;
-    return CompilingBackend::prepare(routine);
+  std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
+    if (auto thunk = libraries_.prepare(call)) return thunk;
+    return CompilingBackend::prepare(call);
   }
 
-  std::string describe(const Routine& routine) override {
-    if (!libraries_.prepare(routine)) return CompilingBackend::describe(routine);
-    return routine.task.type == Task::Type::Sort ? "CUB" : "cuBLAS";
+  std::string describe(const LibraryCall& call) override {
+    if (!libraries_.prepare(call)) return CompilingBackend::describe(call);
+    return call.attributes.type == CallAttributes::Type::Sort ? "CUB" : "cuBLAS";
   }
 
   void collect() override { commons_.release_orphans(); }

@@ -54,20 +54,19 @@ cublasOperation_t form_of(bool transposes) { return transposes ? CUBLAS_OP_T : C
 
 }  // namespace
 
-class Libraries::CublasProduct final : public Program {
+class Libraries::CublasProduct final : public Thunk {
  public:
-  CublasProduct(Libraries& owner, const Routine& routine, const Gemm& gemm)
+  CublasProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm)
       : owner_(owner),
         gemm_(gemm),
-        calls_(Product(routine).stack),
-        in_(routine.operands[0].dtype),
-        out_(routine.result().dtype),
-        compute_(real_type(in_) == DType::Float64            ? CUBLAS_COMPUTE_64F
-                 : routine.task.allows_tf32 && !is_half(in_) ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                             : CUBLAS_COMPUTE_32F),
+        calls_(Product(call).stack),
+        in_(call.operands[0].dtype),
+        out_(call.result().dtype),
+        compute_(real_type(in_) == DType::Float64               ? CUBLAS_COMPUTE_64F
+                 : call.attributes.allows_tf32 && !is_half(in_) ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                : CUBLAS_COMPUTE_32F),
         // Room to split long sums among blocks, up to what NVIDIA advises for an H100.
-        workspace_bytes_(
-            std::clamp<int64_t>(64 * routine.result().layout.size(), 4 << 20, 32 << 20)) {
+        workspace_bytes_(std::clamp<int64_t>(64 * call.result().layout.size(), 4 << 20, 32 << 20)) {
     // One call takes the longest of the stacking axes, and there is a call for each of the rest.
     if (calls_.extents.empty()) return;
     const auto longest = std::ranges::max_element(calls_.extents) - calls_.extents.begin();
@@ -91,11 +90,11 @@ class Libraries::CublasProduct final : public Program {
     const void* one = compute_ == CUBLAS_COMPUTE_64F ? static_cast<const void*>(doubles) : singles;
     const size_t first = gemm_.swaps ? 1 : 0;
     const size_t second = 1 - first;
-    for (int64_t call = 0; call < product(calls_.extents); ++call) {
+    for (int64_t point = 0; point < product(calls_.extents); ++point) {
       for (int64_t done = 0; done < batch_; done += largest_batch) {
         const auto matrix = [&](size_t i) {
           return buffers[i] +
-                 (calls_.offset(i, call) + done * steps_[i]) * size_of(i == 2 ? out_ : in_);
+                 (calls_.offset(i, point) + done * steps_[i]) * size_of(i == 2 ? out_ : in_);
         };
         require(api.multiply(handle, form_of(gemm_.transposes_first),
                              form_of(gemm_.transposes_second), gemm_.m, gemm_.n, gemm_.k, one,
@@ -124,7 +123,7 @@ class Libraries::CublasProduct final : public Program {
 
   Libraries& owner_;
   Gemm gemm_;
-  Nest calls_;
+  LoopNest calls_;
   DType in_;
   DType out_;
   cublasComputeType_t compute_;
@@ -133,16 +132,16 @@ class Libraries::CublasProduct final : public Program {
   std::array<int64_t, 3> steps_ = {};
 };
 
-std::unique_ptr<Program> Libraries::prepare_matmul(const Routine& routine) {
-  const std::optional<Gemm> gemm = Gemm::of(Product(routine));
-  if (!gemm || !is_inexact(routine.result().dtype) || cublas() == nullptr) return nullptr;
-  return std::make_unique<CublasProduct>(*this, routine, *gemm);
+std::unique_ptr<Thunk> Libraries::prepare_matmul(const LibraryCall& call) {
+  const std::optional<Gemm> gemm = Gemm::of(Product(call));
+  if (!gemm || !is_inexact(call.result().dtype) || cublas() == nullptr) return nullptr;
+  return std::make_unique<CublasProduct>(*this, call, *gemm);
 }
 
 }  // namespace strida::detail::cuda
 #else
-std::unique_ptr<strida::detail::Program> strida::detail::cuda::Libraries::prepare_matmul(
-    const Routine& /*routine*/) {
+std::unique_ptr<strida::detail::Thunk> strida::detail::cuda::Libraries::prepare_matmul(
+    const LibraryCall& /*call*/) {
   return nullptr;
 }
 #endif

@@ -20,14 +20,14 @@ const Cub* cub() {
   return found;
 }
 
-class CubSort final : public Program {
+class CubSort final : public Thunk {
  public:
-  CubSort(Context& context, const Routine& routine)
+  CubSort(Context& context, const LibraryCall& call)
       : context_(context),
-        task_(routine.task),
-        rows_(routine.result().layout.shape()[0]),
-        length_(routine.result().layout.shape()[1]),
-        key_bytes_(size_of(routine.result().dtype)) {}
+        attributes_(call.attributes),
+        rows_(call.result().layout.shape()[0]),
+        length_(call.result().layout.shape()[1]),
+        key_bytes_(size_of(call.result().dtype)) {}
 
   /// Finds the workspace's size. False if the library has no code for this GPU.
   bool measure() {
@@ -52,11 +52,11 @@ class CubSort final : public Program {
  private:
   const char* sort(void* workspace, const void* keys, void* sorted, void* stream) {
     return cub()->strida_cub_sort_1(workspace, &workspace_bytes_, keys, sorted, length_, key_bytes_,
-                                    task_.first_bit, task_.last_bit, stream);
+                                    attributes_.first_bit, attributes_.last_bit, stream);
   }
 
   Context& context_;
-  Task task_;
+  CallAttributes attributes_;
   int64_t rows_;
   int64_t length_;
   int key_bytes_;
@@ -65,17 +65,17 @@ class CubSort final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> Libraries::prepare(const Routine& routine) {
-  if (routine.task.type == Task::Type::Sort) return prepare_sort(routine);
-  return routine.task.type == Task::Type::Matmul ? prepare_matmul(routine) : nullptr;
+std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
+  if (call.attributes.type == CallAttributes::Type::Sort) return prepare_sort(call);
+  return call.attributes.type == CallAttributes::Type::Matmul ? prepare_matmul(call) : nullptr;
 }
 
-std::unique_ptr<Program> Libraries::prepare_sort(const Routine& routine) {
+std::unique_ptr<Thunk> Libraries::prepare_sort(const LibraryCall& call) {
   // CUB takes a row at a time, in several launches, so only a long one fills the GPU.
-  const Shape& shape = routine.result().layout.shape();
+  const Shape& shape = call.result().layout.shape();
   if (shape[1] < (shape[0] == 1 ? 1 << 18 : 1 << 21) || cub() == nullptr) return nullptr;
-  auto program = std::make_unique<CubSort>(context_, routine);
-  return program->measure() ? std::move(program) : nullptr;
+  auto thunk = std::make_unique<CubSort>(context_, call);
+  return thunk->measure() ? std::move(thunk) : nullptr;
 }
 
 }  // namespace strida::detail::cuda

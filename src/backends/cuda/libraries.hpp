@@ -1,4 +1,4 @@
-// NVIDIA's libraries for routines. Each is loaded on first need, and Strida can do without it.
+// NVIDIA's libraries for library calls. Each is loaded on first need, and Strida can do without it.
 #pragma once
 
 #include <memory>
@@ -14,14 +14,14 @@ class Libraries {
  public:
   explicit Libraries(Context& context) : context_(context) {}
 
-  /// Null if no library is there that does the routine better than generated code.
-  std::unique_ptr<Program> prepare(const Routine& routine);
+  /// Null if no library is there that does the library call better than generated code.
+  std::unique_ptr<Thunk> prepare(const LibraryCall& call);
 
  private:
   class CublasProduct;
 
-  std::unique_ptr<Program> prepare_sort(const Routine& routine);
-  std::unique_ptr<Program> prepare_matmul(const Routine& routine);
+  std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
+  std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
 
   Context& context_;
   /// A handle takes milliseconds and megabytes to make, so all threads and streams share one.

@@ -5,11 +5,11 @@
 namespace strida::detail::cuda {
 namespace {
 
-class CudaMarker final : public Marker {
+class CudaEvent final : public DeviceEvent {
  public:
-  explicit CudaMarker(QueueCommons& commons)
-      : Marker(commons.backend), event(commons.take_event()), commons_(commons) {}
-  ~CudaMarker() override { commons_.give_back(event); }
+  explicit CudaEvent(QueueCommons& commons)
+      : DeviceEvent(commons.backend), event(commons.take_event()), commons_(commons) {}
+  ~CudaEvent() override { commons_.give_back(event); }
 
   void wait() const override {
     const UseContext use(commons_.context);
@@ -105,18 +105,18 @@ uint64_t CudaQueue::thread_number() {
   return own;
 }
 
-Ref<const Marker> CudaQueue::record() {
+Ref<const DeviceEvent> CudaQueue::record() {
   const UseContext use(commons_.context);
-  auto* marker = new CudaMarker(commons_);
-  Ref<const Marker> owner(marker);
-  check("record an event", driver().cuEventRecord(marker->event, stream()));
+  auto* event = new CudaEvent(commons_);
+  Ref<const DeviceEvent> owner(event);
+  check("record an event", driver().cuEventRecord(event->event, stream()));
   return owner;
 }
 
-void CudaQueue::wait_for(const Marker& marker) {
+void CudaQueue::wait_for(const DeviceEvent& event) {
   const UseContext use(commons_.context);
   check("order two streams",
-        driver().cuStreamWaitEvent(stream(), static_cast<const CudaMarker&>(marker).event, 0));
+        driver().cuStreamWaitEvent(stream(), static_cast<const CudaEvent&>(event).event, 0));
 }
 
 void CudaQueue::drain() {

@@ -49,8 +49,8 @@ class CudaQueue final : public NativeQueue {
 
   void* handle() override { return stream(); }
   bool is_borrowed() const override { return !is_owned_ && stream_ != nullptr; }
-  Ref<const Marker> record() override;
-  void wait_for(const Marker& marker) override;
+  Ref<const DeviceEvent> record() override;
+  void wait_for(const DeviceEvent& event) override;
   void drain() override;
   void copy(void* to, const void* from, size_t bytes) override;
   void run_foreign(void (*launch)(const void*, void*), const void* context) override;

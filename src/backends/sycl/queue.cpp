@@ -11,11 +11,11 @@ namespace {
 const int forks_at_load = fork_count();
 std::atomic<bool> is_exiting{false};
 
-class SyclMarker final : public Marker {
+class SyclEvent final : public DeviceEvent {
  public:
-  SyclMarker(Backend& device, const sycl::event& end)
-      : Marker(device), event(new sycl::event(end)) {}
-  ~SyclMarker() override {
+  SyclEvent(Backend& device, const sycl::event& end)
+      : DeviceEvent(device), event(new sycl::event(end)) {}
+  ~SyclEvent() override {
     if (!is_exiting && fork_count() == forks_at_load) delete event;
   }
 
@@ -43,16 +43,15 @@ void check_process(const Backend& backend) {
 
 void note_exit() { is_exiting = true; }
 
-Ref<const Marker> SyclQueue::record() {
+Ref<const DeviceEvent> SyclQueue::record() {
   return guarded("record an event", backend_, [&] {
-    return Ref<const Marker>(new SyclMarker(backend_, queue_.ext_oneapi_submit_barrier()));
+    return Ref<const DeviceEvent>(new SyclEvent(backend_, queue_.ext_oneapi_submit_barrier()));
   });
 }
 
-void SyclQueue::wait_for(const Marker& marker) {
-  guarded("order two queues", backend_, [&] {
-    queue_.ext_oneapi_submit_barrier({*static_cast<const SyclMarker&>(marker).event});
-  });
+void SyclQueue::wait_for(const DeviceEvent& event) {
+  guarded("order two queues", backend_,
+          [&] { queue_.ext_oneapi_submit_barrier({*static_cast<const SyclEvent&>(event).event}); });
 }
 
 void SyclQueue::drain() {

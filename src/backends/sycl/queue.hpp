@@ -41,8 +41,8 @@ class SyclQueue final : public NativeQueue {
   }
 
   void* handle() override { return &queue_; }
-  Ref<const Marker> record() override;
-  void wait_for(const Marker& marker) override;
+  Ref<const DeviceEvent> record() override;
+  void wait_for(const DeviceEvent& event) override;
   void drain() override;
   void copy(void* to, const void* from, size_t bytes) override;
   void run_foreign(void (*launch)(const void*, void*), const void* context) override;

@@ -211,63 +211,63 @@ class Formulas {
 
 Z split(const Expr& z) {
   const DType part = real_type(z.dtype());
-  return {primitive(Op::Real, part, z), primitive(Op::Imag, part, z)};
+  return {primitive(ScalarOp::Real, part, z), primitive(ScalarOp::Imag, part, z)};
 }
 
-Z complex_result(Op op, const Z& z, const Z& w) {
+Z complex_result(ScalarOp op, const Z& z, const Z& w) {
   const Formulas f(z.re.dtype());
   switch (op) {
-    case Op::Add: return {z.re + w.re, z.im + w.im};
-    case Op::Subtract: return {z.re - w.re, z.im - w.im};
-    case Op::Multiply: return times(z, w);
-    case Op::Divide: return f.divide(z, w);
-    case Op::Pow: return f.pow(z, w);
-    case Op::Negative: return {-z.re, -z.im};
-    case Op::Positive: return z;
-    case Op::Conj: return {z.re, -z.im};
-    case Op::Sign: return f.sign(z);
-    case Op::Square: return times(z, z);
-    case Op::Reciprocal: return f.divide({f.n(1), f.n(0)}, z);
-    case Op::Round: return {round(z.re), round(z.im)};
-    case Op::Sqrt: return f.sqrt(z);
-    case Op::Rsqrt: return f.divide({f.n(1), f.n(0)}, f.sqrt(z));
-    case Op::Exp: return f.exp(z);
-    case Op::Expm1: return f.expm1(z);
-    case Op::Log: return f.log(z);
-    case Op::Log1p: return f.log1p(z);
-    case Op::Log2: return scaled(f.log(z), f.n(std::numbers::log2e));
-    case Op::Log10: return scaled(f.log(z), f.n(std::numbers::log10e));
-    case Op::Sinh: return f.sinh(z);
-    case Op::Cosh: return f.cosh(z);
-    case Op::Tanh: return f.tanh(z);
-    case Op::Asin: return f.asin(z);
-    case Op::Acos: return f.acos(z);
-    case Op::Acosh: return f.acosh(z);
-    case Op::Atanh: return f.atanh(z);
+    case ScalarOp::Add: return {z.re + w.re, z.im + w.im};
+    case ScalarOp::Subtract: return {z.re - w.re, z.im - w.im};
+    case ScalarOp::Multiply: return times(z, w);
+    case ScalarOp::Divide: return f.divide(z, w);
+    case ScalarOp::Pow: return f.pow(z, w);
+    case ScalarOp::Negative: return {-z.re, -z.im};
+    case ScalarOp::Positive: return z;
+    case ScalarOp::Conj: return {z.re, -z.im};
+    case ScalarOp::Sign: return f.sign(z);
+    case ScalarOp::Square: return times(z, z);
+    case ScalarOp::Reciprocal: return f.divide({f.n(1), f.n(0)}, z);
+    case ScalarOp::Round: return {round(z.re), round(z.im)};
+    case ScalarOp::Sqrt: return f.sqrt(z);
+    case ScalarOp::Rsqrt: return f.divide({f.n(1), f.n(0)}, f.sqrt(z));
+    case ScalarOp::Exp: return f.exp(z);
+    case ScalarOp::Expm1: return f.expm1(z);
+    case ScalarOp::Log: return f.log(z);
+    case ScalarOp::Log1p: return f.log1p(z);
+    case ScalarOp::Log2: return scaled(f.log(z), f.n(std::numbers::log2e));
+    case ScalarOp::Log10: return scaled(f.log(z), f.n(std::numbers::log10e));
+    case ScalarOp::Sinh: return f.sinh(z);
+    case ScalarOp::Cosh: return f.cosh(z);
+    case ScalarOp::Tanh: return f.tanh(z);
+    case ScalarOp::Asin: return f.asin(z);
+    case ScalarOp::Acos: return f.acos(z);
+    case ScalarOp::Acosh: return f.acosh(z);
+    case ScalarOp::Atanh: return f.atanh(z);
     // An odd function and its hyperbolic twin are mirror images in the line re = im.
-    case Op::Sin: return swapped(f.sinh(swapped(z)));
-    case Op::Tan: return swapped(f.tanh(swapped(z)));
-    case Op::Asinh: return swapped(f.asin(swapped(z)));
-    case Op::Atan: return swapped(f.atanh(swapped(z)));
-    case Op::Cos: return f.cosh({-z.im, z.re});
+    case ScalarOp::Sin: return swapped(f.sinh(swapped(z)));
+    case ScalarOp::Tan: return swapped(f.tanh(swapped(z)));
+    case ScalarOp::Asinh: return swapped(f.asin(swapped(z)));
+    case ScalarOp::Atan: return swapped(f.atanh(swapped(z)));
+    case ScalarOp::Cos: return f.cosh({-z.im, z.re});
     default: internal_error("an op that takes complex operands has no formula");
   }
 }
 
 }  // namespace
 
-Expr compose_complex(Op op, const Expr& x, const Expr& y) {
+Expr compose_complex(ScalarOp op, const Expr& x, const Expr& y) {
   const Z z = split(x);
   const Z w = split(y);
   switch (op) {
-    case Op::Real: return z.re;
-    case Op::Imag: return z.im;
-    case Op::Abs: return hypot(z.re, z.im);
-    case Op::Equal: return (z.re == w.re) & (z.im == w.im);
-    case Op::NotEqual: return (z.re != w.re) | (z.im != w.im);
-    case Op::IsFinite: return isfinite(z.re) & isfinite(z.im);
-    case Op::IsInf: return isinf(z.re) | isinf(z.im);
-    case Op::IsNan: return isnan(z.re) | isnan(z.im);
+    case ScalarOp::Real: return z.re;
+    case ScalarOp::Imag: return z.im;
+    case ScalarOp::Abs: return hypot(z.re, z.im);
+    case ScalarOp::Equal: return (z.re == w.re) & (z.im == w.im);
+    case ScalarOp::NotEqual: return (z.re != w.re) | (z.im != w.im);
+    case ScalarOp::IsFinite: return isfinite(z.re) & isfinite(z.im);
+    case ScalarOp::IsInf: return isinf(z.re) | isinf(z.im);
+    case ScalarOp::IsNan: return isnan(z.re) | isnan(z.im);
     default: {
       Z result = complex_result(op, z, w);
       return join_complex(std::move(result.re), std::move(result.im));

@@ -12,7 +12,7 @@ namespace {
 Expr floor_division(const Expr& x, const Expr& y, bool give_remainder) {
   const DType dtype = x.dtype();
   const Expr zero = literal(dtype, 0);
-  const Expr left = primitive(Op::Fmod, dtype, x, y);
+  const Expr left = primitive(ScalarOp::Fmod, dtype, x, y);
   const Expr overshot = (left != zero) & ((y < zero) != (left < zero));
   if (give_remainder)
     return where(left == zero, copysign(zero, y), where(overshot, left + y, left));
@@ -23,7 +23,7 @@ Expr floor_division(const Expr& x, const Expr& y, bool give_remainder) {
 }
 
 Expr as_signed_bits(const Expr& x) {
-  return primitive(Op::Bitcast, integer_type(size_of(x.dtype()), true), x);
+  return primitive(ScalarOp::Bitcast, integer_type(size_of(x.dtype()), true), x);
 }
 
 Expr next_after(Expr x, Expr y) {
@@ -34,28 +34,28 @@ Expr next_after(Expr x, Expr y) {
   const Expr one = literal(bits.dtype(), 1);
   const Expr zero = literal(dtype, 0);
   const Expr stepped = where((x < y) == (x > zero), bits + one, bits - one);
-  const Expr next = where(x == zero, copysign(primitive(Op::Bitcast, dtype, one), y),
-                          primitive(Op::Bitcast, dtype, stepped));
+  const Expr next = where(x == zero, copysign(primitive(ScalarOp::Bitcast, dtype, one), y),
+                          primitive(ScalarOp::Bitcast, dtype, stepped));
   return where(isnan(x) | isnan(y), x + y, where(x == y, y, next));
 }
 
-Expr compose_floating(Op op, const Expr& x, const Expr& y) {
+Expr compose_floating(ScalarOp op, const Expr& x, const Expr& y) {
   const auto number = [&](double value) { return literal(x.dtype(), value); };
   switch (op) {
-    case Op::FloorDivide: return floor_division(x, y, false);
-    case Op::Remainder: return floor_division(x, y, true);
-    case Op::Reciprocal: return number(1) / x;
-    case Op::Rsqrt: return number(1) / sqrt(x);
-    case Op::Logaddexp:
+    case ScalarOp::FloorDivide: return floor_division(x, y, false);
+    case ScalarOp::Remainder: return floor_division(x, y, true);
+    case ScalarOp::Reciprocal: return number(1) / x;
+    case ScalarOp::Rsqrt: return number(1) / sqrt(x);
+    case ScalarOp::Logaddexp:
       return maximum(x, y) + where(x == y, number(std::numbers::ln2), log1p(exp(-abs(x - y))));
-    case Op::Sigmoid: {
+    case ScalarOp::Sigmoid: {
       const Expr small = exp(-abs(x));  // Never overflows, and keeps the tail below zero.
       return where(x < number(0), small, number(1)) / (number(1) + small);
     }
 
-    case Op::IsFinite: return abs(x) < number(INFINITY);
-    case Op::IsInf: return abs(x) == number(INFINITY);
-    case Op::Signbit: {
+    case ScalarOp::IsFinite: return abs(x) < number(INFINITY);
+    case ScalarOp::IsInf: return abs(x) == number(INFINITY);
+    case ScalarOp::Signbit: {
       const Expr bits = as_signed_bits(x);
       return bits < literal(bits.dtype(), 0);
     }
@@ -64,46 +64,46 @@ Expr compose_floating(Op op, const Expr& x, const Expr& y) {
 }
 
 /// In float32, so that the formula's own comparisons round nothing.
-Expr compose_half(Op op, const Expr& x, const Expr& y) {
+Expr compose_half(ScalarOp op, const Expr& x, const Expr& y) {
   const char* name = info(op).name;
   const Expr result =
       compose_floating(op, promote(name, x, DType::Float32), promote(name, y, DType::Float32));
   return result.dtype() == DType::Bool ? result : promote(name, result, x.dtype());
 }
 
-Expr compose_integer(Op op, const Expr& x) {
+Expr compose_integer(ScalarOp op, const Expr& x) {
   switch (op) {
-    case Op::IsFinite: return uniform(x, x.shape(), literal(DType::Bool, 1));
-    case Op::IsInf: return uniform(x, x.shape(), literal(DType::Bool, 0));
-    case Op::Signbit: return x < literal(x.dtype(), 0);
+    case ScalarOp::IsFinite: return uniform(x, x.shape(), literal(DType::Bool, 1));
+    case ScalarOp::IsInf: return uniform(x, x.shape(), literal(DType::Bool, 0));
+    case ScalarOp::Signbit: return x < literal(x.dtype(), 0);
     default: return x;  // The roundings.
   }
 }
 
 }  // namespace
 
-Expr compose_real(Op op, const Expr& x, const Expr& y) {
+Expr compose_real(ScalarOp op, const Expr& x, const Expr& y) {
   const DType dtype = x.dtype();
   switch (op) {
-    case Op::Positive:
-    case Op::Real:
-    case Op::Conj: return x;
-    case Op::Imag: return uniform(x, x.shape(), literal(dtype, 0));
-    case Op::Square: return x * x;
-    case Op::Sign: {
+    case ScalarOp::Positive:
+    case ScalarOp::Real:
+    case ScalarOp::Conj: return x;
+    case ScalarOp::Imag: return uniform(x, x.shape(), literal(dtype, 0));
+    case ScalarOp::Square: return x * x;
+    case ScalarOp::Sign: {
       const Expr zero = literal(dtype, 0);
       return where(x > zero, literal(dtype, 1), where(x < zero, -literal(dtype, 1), abs(x)));
     }
-    case Op::Greater: return primitive(Op::Less, DType::Bool, y, x);
-    case Op::GreaterEqual: return primitive(Op::LessEqual, DType::Bool, y, x);
-    case Op::Nextafter: return next_after(x, y);
-    case Op::IsNan: return not_equal(x, x);
-    case Op::LogicalAnd: return x & y;
-    case Op::Add:
-    case Op::LogicalOr: return x | y;
-    case Op::LogicalXor: return x ^ y;
-    case Op::Invert:
-    case Op::LogicalNot: return x ^ literal(dtype, 1);
+    case ScalarOp::Greater: return primitive(ScalarOp::Less, DType::Bool, y, x);
+    case ScalarOp::GreaterEqual: return primitive(ScalarOp::LessEqual, DType::Bool, y, x);
+    case ScalarOp::Nextafter: return next_after(x, y);
+    case ScalarOp::IsNan: return not_equal(x, x);
+    case ScalarOp::LogicalAnd: return x & y;
+    case ScalarOp::Add:
+    case ScalarOp::LogicalOr: return x | y;
+    case ScalarOp::LogicalXor: return x ^ y;
+    case ScalarOp::Invert:
+    case ScalarOp::LogicalNot: return x ^ literal(dtype, 1);
     default:
       if (is_half(dtype)) return compose_half(op, x, y);
       return is_floating(dtype) ? compose_floating(op, x, y) : compose_integer(op, x);

@@ -9,16 +9,16 @@
 namespace strida::detail {
 
 /// The op on real operands of one dtype, unless back ends have it themselves.
-Expr compose_real(Op op, const Expr& x, const Expr& y);
+Expr compose_real(ScalarOp op, const Expr& x, const Expr& y);
 
 /// Whether `compose_real` is what computes an op on a dtype.
-constexpr bool is_composed(Op op, DType dtype) {
-  if (op == Op::Real || op == Op::Imag) return true;
-  if (dtype == DType::Bool && (op == Op::Add || op == Op::Invert)) return true;
+constexpr bool is_composed(ScalarOp op, DType dtype) {
+  if (op == ScalarOp::Real || op == ScalarOp::Imag) return true;
+  if (dtype == DType::Bool && (op == ScalarOp::Add || op == ScalarOp::Invert)) return true;
   return info(op).source(dtype).empty();
 }
 
 /// The op on complex operands of one dtype.
-Expr compose_complex(Op op, const Expr& x, const Expr& y);
+Expr compose_complex(ScalarOp op, const Expr& x, const Expr& y);
 
 }  // namespace strida::detail

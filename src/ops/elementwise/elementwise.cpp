@@ -12,35 +12,35 @@ namespace detail {
 namespace {
 
 /// What a comparison gives when `x - y` has this sign, which is not 0.
-bool outcome(Op op, int sign) {
-  if (op == Op::Equal || op == Op::NotEqual) return op == Op::NotEqual;
-  return (op == Op::Less || op == Op::LessEqual) == (sign < 0);
+bool outcome(ScalarOp op, int sign) {
+  if (op == ScalarOp::Equal || op == ScalarOp::NotEqual) return op == ScalarOp::NotEqual;
+  return (op == ScalarOp::Less || op == ScalarOp::LessEqual) == (sign < 0);
 }
 
 /// The comparison with its operands exchanged.
-Op mirrored(Op op) {
+ScalarOp mirrored(ScalarOp op) {
   switch (op) {
-    case Op::Less: return Op::Greater;
-    case Op::LessEqual: return Op::GreaterEqual;
-    case Op::Greater: return Op::Less;
-    case Op::GreaterEqual: return Op::LessEqual;
+    case ScalarOp::Less: return ScalarOp::Greater;
+    case ScalarOp::LessEqual: return ScalarOp::GreaterEqual;
+    case ScalarOp::Greater: return ScalarOp::Less;
+    case ScalarOp::GreaterEqual: return ScalarOp::LessEqual;
     default: return op;
   }
 }
 
-Expr binary(Op op, Expr x, Expr y);
+Expr binary(ScalarOp op, Expr x, Expr y);
 
 /// Compares integers with a real number by its true value, and without leaving their own dtype.
-Expr compare_with_number(Op op, const Expr& x, Scalar number) {
+Expr compare_with_number(ScalarOp op, const Expr& x, Scalar number) {
   const auto always = [&](bool value) {
     return uniform(x, x.shape(), literal(DType::Bool, value ? 1 : 0));
   };
   if (is_floating(number.dtype())) {
     const double value = number.real();
     const double whole =
-        op == Op::Less || op == Op::GreaterEqual ? std::ceil(value) : std::floor(value);
+        op == ScalarOp::Less || op == ScalarOp::GreaterEqual ? std::ceil(value) : std::floor(value);
     if (std::isnan(value) || (whole != value && mirrored(op) == op)) {
-      return always(op == Op::NotEqual);
+      return always(op == ScalarOp::NotEqual);
     }
     if (whole < -0x1p63 || whole >= 0x1p64) return always(outcome(op, whole < 0 ? 1 : -1));
     number = whole < 0 ? Scalar(static_cast<int64_t>(whole)) : Scalar(static_cast<uint64_t>(whole));
@@ -51,7 +51,7 @@ Expr compare_with_number(Op op, const Expr& x, Scalar number) {
 }
 
 /// The comparisons that promotion would get wrong.
-std::optional<Expr> compare_exactly(Op op, const Expr& x, const Expr& y) {
+std::optional<Expr> compare_exactly(ScalarOp op, const Expr& x, const Expr& y) {
   if (x.node().is_number() || kind_of(x.dtype()) > Kind::Integer) return std::nullopt;
   if (y.node().is_number() && !is_complex(y.dtype())) {
     return compare_with_number(op, x, y.node().number);
@@ -83,7 +83,7 @@ void round_halves(const char* operation, std::span<NodeRef> operands, DType dtyp
   }
 }
 
-Expr apply(Op op, std::span<NodeRef> operands) {
+Expr apply(ScalarOp op, std::span<NodeRef> operands) {
   const OpInfo& row = info(op);
   DType dtype = DType::Bool;
   if (row.rule == Rule::Logical) {
@@ -120,19 +120,19 @@ Expr apply(Op op, std::span<NodeRef> operands) {
                                    : result;
 }
 
-Expr unary(Op op, Expr x) {
+Expr unary(ScalarOp op, Expr x) {
   NodeRef operands[] = {std::move(x).take_node()};
   return apply(op, operands);
 }
 
-Expr binary(Op op, Expr x, Expr y) {
+Expr binary(ScalarOp op, Expr x, Expr y) {
   if (info(op).rule == Rule::Compare) {
     if (auto exact = compare_exactly(op, x, y)) return *exact;
     if (auto exact = compare_exactly(mirrored(op), y, x)) return *exact;
   }
   NodeRef operands[] = {std::move(x).take_node(), std::move(y).take_node()};
   // The commonest power, at the cost of one multiplication and exactly rounded.
-  if (op == Op::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
+  if (op == ScalarOp::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
       operands[1]->number.imag() == 0) {
     return square(Expr(promote_by_default("pow", operands[0], common_dtype("pow", operands))));
   }
@@ -145,10 +145,10 @@ Expr binary(Op op, Expr x, Expr y) {
 using namespace detail;
 
 #define STRIDA_UNARY(enumerator, name, ...) \
-  Expr functions::name(Expr x) { return unary(Op::enumerator, std::move(x)); }
-#define STRIDA_BINARY(enumerator, name, ...)                   \
-  Expr functions::name(Expr x, Expr y) {                       \
-    return binary(Op::enumerator, std::move(x), std::move(y)); \
+  Expr functions::name(Expr x) { return unary(ScalarOp::enumerator, std::move(x)); }
+#define STRIDA_BINARY(enumerator, name, ...)                         \
+  Expr functions::name(Expr x, Expr y) {                             \
+    return binary(ScalarOp::enumerator, std::move(x), std::move(y)); \
   }
 #define STRIDA_INNER(...)
 #include "ir/ops.def"
@@ -159,7 +159,7 @@ Expr functions::where(Expr condition, Expr x, Expr y) {
   const std::span<NodeRef> values = std::span(operands).subspan(1);
   const DType dtype = common_dtype("where", values);
   promote_together("where", values, dtype);
-  return Expr(make_apply("where", Op::Where, dtype, operands));
+  return Expr(make_apply("where", ScalarOp::Where, dtype, operands));
 }
 
 Expr functions::clip(Expr x, const Limit& low, const Limit& high) {
@@ -184,9 +184,9 @@ Expr functions::astype(Expr x, DType dtype) { return cast("astype", std::move(x)
 
 namespace operators {
 
-#define STRIDA_OPERATOR(symbol, enumerator)                    \
-  Expr operator symbol(Expr x, Expr y) {                       \
-    return binary(Op::enumerator, std::move(x), std::move(y)); \
+#define STRIDA_OPERATOR(symbol, enumerator)                          \
+  Expr operator symbol(Expr x, Expr y) {                             \
+    return binary(ScalarOp::enumerator, std::move(x), std::move(y)); \
   }
 STRIDA_OPERATOR(+, Add)
 STRIDA_OPERATOR(-, Subtract)

@@ -23,15 +23,16 @@ Shape stack_of(const Expr& x) { return std::span(x.shape().data(), x.shape().siz
 
 bool needs_a_copy(const Expr& x) {
   const View* view = x.node().view.get();
-  return view != nullptr && !(takes_layout(Task::Type::Matmul, view->layout) &&
-                              takes_address(Task::Type::Matmul, view->dtype, view->misalignment()));
+  return view != nullptr &&
+         !(takes_layout(CallAttributes::Type::Matmul, view->layout) &&
+           takes_address(CallAttributes::Type::Matmul, view->dtype, view->misalignment()));
 }
 
 /// An operand that has every stacking axis. One that must be copied is, before it is repeated.
 Expr stacked(const Expr& x, const Shape& stack) {
   const Shape shape = with_matrix(stack, x.shape()[x.rank() - 2], x.shape().back());
   if (shape == x.shape()) return x;
-  return broadcast_to(needs_a_copy(x) ? primitive(Op::Cast, x.dtype(), x) : x, shape);
+  return broadcast_to(needs_a_copy(x) ? primitive(ScalarOp::Cast, x.dtype(), x) : x, shape);
 }
 
 /// Of stacks of matrices that match, and have one dtype.
@@ -65,9 +66,10 @@ Expr multiply_stacks(const Expr& a, const Expr& b, const Shape& stack, Precision
                                       promote("matmul", b, DType::Float32), stack, precision);
     return dtype == DType::Bool ? wide != 0 : promote("matmul", wide, dtype);
   }
-  const Task task = {.type = Task::Type::Matmul, .allows_tf32 = precision == Precision::Tf32};
-  return Expr(make_routine("matmul", task, dtype, shape,
-                           {&stacked(a, stack).node(), &stacked(b, stack).node()}));
+  const CallAttributes attributes = {.type = CallAttributes::Type::Matmul,
+                                     .allows_tf32 = precision == Precision::Tf32};
+  return Expr(make_call("matmul", attributes, dtype, shape,
+                        {&stacked(a, stack).node(), &stacked(b, stack).node()}));
 }
 
 }  // namespace

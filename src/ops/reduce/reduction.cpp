@@ -28,18 +28,19 @@ class Reduction {
 
   int64_t count() const { return count_; }
 
-  Expr fold(Fold fold, const Expr& x) const {
-    if (is_complex(x.dtype()) && fold == Fold::Sum) {
-      return join_complex(this->fold(fold, real(x)), this->fold(fold, imag(x)));
+  Expr fold(Reducer reducer, const Expr& x) const {
+    if (is_complex(x.dtype()) && reducer == Reducer::Sum) {
+      return join_complex(this->fold(reducer, real(x)), this->fold(reducer, imag(x)));
     }
-    if (is_positional(fold) && runs_across_memory(x)) return locate_in_two_sweeps(fold, rounded(x));
+    if (is_positional(reducer) && runs_across_memory(x))
+      return locate_in_two_sweeps(reducer, rounded(x));
     if (count_ > 1)
-      return Expr(make_reduce((is_positional(fold) ? rounded(x) : x).node(), fold, mask_));
-    if (count_ == 1) return is_positional(fold) ? filled_with(x, 0, DType::Int64) : typed(x);
-    if (fold != Fold::Sum && fold != Fold::Product) {
+      return Expr(make_reduce((is_positional(reducer) ? rounded(x) : x).node(), reducer, mask_));
+    if (count_ == 1) return is_positional(reducer) ? filled_with(x, 0, DType::Int64) : typed(x);
+    if (reducer != Reducer::Sum && reducer != Reducer::Product) {
       fail<ShapeError>(operation_, "it has no value over an empty axis of shape ", x.shape());
     }
-    return filled_with(x, fold == Fold::Sum ? 0 : 1, x.dtype());
+    return filled_with(x, reducer == Reducer::Sum ? 0 : 1, x.dtype());
   }
 
   Expr filled_with(const Expr& like, Scalar value, DType dtype) const {
@@ -67,13 +68,13 @@ class Reduction {
   }
 
   /// The extreme value, then the least position that has it: both may go in memory's own order.
-  Expr locate_in_two_sweeps(Fold positional, const Expr& x) const {
+  Expr locate_in_two_sweeps(Reducer positional, const Expr& x) const {
     Shape row = x.shape();
     for (size_t axis = 0; axis < row.size(); ++axis)
       row[axis] = contains(mask_, axis) ? row[axis] : 1;
     const Expr position(make_reshape(*make_iota(count_, DType::Int64, nullptr), row));
-    const Expr best = fold(positional == Fold::ArgMax ? Fold::Max : Fold::Min, x);
-    return fold(Fold::Min, where((x == best) | isnan(x), position, count_));
+    const Expr best = fold(positional == Reducer::ArgMax ? Reducer::Max : Reducer::Min, x);
+    return fold(Reducer::Min, where((x == best) | isnan(x), position, count_));
   }
 
   const char* operation_;
@@ -98,13 +99,14 @@ const Expr& require_real(const char* operation, const Expr& x) {
   return x;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller keeps it.
 }
 
-Expr reduce(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, KeepDims keep) {
+Expr reduce(const char* operation, Reducer reducer, const Expr& x, const AxisSet& axes,
+            KeepDims keep) {
   const Reduction reduction(operation, x, axes);
-  return reduction.finish(reduction.fold(fold, x), keep);
+  return reduction.finish(reduction.fold(reducer, x), keep);
 }
 
-Expr extreme(Fold fold, const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return reduce(name_of(fold), fold, require_real(name_of(fold), x), axes, keep);
+Expr extreme(Reducer reducer, const Expr& x, const AxisSet& axes, KeepDims keep) {
+  return reduce(name_of(reducer), reducer, require_real(name_of(reducer), x), axes, keep);
 }
 
 Expr kept_mean(const char* operation, const Reduction& reduction, const Expr& x) {
@@ -114,7 +116,7 @@ Expr kept_mean(const char* operation, const Reduction& reduction, const Expr& x)
   }
   // Narrow integers add up exactly; 64-bit ones could wrap.
   const Expr terms = size_of(x.dtype()) < 8 ? widened(operation, x) : as_inexact(operation, x);
-  const Expr total = reduction.fold(Fold::Sum, terms);
+  const Expr total = reduction.fold(Reducer::Sum, terms);
   return promote_by_default(operation, total, inexact_type(x.dtype())) / reduction.count();
 }
 
@@ -125,7 +127,8 @@ Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDim
   const Expr squares =
       is_complex(x.dtype()) ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
   const double divisor = static_cast<double>(reduction.count()) - correction;
-  return reduction.finish(reduction.fold(Fold::Sum, squares) / (divisor > 0 ? divisor : NAN), keep);
+  return reduction.finish(reduction.fold(Reducer::Sum, squares) / (divisor > 0 ? divisor : NAN),
+                          keep);
 }
 
 Expr quantify(const char* operation, bool every, const Expr& x, const AxisSet& axes,
@@ -134,25 +137,26 @@ Expr quantify(const char* operation, bool every, const Expr& x, const AxisSet& a
   const Expr truth = cast(operation, x, DType::Bool);
   return reduction.finish(reduction.count() == 0
                               ? reduction.filled_with(x, every, DType::Bool)
-                              : reduction.fold(every ? Fold::Min : Fold::Max, truth),
+                              : reduction.fold(every ? Reducer::Min : Reducer::Max, truth),
                           keep);
 }
 
-Expr scan(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, bool initial) {
+Expr scan(const char* operation, Reducer reducer, const Expr& x, const AxisSet& axes,
+          bool initial) {
   const size_t rank = x.shape().size();
   if (axes.is_all() ? rank != 1 : axes.axes().size() != 1) {
     fail<ShapeError>(operation, "it needs exactly one axis of shape ", x.shape());
   }
   const size_t axis = axes.is_all() ? 0 : normalize_axis(operation, axes.axes()[0], rank);
   const auto running = [&](const Expr& terms) {
-    return terms.shape()[axis] > 1 ? Expr(make_scan(terms.node(), fold, axis)) : terms;
+    return terms.shape()[axis] > 1 ? Expr(make_scan(terms.node(), reducer, axis)) : terms;
   };
   const Expr terms = widened(operation, x);
   if (!initial) return running(terms);
   std::vector<std::pair<int, int>> widths(rank);
   widths[axis].first = 1;
-  if (fold != Fold::Sum || !is_inexact(terms.dtype()))
-    return running(pad(terms, widths, PadMode::Constant, fold == Fold::Sum ? 0 : 1));
+  if (reducer != Reducer::Sum || !is_inexact(terms.dtype()))
+    return running(pad(terms, widths, PadMode::Constant, reducer == Reducer::Sum ? 0 : 1));
   // Only -0 changes nothing that is added to it, but the first result is +0.
   const Scalar neutral = is_complex(terms.dtype()) ? Scalar(std::complex(-0.0, -0.0)) : -0.0;
   const Expr sums = running(pad(terms, widths, PadMode::Constant, neutral));
@@ -165,11 +169,11 @@ Expr scan(const char* operation, Fold fold, const Expr& x, const AxisSet& axes, 
 namespace functions {
 
 Expr sum(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return reduce("sum", Fold::Sum, widened("sum", x), axes, keep);
+  return reduce("sum", Reducer::Sum, widened("sum", x), axes, keep);
 }
 
 Expr prod(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return reduce("prod", Fold::Product, widened("prod", x), axes, keep);
+  return reduce("prod", Reducer::Product, widened("prod", x), axes, keep);
 }
 
 Expr sum(const Expr& x, const AxisSet& axes, KeepDims keep, DType dtype) {
@@ -181,19 +185,19 @@ Expr prod(const Expr& x, const AxisSet& axes, KeepDims keep, DType dtype) {
 }
 
 Expr max(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return extreme(Fold::Max, x, axes, keep);
+  return extreme(Reducer::Max, x, axes, keep);
 }
 
 Expr min(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return extreme(Fold::Min, x, axes, keep);
+  return extreme(Reducer::Min, x, axes, keep);
 }
 
 Expr argmax(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return extreme(Fold::ArgMax, x, axes, keep);
+  return extreme(Reducer::ArgMax, x, axes, keep);
 }
 
 Expr argmin(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return extreme(Fold::ArgMin, x, axes, keep);
+  return extreme(Reducer::ArgMin, x, axes, keep);
 }
 
 Expr mean(const Expr& x, const AxisSet& axes, KeepDims keep) {
@@ -218,7 +222,7 @@ Expr any(const Expr& x, const AxisSet& axes, KeepDims keep) {
 }
 
 Expr count_nonzero(const Expr& x, const AxisSet& axes, KeepDims keep) {
-  return reduce("count_nonzero", Fold::Sum, astype(astype(x, DType::Bool), DType::Int64), axes,
+  return reduce("count_nonzero", Reducer::Sum, astype(astype(x, DType::Bool), DType::Int64), axes,
                 keep);
 }
 
@@ -228,10 +232,10 @@ Expr logsumexp(const Expr& x, const AxisSet& axes, KeepDims keep) {
   if (reduction.count() == 0) {
     return reduction.finish(reduction.filled_with(x, -INFINITY, values.dtype()), keep);
   }
-  const Expr peak = reduction.fold(Fold::Max, values);
+  const Expr peak = reduction.fold(Reducer::Max, values);
   const Expr is_usable = isfinite(promote("logsumexp", peak, compute_type(peak.dtype())));
   const Expr shift = where(is_usable, peak, 0);
-  return reduction.finish(log(reduction.fold(Fold::Sum, exp(values - shift))) + shift, keep);
+  return reduction.finish(log(reduction.fold(Reducer::Sum, exp(values - shift))) + shift, keep);
 }
 
 #define STRIDA_OVER_ALL_AXES(name) \
@@ -261,10 +265,10 @@ Expr softmax(const Expr& x, const AxisSet& axes) {
   const Reduction reduction("softmax", x, axes);
   Expr values = as_inexact("softmax", require_real("softmax", x));
   if (x.size() == 0) return values;
-  const Expr weights = exp(values - reduction.fold(Fold::Max, values));
+  const Expr weights = exp(values - reduction.fold(Reducer::Max, values));
   // Dividing a weight that has underflowed takes a slow path on most hardware; multiplying does
   // not.
-  return weights * reciprocal(reduction.fold(Fold::Sum, weights));
+  return weights * reciprocal(reduction.fold(Reducer::Sum, weights));
 }
 
 Expr vecdot(const Expr& x, const Expr& y, int64_t axis) {
@@ -278,7 +282,7 @@ Expr vecdot(const Expr& x, const Expr& y, int64_t axis) {
   }
   const Expr products = conj(x) * y;
   if (products.dtype() == DType::Bool) return any(products, axis);
-  return reduce("vecdot", Fold::Sum, products, axis, keepdims(false));
+  return reduce("vecdot", Reducer::Sum, products, axis, keepdims(false));
 }
 
 Expr trace(const Expr& x, int64_t offset) {
@@ -306,11 +310,11 @@ bool allclose(const Expr& x, const Expr& y, double rtol, double atol, bool equal
 }
 
 Expr cumulative_sum(const Expr& x, const AxisSet& axis, bool include_initial) {
-  return scan("cumulative_sum", Fold::Sum, x, axis, include_initial);
+  return scan("cumulative_sum", Reducer::Sum, x, axis, include_initial);
 }
 
 Expr cumulative_prod(const Expr& x, const AxisSet& axis, bool include_initial) {
-  return scan("cumulative_prod", Fold::Product, x, axis, include_initial);
+  return scan("cumulative_prod", Reducer::Product, x, axis, include_initial);
 }
 
 Expr cumulative_sum(const Expr& x, const AxisSet& axis, bool include_initial, DType dtype) {

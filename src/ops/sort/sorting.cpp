@@ -54,7 +54,7 @@ Keys encode(const Expr& x) {
   const int width = width_of(dtype);
   Expr bits = x;
   if (is_floating(dtype)) {
-    bits = fold_sign(primitive(Op::Bitcast, integer_type(width / 8, true),
+    bits = fold_sign(primitive(ScalarOp::Bitcast, integer_type(width / 8, true),
                                promote("sort", x, compute_type(dtype))));
   }
   bits = astype(bits, key_type(width));
@@ -64,7 +64,7 @@ Keys encode(const Expr& x) {
 Expr decode(const Expr& keys, DType dtype) {
   if (!is_floating(dtype)) return astype(is_signed(dtype) ? keys - bias_of(dtype) : keys, dtype);
   const Expr bits = astype(keys - bias_of(dtype), integer_type(width_of(dtype) / 8, true));
-  return promote("sort", primitive(Op::Bitcast, compute_type(dtype), fold_sign(bits)), dtype);
+  return promote("sort", primitive(ScalarOp::Bitcast, compute_type(dtype), fold_sign(bits)), dtype);
 }
 
 Keys directed(const Keys& keys, bool descending) {
@@ -81,10 +81,10 @@ Keys ranks_of(const Expr& x) {
 }
 
 Expr sort_rows(const Expr& bits, int first_bit, int last_bit) {
-  const Task task = {.type = Task::Type::Sort,
-                     .first_bit = static_cast<std::uint8_t>(first_bit),
-                     .last_bit = static_cast<std::uint8_t>(last_bit)};
-  return Expr(make_routine("sort", task, bits.dtype(), bits.shape(), {&bits.node()}));
+  const CallAttributes attributes = {.type = CallAttributes::Type::Sort,
+                                     .first_bit = static_cast<std::uint8_t>(first_bit),
+                                     .last_bit = static_cast<std::uint8_t>(last_bit)};
+  return Expr(make_call("sort", attributes, bits.dtype(), bits.shape(), {&bits.node()}));
 }
 
 /// The stable order of each row, by keys given from the least significant. Where a key and a

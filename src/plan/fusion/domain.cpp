@@ -54,17 +54,17 @@ int64_t Domain::volume(AxisMask axes) const {
   return size;
 }
 
-std::optional<AxisMask> Domain::distinct_axes(const Node& node, const Place& place) const {
-  if (place.mask != absent) return std::nullopt;
+std::optional<AxisMask> Domain::distinct_axes(const Node& node, const IndexMap& map) const {
+  if (map.mask != absent) return std::nullopt;
   AxisMask axes = 0;
-  for (const Coordinate& x : place.coordinates) axes |= builder_.axes_of(x);
+  for (const Coordinate& x : map.coordinates) axes |= builder_.axes_of(x);
   if (volume(axes) > product(node.shape)) return std::nullopt;
   return axes;
 }
 
-std::optional<Place> Domain::enter_reduction(const Node& node, const Place& place, bool nested,
-                                             std::optional<IndexBuilder::Split>* split) {
-  const std::optional<AxisMask> outer = distinct_axes(node, place);
+std::optional<IndexMap> Domain::enter_reduction(const Node& node, const IndexMap& map, bool nested,
+                                                std::optional<IndexBuilder::Split>* split) {
+  const std::optional<AxisMask> outer = distinct_axes(node, map);
   if (scans_ || !outer) return std::nullopt;
   const Shape& source = node.input(0).shape;
   const auto node_axes = static_cast<AxisMask>(node.parameters[0]);
@@ -95,24 +95,24 @@ std::optional<Place> Domain::enter_reduction(const Node& node, const Place& plac
     extents.push_back(builder_.extents()[i]);
   }
   along = reshape_coordinates(builder_, along, extents, lengths, split);
-  Place inner = place;
+  IndexMap inner = map;
   for (size_t i = 0, next = 0; i < source.size(); ++i) {
     if (contains(node_axes, i)) inner.coordinates[i] = along[next++];
   }
   return inner;
 }
 
-bool Domain::enter_scan(const Node& node, const Place& place) {
-  if (reduced_ != 0 || distinct_axes(node, place) != all_axes()) return false;
+bool Domain::enter_scan(const Node& node, const IndexMap& map) {
+  if (reduced_ != 0 || distinct_axes(node, map) != all_axes()) return false;
   const auto axis = static_cast<size_t>(node.parameters[0]);
-  const Sum& sum = place.coordinates[axis].sum;
-  const AxisMask along = builder_.axes_of(place.coordinates[axis]);
+  const AffineExpr& sum = map.coordinates[axis].sum;
+  const AxisMask along = builder_.axes_of(map.coordinates[axis]);
   if (!std::has_single_bit(along) || !sum.terms.empty() || sum.constant != 0 ||
       sum.axes.back() != 1) {
     return false;
   }
-  for (size_t i = 0; i < place.coordinates.size(); ++i) {
-    if (i != axis && (builder_.axes_of(place.coordinates[i]) & along) != 0) return false;
+  for (size_t i = 0; i < map.coordinates.size(); ++i) {
+    if (i != axis && (builder_.axes_of(map.coordinates[i]) & along) != 0) return false;
   }
   reduced_ = along;
   scans_ = true;
@@ -128,7 +128,7 @@ void Domain::finish(Kernel& kernel) const {
     }
   }
   for (const size_t axis : order) kernel.extents.push_back(builder_.extents()[axis]);
-  kernel.formulas = builder_.formulas(order);
+  kernel.index_exprs = builder_.index_exprs(order);
 }
 
 }  // namespace strida::detail

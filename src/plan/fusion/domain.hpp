@@ -17,14 +17,14 @@ class Domain {
  public:
   Domain(IndexBuilder& builder, const Shape& result, AxisFactors& factors);
 
-  const Place& root() const { return root_; }
+  const IndexMap& root() const { return root_; }
 
   /// Where the input of a reduction is read, or nothing if the kernel cannot compute it once for
-  /// each row. `nested` says that another fold of this kernel waits for it.
-  std::optional<Place> enter_reduction(const Node& node, const Place& place, bool nested,
-                                       std::optional<IndexBuilder::Split>* split);
-  /// Whether the kernel can run a scan that is read at this place; if so, it now does.
-  bool enter_scan(const Node& node, const Place& place);
+  /// each row. `nested` says that another reducer of this kernel waits for it.
+  std::optional<IndexMap> enter_reduction(const Node& node, const IndexMap& map, bool nested,
+                                          std::optional<IndexBuilder::Split>* split);
+  /// Whether the kernel can run a scan that is read through this index map; if so, it now does.
+  bool enter_scan(const Node& node, const IndexMap& map);
 
   /// Notes the split for the next attempt. False if that axis must stay whole.
   bool request(const IndexBuilder::Split& split);
@@ -32,7 +32,7 @@ class Domain {
   /// The product of the extents of some axes.
   int64_t volume(AxisMask axes) const;
   int64_t points() const { return product(builder_.extents()); }
-  /// Gives the kernel its extents and formulas, with the reduced axes last.
+  /// Gives the kernel its extents and index expressions, with the reduced axes last.
   void finish(Kernel& kernel) const;
 
  private:
@@ -43,14 +43,14 @@ class Domain {
 
   Coordinate add_axis(int64_t extent);
   AxisMask all_axes() const { return axis_bit(builder_.extents().size()) - 1; }
-  /// The axes that a place depends on, if it reads no element twice along them.
-  std::optional<AxisMask> distinct_axes(const Node& node, const Place& place) const;
+  /// The axes that an index map depends on, if it reads no element twice along them.
+  std::optional<AxisMask> distinct_axes(const Node& node, const IndexMap& map) const;
 
   IndexBuilder& builder_;
   AxisFactors& factors_;
   std::vector<Origin> origins_;
   size_t whole_axes_ = 0;
-  Place root_;
+  IndexMap root_;
   AxisMask reduced_ = 0;
   bool scans_ = false;
 };

@@ -11,13 +11,13 @@
 namespace strida::detail {
 namespace {
 
-/// The second half of fusion: writes the instructions for a finished expansion.
+/// The second half of fusion: writes the instructions for a finished search.
 class Emitter {
  public:
-  Emitter(const Dag& dag, Expansion& expansion) : dag_(dag), expansion_(expansion) {}
+  Emitter(const Dag& dag, FusionSearch& search) : dag_(dag), search_(search) {}
 
   Step emit(std::span<const Destination> job) {
-    const std::vector<Read>& reads = expansion_.reads();
+    const std::vector<Read>& reads = search_.reads();
     // Vertices are numbered depth first, an order that keeps few values alive.
     std::vector<int> order(reads.size());
     std::iota(order.begin(), order.end(), 0);
@@ -31,15 +31,15 @@ class Emitter {
     for (size_t i = 0; i < job.size(); ++i) {
       const Destination& to = job[i];
       const Access access = access_to(add_buffer(to.slot, {to.dtype, to.misalignment}),
-                                      expansion_.domain().root(), to.layout, to.layout.offset());
-      kernel.stores.push_back({access, values_.cast(results_[expansion_.roots()[i]], to.dtype)});
+                                      search_.domain().root(), to.layout, to.layout.offset());
+      kernel.stores.push_back({access, values_.cast(results_[search_.roots()[i]], to.dtype)});
     }
     kernel.instructions = values_.take();
     kernel.argument_count = static_cast<int>(step_.arguments.size());
-    expansion_.domain().finish(kernel);
+    search_.domain().finish(kernel);
     remove_dead_code(kernel);
-    for (Formula& formula : kernel.formulas) {
-      if (formula.type == Formula::Type::Lookup) formula.buffer = buffer_of(formula.buffer);
+    for (IndexExpr& expr : kernel.index_exprs) {
+      if (expr.type == IndexExpr::Type::Lookup) expr.buffer = buffer_of(expr.buffer);
     }
     arrange_axes(kernel);
     return std::move(step_);
@@ -66,14 +66,14 @@ class Emitter {
     return add_buffer({Slot::Type::Leaf, vertex}, {node.dtype, node.view->misalignment()});
   }
 
-  Access access_to(int buffer, const Place& place, const Layout& layout, int64_t start) {
-    IndexBuilder& builder = expansion_.builder();
-    return {buffer, builder.linear(offset_at(builder, place, layout.strides(), start)), place.mask};
+  Access access_to(int buffer, const IndexMap& map, const Layout& layout, int64_t start) {
+    IndexBuilder& builder = search_.builder();
+    return {buffer, builder.linear(offset_at(builder, map, layout.strides(), start)), map.mask};
   }
 
   int load(const Read& read) {
     const Node& node = dag_.node(read.vertex);
-    const Access access = access_to(buffer_of(read.vertex), expansion_.place(read),
+    const Access access = access_to(buffer_of(read.vertex), search_.map(read),
                                     node.view ? node.view->layout : Layout(node.shape), 0);
     const int loaded = values_.load(stored_type(node), access);
     if (node.view && node.dtype == DType::Bool) return values_.truth(loaded);
@@ -88,13 +88,12 @@ class Emitter {
         return values_.argument(dtype, position_in(step_.arguments, read.vertex));
       case Node::Type::Literal: return values_.literal(dtype, node.bits);
       case Node::Type::Iota:
-        return values_.position(dtype,
-                                expansion_.builder().linear(expansion_.place(read).coordinates[0]));
+        return values_.position(dtype, search_.builder().linear(search_.map(read).coordinates[0]));
       case Node::Type::Apply: return apply(node, read);
       case Node::Type::Reduce:
-        return values_.fold(Instruction::Type::Reduce, node.fold, input(read, 0));
+        return values_.fold(Instruction::Type::Reduce, node.reducer, input(read, 0));
       case Node::Type::Scan:
-        return values_.fold(Instruction::Type::Scan, node.fold, input(read, 0));
+        return values_.fold(Instruction::Type::Scan, node.reducer, input(read, 0));
       default: return choose_among_inputs(node, read);
     }
   }
@@ -106,11 +105,12 @@ class Emitter {
   int apply(const Node& node, const Read& read) {
     const DType dtype = compute_type(node.dtype);
     const int first = input(read, 0);
-    if (node.op == Op::Promote) return values_.cast(first, dtype);
-    if (node.op == Op::Cast) return values_.cast(values_.cast(first, node.dtype), dtype);
-    if (node.op == Op::Bitcast) {
+    if (node.op == ScalarOp::Promote) return values_.cast(first, dtype);
+    if (node.op == ScalarOp::Cast) return values_.cast(values_.cast(first, node.dtype), dtype);
+    if (node.op == ScalarOp::Bitcast) {
       const int stored = values_.cast(first, node.input(0).dtype);
-      return values_.cast(values_.apply(Op::Bitcast, node.dtype, {stored, absent, absent}), dtype);
+      return values_.cast(values_.apply(ScalarOp::Bitcast, node.dtype, {stored, absent, absent}),
+                          dtype);
     }
     return values_.apply(node.op, dtype, {first, input(read, 1), input(read, 2)});
   }
@@ -127,7 +127,7 @@ class Emitter {
   }
 
   const Dag& dag_;
-  Expansion& expansion_;
+  FusionSearch& search_;
   ValueBuilder values_;
   std::vector<int> results_;
   Step step_;
@@ -138,9 +138,9 @@ size_t argument_bytes(const Kernel& kernel) {
   constexpr size_t schedule_words = 16;
   constexpr size_t words_for_division = 3;
   size_t words = schedule_words + words_for_division * kernel.rank();
-  for (const Formula& formula : kernel.formulas) {
-    words += 1 + formula.sum.terms.size() + (formula.bound != 0 ? words_for_division : 0);
-    words += std::ranges::count_if(formula.sum.axes, [](int64_t step) { return step != 0; });
+  for (const IndexExpr& expr : kernel.index_exprs) {
+    words += 1 + expr.sum.terms.size() + (expr.bound != 0 ? words_for_division : 0);
+    words += std::ranges::count_if(expr.sum.axes, [](int64_t step) { return step != 0; });
   }
   const size_t word_bytes = Analysis(kernel).fits_32_bits() ? 4 : 8;
   return words * word_bytes + 8 * (kernel.buffers.size() + kernel.argument_count);
@@ -150,16 +150,16 @@ size_t argument_bytes(const Kernel& kernel) {
 
 Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
           const DeviceInfo& device) {
-  Lessons lessons;
-  lessons.counts_streams = device.is_host;
+  FusionConstraints constraints;
+  constraints.counts_streams = device.is_host;
   for (;;) {
-    Expansion expansion(dag, stored, job, lessons);
-    if (!expansion.run()) continue;
-    Step step = Emitter(dag, expansion).emit(job);
-    if (argument_bytes(step.kernel) <= device.argument_bytes || lessons.most_reads == 1)
+    FusionSearch search(dag, stored, job, constraints);
+    if (!search.run()) continue;
+    Step step = Emitter(dag, search).emit(job);
+    if (argument_bytes(step.kernel) <= device.argument_bytes || constraints.most_reads == 1)
       return step;
-    lessons.most_reads /= 2;
-    lessons.most_loads = std::max<size_t>(lessons.most_loads * 2 / 3, 1);
+    constraints.most_reads /= 2;
+    constraints.most_loads = std::max<size_t>(constraints.most_loads * 2 / 3, 1);
   }
 }
 

@@ -1,4 +1,4 @@
-// The first half of fusion: deciding which nodes a kernel computes, and at which places.
+// The first half of fusion: deciding which nodes a kernel computes, and through which index maps.
 #pragma once
 
 #include <map>
@@ -11,7 +11,7 @@
 namespace strida::detail {
 
 /// What earlier attempts at one kernel have learnt.
-struct Lessons {
+struct FusionConstraints {
   AxisFactors factors;
   std::set<int> to_store;
   size_t most_reads = 512;
@@ -21,7 +21,7 @@ struct Lessons {
   bool counts_streams = false;
 };
 
-/// One vertex read at one place.
+/// One vertex read through one index map.
 struct Read {
   struct Input {
     int read;
@@ -29,25 +29,25 @@ struct Read {
   };
 
   int vertex;
-  int place;
+  int map;
   bool is_computed = false;  ///< Else it is loaded.
   SmallVector<Input, 3> inputs = {};
 };
 
 /// Walks down from a job's destinations, consumers first, so that when it reaches a vertex it knows
 /// every way in which the kernel reads it and can weigh computing against loading.
-class Expansion {
+class FusionSearch {
  public:
-  Expansion(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
-            Lessons& lessons);
+  FusionSearch(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
+               FusionConstraints& constraints);
 
-  /// False if it has learnt a lesson, and a new attempt must start.
+  /// False if it has found a constraint, and a new attempt must start.
   bool run();
 
   IndexBuilder& builder() { return builder_; }
   const Domain& domain() const { return domain_; }
   const std::vector<Read>& reads() const { return reads_; }
-  const Place& place(const Read& read) const { return places_[read.place]; }
+  const IndexMap& map(const Read& read) const { return maps_[read.map]; }
   /// The read for each destination.
   const std::vector<int>& roots() const { return roots_; }
 
@@ -57,38 +57,38 @@ class Expansion {
     std::vector<int> reads;
     int sole_uses = 0;    ///< Uses by consumers that no other kernel computes.
     int64_t points = 0;   ///< How many times each read is evaluated.
-    bool nested = false;  ///< A fold waits for it.
+    bool nested = false;  ///< A reducer waits for it.
     /// A consumer under a broadcast, which is worth computing here only if the reduction is.
     int row_consumer = absent;
   };
   enum class Choice { Compute, Load, Restart };
 
-  int intern(Place place);
-  int request(int vertex, int place, const Demand& consumer);
+  int intern(IndexMap map);
+  int request(int vertex, int map, const Demand& consumer);
   bool is_root(int vertex) const;
   bool is_sole(int vertex, const Demand& demand) const;
   bool is_repeated(int vertex, const Demand& demand) const;
   bool is_costly_to_repeat(int vertex, int64_t points) const;
-  size_t quarters_for(int vertex, size_t reads) const;
+  size_t load_weight_of(int vertex, size_t reads) const;
   bool fits(int vertex, const Demand& demand) const;
   Choice choose(int vertex, Demand& demand);
-  Choice choose_fold(int vertex, Demand& demand);
+  Choice choose_reduction(int vertex, Demand& demand);
   void expand(int vertex, const Demand& demand);
 
   const Dag& dag_;
   const std::vector<bool>& stored_;
   std::span<const Destination> job_;
-  Lessons& lessons_;
+  FusionConstraints& constraints_;
   int own_ = absent;  ///< The vertex whose temporary this kernel fills.
   IndexBuilder builder_;
   Domain domain_;
-  std::vector<Place> places_;
-  std::map<std::vector<int64_t>, int> known_places_;
+  std::vector<IndexMap> maps_;
+  std::map<std::vector<int64_t>, int> known_maps_;
   std::vector<Read> reads_;
   std::vector<int> roots_;
   std::map<int, Demand, std::greater<>> pending_;
-  size_t quarters_ = 0;  ///< Of loads, if every pending read were loaded.
-  int fold_input_ = absent;
+  size_t load_weight_ = 0;  ///< Of loads, if every pending read were loaded.
+  int reduced_input_ = absent;
   std::optional<IndexBuilder::Split> split_;
 };
 

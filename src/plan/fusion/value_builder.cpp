@@ -16,26 +16,27 @@ int ValueBuilder::literal(DType dtype, uint64_t bits) {
   return intern({.type = Type::Literal, .dtype = dtype, .bits = bits});
 }
 
-int ValueBuilder::position(DType dtype, int formula) {
-  return intern({.type = Type::Position, .dtype = dtype, .item = formula});
+int ValueBuilder::position(DType dtype, int expr) {
+  return intern({.type = Type::Position, .dtype = dtype, .item = expr});
 }
 
-int ValueBuilder::fold(Type type, Fold fold, int operand) {
-  const DType dtype = is_positional(fold) ? DType::Int64 : dtype_of(operand);
+int ValueBuilder::fold(Type type, Reducer reducer, int operand) {
+  const DType dtype = is_positional(reducer) ? DType::Int64 : dtype_of(operand);
   return intern(
-      {.type = type, .dtype = dtype, .fold = fold, .operands = {operand, absent, absent}});
+      {.type = type, .dtype = dtype, .reducer = reducer, .operands = {operand, absent, absent}});
 }
 
-int ValueBuilder::apply(Op op, DType dtype, std::array<int, 3> operands) {
+int ValueBuilder::apply(ScalarOp op, DType dtype, std::array<int, 3> operands) {
   const int first = operands[0];
-  if ((op == Op::Real || op == Op::Imag) && is(first, Op::Complex)) {
-    return operand_of(first, op == Op::Real ? 0 : 1);
+  if ((op == ScalarOp::Real || op == ScalarOp::Imag) && is(first, ScalarOp::Complex)) {
+    return operand_of(first, op == ScalarOp::Real ? 0 : 1);
   }
-  if (op == Op::Complex && is(first, Op::Real) && is(operands[1], Op::Imag) &&
+  if (op == ScalarOp::Complex && is(first, ScalarOp::Real) && is(operands[1], ScalarOp::Imag) &&
       operand_of(first) == operand_of(operands[1])) {
     return operand_of(first);
   }
-  if (op == Op::Where && is_truth(first)) operands[0] = operand_of(first);  // It takes any byte.
+  if (op == ScalarOp::Where && is_truth(first))
+    operands[0] = operand_of(first);  // It takes any byte.
   return intern({.type = Type::Apply, .dtype = dtype, .op = op, .operands = operands});
 }
 
@@ -43,24 +44,24 @@ int ValueBuilder::cast(int value, DType dtype) {
   const DType from = dtype_of(value);
   if (from == dtype) return value;
   if (is_half(dtype) && from == DType::Float32) {
-    if (is(value, Op::Cast) && dtype_of(operand_of(value)) == dtype) return operand_of(value);
+    if (is(value, ScalarOp::Cast) && dtype_of(operand_of(value)) == dtype) return operand_of(value);
   } else if (is_half(dtype) && from == DType::Float64) {
-    value = apply(Op::NarrowToOdd, DType::Float32, {value, absent, absent});
+    value = apply(ScalarOp::NarrowToOdd, DType::Float32, {value, absent, absent});
   } else if (is_half(dtype) || (is_half(from) && dtype != DType::Float32)) {
     return cast(cast(value, DType::Float32), dtype);
   } else if (dtype == DType::Bool) {
-    return apply(Op::NotEqual, dtype, {value, literal(from, 0), absent});
+    return apply(ScalarOp::NotEqual, dtype, {value, literal(from, 0), absent});
   }
-  return apply(Op::Cast, dtype, {value, absent, absent});
+  return apply(ScalarOp::Cast, dtype, {value, absent, absent});
 }
 
 // A minimum, since that stays within a chain of bools on the CPU where a comparison would not.
 int ValueBuilder::truth(int byte) {
-  return apply(Op::Minimum, DType::Bool, {byte, literal(DType::Bool, 1), absent});
+  return apply(ScalarOp::Minimum, DType::Bool, {byte, literal(DType::Bool, 1), absent});
 }
 
 bool ValueBuilder::is_truth(int value) const {
-  return is(value, Op::Minimum) && dtype_of(value) == DType::Bool &&
+  return is(value, ScalarOp::Minimum) && dtype_of(value) == DType::Bool &&
          instructions_[operand_of(value, 1)].bits == 1;
 }
 
@@ -69,10 +70,10 @@ int ValueBuilder::select(int mask, int inside, int outside) {
   if (outside == absent) outside = literal(dtype, 0);
   if (is_zero(outside)) {
     int source = inside;
-    while (is(source, Op::Cast) || is_truth(source)) source = operand_of(source);
+    while (is(source, ScalarOp::Cast) || is_truth(source)) source = operand_of(source);
     if (instructions_[source].access.mask == mask) return inside;  // The load gives 0 there anyway.
   }
-  return apply(Op::Where, dtype, {position(DType::Bool, mask), inside, outside});
+  return apply(ScalarOp::Where, dtype, {position(DType::Bool, mask), inside, outside});
 }
 
 int ValueBuilder::intern(const Instruction& instruction) {
@@ -81,7 +82,7 @@ int ValueBuilder::intern(const Instruction& instruction) {
   return place->second;
 }
 
-bool ValueBuilder::is(int value, Op op) const {
+bool ValueBuilder::is(int value, ScalarOp op) const {
   return instructions_[value].type == Type::Apply && instructions_[value].op == op;
 }
 

@@ -14,9 +14,9 @@ class ValueBuilder {
   int load(DType dtype, const Access& access);
   int argument(DType dtype, int item);
   int literal(DType dtype, uint64_t bits);
-  int position(DType dtype, int formula);
-  int fold(Instruction::Type type, Fold fold, int operand);
-  int apply(Op op, DType dtype, std::array<int, 3> operands);
+  int position(DType dtype, int expr);
+  int fold(Instruction::Type type, Reducer reducer, int operand);
+  int apply(ScalarOp op, DType dtype, std::array<int, 3> operands);
   /// Converts, rounding once.
   int cast(int value, DType dtype);
   /// 1 for any byte but 0. Other libraries' bools may be any byte, and ops take only 0 and 1.
@@ -28,7 +28,7 @@ class ValueBuilder {
 
  private:
   int intern(const Instruction& instruction);
-  bool is(int value, Op op) const;
+  bool is(int value, ScalarOp op) const;
   bool is_zero(int value) const;
   bool is_truth(int value) const;
   int operand_of(int value, size_t which = 0) const { return instructions_[value].operands[which]; }

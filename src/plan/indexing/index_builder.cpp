@@ -29,12 +29,12 @@ Interval tighter(Interval a, Interval b) {
   return both.low <= both.high ? both : b;
 }
 
-Interval value_range(const Formula& formula) {
-  const Interval range = formula.range;
-  if (formula.type == Formula::Type::Quotient) {
-    return {range.low / formula.bound, range.high / formula.bound};
+Interval value_range(const IndexExpr& expr) {
+  const Interval range = expr.range;
+  if (expr.type == IndexExpr::Type::Quotient) {
+    return {range.low / expr.bound, range.high / expr.bound};
   }
-  return {0, formula.type == Formula::Type::Lookup ? formula.bound : range.high};
+  return {0, expr.type == IndexExpr::Type::Lookup ? expr.bound : range.high};
 }
 
 /// The quotient, if it is the same all over the range.
@@ -44,15 +44,16 @@ std::optional<int64_t> fixed_quotient(Interval range, int64_t divisor) {
   return first;
 }
 
-bool is_constant(const Sum& sum) { return sum.axes.empty() && sum.terms.empty(); }
+bool is_constant(const AffineExpr& sum) { return sum.axes.empty() && sum.terms.empty(); }
 
 }  // namespace
 
-void append_key(std::vector<int64_t>& key, const Sum& sum) {
+void append_key(std::vector<int64_t>& key, const AffineExpr& sum) {
   key.insert(key.end(), {sum.constant, static_cast<int64_t>(sum.axes.size()),
                          static_cast<int64_t>(sum.terms.size())});
   key.insert(key.end(), sum.axes.begin(), sum.axes.end());
-  for (const Sum::Term& term : sum.terms) key.insert(key.end(), {term.formula, term.coefficient});
+  for (const AffineExpr::Term& term : sum.terms)
+    key.insert(key.end(), {term.expr, term.coefficient});
 }
 
 Coordinate IndexBuilder::add_axis(int64_t extent) {
@@ -61,7 +62,7 @@ Coordinate IndexBuilder::add_axis(int64_t extent) {
 }
 
 Coordinate IndexBuilder::axis(size_t number) const {
-  Sum sum;
+  AffineExpr sum;
   sum.axes.resize(number + 1);
   sum.axes.back() = 1;
   return from_sum(sum);
@@ -74,20 +75,20 @@ Coordinate IndexBuilder::constant(int64_t value) {
   return x;
 }
 
-Coordinate IndexBuilder::from_sum(Sum sum) const {
+Coordinate IndexBuilder::from_sum(AffineExpr sum) const {
   while (!sum.axes.empty() && sum.axes.back() == 0) sum.axes.pop_back();
   Interval range = add_ranges({}, {1, 1}, sum.constant);
   for (size_t i = 0; i < sum.axes.size(); ++i) {
     range = add_ranges(range, {0, extents_[i] - 1}, sum.axes[i]);
   }
-  for (const Sum::Term& term : sum.terms) {
-    range = add_ranges(range, value_range(formulas_[term.formula]), term.coefficient);
+  for (const AffineExpr::Term& term : sum.terms) {
+    range = add_ranges(range, value_range(index_exprs_[term.expr]), term.coefficient);
   }
   return {std::move(sum), range};
 }
 
 Coordinate IndexBuilder::add(const Coordinate& a, const Coordinate& b, int64_t factor) const {
-  Sum sum;
+  AffineExpr sum;
   sum.constant = wrapping_add_product(a.sum.constant, factor, b.sum.constant);
   sum.axes = a.sum.axes;
   sum.axes.resize(std::max(a.sum.axes.size(), b.sum.axes.size()));
@@ -95,12 +96,12 @@ Coordinate IndexBuilder::add(const Coordinate& a, const Coordinate& b, int64_t f
     sum.axes[i] = wrapping_add_product(sum.axes[i], factor, b.sum.axes[i]);
   }
   std::map<int, int64_t> terms;
-  for (const Sum::Term& term : a.sum.terms) terms[term.formula] = term.coefficient;
-  for (const Sum::Term& term : b.sum.terms) {
-    terms[term.formula] = wrapping_add_product(terms[term.formula], factor, term.coefficient);
+  for (const AffineExpr::Term& term : a.sum.terms) terms[term.expr] = term.coefficient;
+  for (const AffineExpr::Term& term : b.sum.terms) {
+    terms[term.expr] = wrapping_add_product(terms[term.expr], factor, term.coefficient);
   }
-  for (const auto& [formula, coefficient] : terms) {
-    if (coefficient != 0) sum.terms.push_back({formula, coefficient});
+  for (const auto& [expr, coefficient] : terms) {
+    if (coefficient != 0) sum.terms.push_back({expr, coefficient});
   }
   Coordinate result = from_sum(std::move(sum));
   result.range = tighter(add_ranges(a.range, b.range, factor), result.range);
@@ -113,18 +114,18 @@ Coordinate IndexBuilder::confine(Coordinate x, int64_t length) {
   return x;
 }
 
-IndexBuilder::Parts IndexBuilder::separate(const Sum& sum, int64_t divisor) const {
-  Sum multiple;
-  Sum rest;
+IndexBuilder::Parts IndexBuilder::separate(const AffineExpr& sum, int64_t divisor) const {
+  AffineExpr multiple;
+  AffineExpr rest;
   rest.constant = sum.constant;
   for (const int64_t coefficient : sum.axes) {
     const bool divides = coefficient % divisor == 0;
     multiple.axes.push_back(divides ? coefficient / divisor : 0);
     rest.axes.push_back(divides ? 0 : coefficient);
   }
-  for (const Sum::Term& term : sum.terms) {
+  for (const AffineExpr::Term& term : sum.terms) {
     if (term.coefficient % divisor == 0) {
-      multiple.terms.push_back({term.formula, term.coefficient / divisor});
+      multiple.terms.push_back({term.expr, term.coefficient / divisor});
     } else {
       rest.terms.push_back(term);
     }
@@ -172,7 +173,7 @@ Coordinate IndexBuilder::quotient(const Coordinate& x, int64_t divisor,
   }
   // Back ends divide only what is not negative.
   const Coordinate raised = shift(x, -range.low * divisor);
-  return shift(value_of(intern(Formula::Type::Quotient, raised, divisor)), range.low);
+  return shift(value_of(intern(IndexExpr::Type::Quotient, raised, divisor)), range.low);
 }
 
 Coordinate IndexBuilder::remainder(const Coordinate& x, const Coordinate& quotient,
@@ -183,52 +184,53 @@ Coordinate IndexBuilder::remainder(const Coordinate& x, const Coordinate& quotie
 Coordinate IndexBuilder::ramp(const Coordinate& x) {
   if (x.range.low >= 0) return x;
   if (x.range.high <= 0) return constant(0);
-  return value_of(intern(Formula::Type::Ramp, x));
+  return value_of(intern(IndexExpr::Type::Ramp, x));
 }
 
 Coordinate IndexBuilder::lookup(int vertex, const Coordinate& offset, int64_t length, int guard,
                                 Indexer indexer) {
-  const int formula = intern(Formula::Type::Lookup, offset, length, guard, vertex);
-  formulas_[formula].indexer = indexer;
-  return value_of(formula);
+  const int expr = intern(IndexExpr::Type::Lookup, offset, length, guard, vertex);
+  index_exprs_[expr].indexer = indexer;
+  return value_of(expr);
 }
 
 int IndexBuilder::within(const Coordinate& x, int64_t bound, int guard) {
   if (guard == never || x.range.high < 0 || x.range.low >= bound) return never;
   if (x.range.low >= 0 && x.range.high < bound) return guard;
-  return intern(Formula::Type::Within, x, bound, guard);
+  return intern(IndexExpr::Type::InRange, x, bound, guard);
 }
 
-int IndexBuilder::linear(const Coordinate& x) { return intern(Formula::Type::Linear, x); }
+int IndexBuilder::linear(const Coordinate& x) { return intern(IndexExpr::Type::Linear, x); }
 
-int IndexBuilder::intern(Formula::Type type, const Coordinate& x, int64_t bound, int guard,
+int IndexBuilder::intern(IndexExpr::Type type, const Coordinate& x, int64_t bound, int guard,
                          int vertex) {
   std::vector<int64_t> key = {static_cast<int64_t>(type), bound, guard, vertex};
   append_key(key, x.sum);
   // A quotient's or a ramp's range feeds later simplifications, and holds only under its own mask.
-  if (type == Formula::Type::Quotient || type == Formula::Type::Ramp) {
+  if (type == IndexExpr::Type::Quotient || type == IndexExpr::Type::Ramp) {
     key.insert(key.end(), {x.range.low, x.range.high});
   }
-  const auto [place, is_new] = known_.emplace(std::move(key), static_cast<int>(formulas_.size()));
+  const auto [place, is_new] =
+      known_.emplace(std::move(key), static_cast<int>(index_exprs_.size()));
   if (is_new) {
-    formulas_.push_back({type, x.sum, bound, guard, x.range, vertex});
-    formula_axes_.push_back(axes_of(x));
+    index_exprs_.push_back({type, x.sum, bound, guard, x.range, vertex});
+    index_axes_.push_back(axes_of(x));
   }
-  Interval& range = formulas_[place->second].range;
+  Interval& range = index_exprs_[place->second].range;
   range = {std::min(range.low, x.range.low), std::max(range.high, x.range.high)};
   return place->second;
 }
 
-Coordinate IndexBuilder::value_of(int formula) const {
-  Sum sum;
-  sum.terms.push_back({formula, 1});
+Coordinate IndexBuilder::value_of(int expr) const {
+  AffineExpr sum;
+  sum.terms.push_back({expr, 1});
   return from_sum(sum);
 }
 
-AxisMask IndexBuilder::axes_of(const Sum& sum) const {
+AxisMask IndexBuilder::axes_of(const AffineExpr& sum) const {
   AxisMask axes = 0;
   for (size_t i = 0; i < sum.axes.size(); ++i) axes |= sum.axes[i] != 0 ? axis_bit(i) : 0;
-  for (const Sum::Term& term : sum.terms) axes |= formula_axes_[term.formula];
+  for (const AffineExpr::Term& term : sum.terms) axes |= index_axes_[term.expr];
   return axes;
 }
 
@@ -240,16 +242,15 @@ double IndexBuilder::spread(const Coordinate& x) const {
 
 int IndexBuilder::depth_of(int mask) const {
   int depth = 0;
-  for (; mask != absent; mask = formulas_[mask].guard) ++depth;
+  for (; mask != absent; mask = index_exprs_[mask].guard) ++depth;
   return depth;
 }
 
-std::vector<Formula> IndexBuilder::formulas(const std::vector<size_t>& order) const {
-  std::vector<Formula> result = formulas_;
-  for (Formula& formula : result) {
-    const IntList given = std::exchange(formula.sum.axes, {});
-    for (const size_t from : order)
-      formula.sum.axes.push_back(from < given.size() ? given[from] : 0);
+std::vector<IndexExpr> IndexBuilder::index_exprs(const std::vector<size_t>& order) const {
+  std::vector<IndexExpr> result = index_exprs_;
+  for (IndexExpr& expr : result) {
+    const IntList given = std::exchange(expr.sum.axes, {});
+    for (const size_t from : order) expr.sum.axes.push_back(from < given.size() ? given[from] : 0);
   }
   return result;
 }

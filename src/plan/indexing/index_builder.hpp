@@ -12,7 +12,8 @@ namespace strida::detail {
 
 /// An index as a function of the kernel's point.
 struct Coordinate {
-  Sum sum;  ///< Trailing zeros of `axes` are dropped, and terms are sorted, so equal sums match.
+  AffineExpr
+      sum;  ///< Trailing zeros of `axes` are dropped, and terms are sorted, so equal sums match.
   /// Holds wherever the mask under which it was made does. It may be tighter than the terms show.
   Interval range;
 };
@@ -20,7 +21,7 @@ struct Coordinate {
 /// The mask that never holds.
 inline constexpr int never = -2;
 
-/// Makes a kernel's axes and formulas, sharing equal ones.
+/// Makes a kernel's axes and index expressions, sharing equal ones.
 class IndexBuilder {
  public:
   /// An axis that would make a quotient linear if it were two, the inner of length `factor`.
@@ -45,13 +46,13 @@ class IndexBuilder {
   /// `max(x, 0)`.
   Coordinate ramp(const Coordinate& x);
 
-  /// The index at an offset of a vertex's memory, as `Formula::Type::Lookup` says.
+  /// The index at an offset of a vertex's memory, as `IndexExpr::Type::Lookup` says.
   Coordinate lookup(int vertex, const Coordinate& offset, int64_t length, int guard,
                     Indexer indexer);
 
   /// The mask for `guard` and `0 <= x < bound`. It may be `guard` itself, or `never`.
   int within(const Coordinate& x, int64_t bound, int guard);
-  /// The formula whose value is `x`.
+  /// The index expression whose value is `x`.
   int linear(const Coordinate& x);
 
   /// The axes that a coordinate depends on.
@@ -61,8 +62,8 @@ class IndexBuilder {
   /// How many tests a mask is made of.
   int depth_of(int mask) const;
   const Shape& extents() const { return extents_; }
-  /// The formulas, with a coefficient for each of these axes in this order.
-  std::vector<Formula> formulas(const std::vector<size_t>& order) const;
+  /// The index expressions, with a coefficient for each of these axes in this order.
+  std::vector<IndexExpr> index_exprs(const std::vector<size_t>& order) const;
 
  private:
   /// A sum as `divisor * multiple + rest`.
@@ -71,22 +72,22 @@ class IndexBuilder {
     Coordinate rest;
   };
 
-  AxisMask axes_of(const Sum& sum) const;
-  Coordinate from_sum(Sum sum) const;
-  Parts separate(const Sum& sum, int64_t divisor) const;
+  AxisMask axes_of(const AffineExpr& sum) const;
+  Coordinate from_sum(AffineExpr sum) const;
+  Parts separate(const AffineExpr& sum, int64_t divisor) const;
   std::optional<Coordinate> simplify_quotient(const Coordinate& x, int64_t divisor,
                                               std::optional<Split>* split);
-  int intern(Formula::Type type, const Coordinate& x, int64_t bound = 0, int guard = absent,
+  int intern(IndexExpr::Type type, const Coordinate& x, int64_t bound = 0, int guard = absent,
              int vertex = absent);
-  Coordinate value_of(int formula) const;
+  Coordinate value_of(int expr) const;
 
   Shape extents_;
-  std::vector<Formula> formulas_;
-  std::vector<AxisMask> formula_axes_;
+  std::vector<IndexExpr> index_exprs_;
+  std::vector<AxisMask> index_axes_;
   std::map<std::vector<int64_t>, int> known_;
 };
 
 /// Appends words that identify a sum.
-void append_key(std::vector<int64_t>& key, const Sum& sum);
+void append_key(std::vector<int64_t>& key, const AffineExpr& sum);
 
 }  // namespace strida::detail

@@ -5,13 +5,13 @@
 namespace strida::detail {
 namespace {
 
-Place affine_place(const IndexBuilder& builder, const AffineMap& map, const Place& place) {
-  Place result{{}, place.mask};
-  for (const int64_t start : map.starts)
+IndexMap through_affine(const IndexBuilder& builder, const AffineMap& affine, const IndexMap& map) {
+  IndexMap result{{}, map.mask};
+  for (const int64_t start : affine.starts)
     result.coordinates.push_back(IndexBuilder::constant(start));
-  for (const AffineMap::Link& link : map.links) {
+  for (const AffineMap::Link& link : affine.links) {
     Coordinate& x = result.coordinates[link.source_axis];
-    x = builder.add(x, place.coordinates[link.result_axis], link.step);
+    x = builder.add(x, map.coordinates[link.result_axis], link.step);
   }
   return result;
 }
@@ -27,14 +27,14 @@ Coordinate mirror(IndexBuilder& builder, Coordinate x, int64_t length, int64_t r
   return builder.add(builder.add(x, builder.ramp(below)), builder.ramp(above), -1);
 }
 
-Place padded_place(IndexBuilder& builder, const Node& map, Place place) {
-  const Shape& source = map.input(0).shape;
-  const auto mode = static_cast<PadMode>(map.parameters[0]);
+IndexMap through_pad(IndexBuilder& builder, const Node& node, IndexMap map) {
+  const Shape& source = node.input(0).shape;
+  const auto mode = static_cast<PadMode>(node.parameters[0]);
   for (size_t i = 0; i < source.size(); ++i) {
     const int64_t length = source[i];
-    Coordinate x = builder.shift(place.coordinates[i], -map.parameters[1 + i]);
+    Coordinate x = builder.shift(map.coordinates[i], -node.parameters[1 + i]);
     if (mode == PadMode::Constant) {
-      place.mask = builder.within(x, length, place.mask);
+      map.mask = builder.within(x, length, map.mask);
     } else if (mode == PadMode::Edge) {
       x = builder.add(builder.ramp(x), builder.ramp(builder.shift(x, 1 - length)), -1);
     } else if (mode == PadMode::Wrap) {
@@ -42,44 +42,44 @@ Place padded_place(IndexBuilder& builder, const Node& map, Place place) {
     } else if (length > 1) {
       x = mirror(builder, x, length, mode == PadMode::Symmetric ? 1 : 0);
     }
-    place.coordinates[i] = IndexBuilder::confine(x, length);
+    map.coordinates[i] = IndexBuilder::confine(x, length);
   }
-  return place;
+  return map;
 }
 
-Place inflated_place(IndexBuilder& builder, const Node& map, Place place) {
-  for (size_t i = 0; i < place.coordinates.size(); ++i) {
-    const int64_t step = map.parameters[i];
-    const Coordinate x = place.coordinates[i];
-    place.coordinates[i] = builder.quotient(x, step);
-    place.mask = builder.within(builder.remainder(x, place.coordinates[i], step), 1, place.mask);
+IndexMap through_inflate(IndexBuilder& builder, const Node& node, IndexMap map) {
+  for (size_t i = 0; i < map.coordinates.size(); ++i) {
+    const int64_t step = node.parameters[i];
+    const Coordinate x = map.coordinates[i];
+    map.coordinates[i] = builder.quotient(x, step);
+    map.mask = builder.within(builder.remainder(x, map.coordinates[i], step), 1, map.mask);
   }
-  return place;
+  return map;
 }
 
-std::vector<Place> concatenated_places(IndexBuilder& builder, const Node& map, const Place& place) {
-  const auto axis = static_cast<size_t>(map.parameters[0]);
-  std::vector<Place> places(map.inputs.size(), place);
+std::vector<IndexMap> through_concat(IndexBuilder& builder, const Node& node, const IndexMap& map) {
+  const auto axis = static_cast<size_t>(node.parameters[0]);
+  std::vector<IndexMap> maps(node.inputs.size(), map);
   int64_t start = 0;
-  for (size_t i = 0; i < places.size(); ++i) {
-    const int64_t length = map.input(i).shape[axis];
-    const Coordinate x = builder.shift(place.coordinates[axis], -start);
-    places[i].mask = builder.within(x, length, place.mask);
-    places[i].coordinates[axis] = IndexBuilder::confine(x, length);
+  for (size_t i = 0; i < maps.size(); ++i) {
+    const int64_t length = node.input(i).shape[axis];
+    const Coordinate x = builder.shift(map.coordinates[axis], -start);
+    maps[i].mask = builder.within(x, length, map.mask);
+    maps[i].coordinates[axis] = IndexBuilder::confine(x, length);
     start += length;
   }
-  return places;
+  return maps;
 }
 
 }  // namespace
 
-Place broadcast_place(const Place& place, const Shape& operand) {
-  Place result{{place.coordinates.end() - std::ssize(operand), place.coordinates.end()}, absent};
+IndexMap through_broadcast(const IndexMap& map, const Shape& operand) {
+  IndexMap result{{map.coordinates.end() - std::ssize(operand), map.coordinates.end()}, absent};
   for (size_t i = 0; i < operand.size(); ++i) {
     if (operand[i] == 1) {
       result.coordinates[i] = IndexBuilder::constant(0);
     } else {
-      result.mask = place.mask;  // A single element is always safe to read.
+      result.mask = map.mask;  // A single element is always safe to read.
     }
   }
   return result;
@@ -109,42 +109,42 @@ std::vector<Coordinate> reshape_coordinates(IndexBuilder& builder,
   return result;
 }
 
-std::vector<Place> input_places(IndexBuilder& builder, const Node& map, const Place& place,
-                                std::optional<IndexBuilder::Split>* split) {
-  switch (map.type) {
-    case Node::Type::Affine: return {affine_place(builder, map_of(map), place)};
+std::vector<IndexMap> input_maps(IndexBuilder& builder, const Node& node, const IndexMap& map,
+                                 std::optional<IndexBuilder::Split>* split) {
+  switch (node.type) {
+    case Node::Type::Affine: return {through_affine(builder, map_of(node), map)};
     case Node::Type::Reshape:
       return {
-          {reshape_coordinates(builder, place.coordinates, map.shape, map.input(0).shape, split),
-           place.mask}};
+          {reshape_coordinates(builder, map.coordinates, node.shape, node.input(0).shape, split),
+           map.mask}};
     case Node::Type::Pad:
-      if (map.inputs.size() == 1) return {padded_place(builder, map, place)};
-      return {padded_place(builder, map, place), Place{{}, place.mask}};
-    case Node::Type::Inflate: return {inflated_place(builder, map, place)};
-    case Node::Type::Concat: return concatenated_places(builder, map, place);
+      if (node.inputs.size() == 1) return {through_pad(builder, node, map)};
+      return {through_pad(builder, node, map), IndexMap{{}, map.mask}};
+    case Node::Type::Inflate: return {through_inflate(builder, node, map)};
+    case Node::Type::Concat: return through_concat(builder, node, map);
     default: internal_error("a node that is not a map was lowered as one");
   }
 }
 
-Place gathered_place(IndexBuilder& builder, const Node& gather, int indices, Place place) {
+IndexMap through_gather(IndexBuilder& builder, const Node& gather, int indices, IndexMap map) {
   const Node& held = gather.input(1);
   const auto axis = static_cast<size_t>(gather.parameters[0]);
   const int64_t length = gather.input(0).shape[axis];
   const Layout layout = held.view ? held.view->layout : Layout(held.shape);
   const Coordinate offset =
-      offset_at(builder, broadcast_place(place, held.shape), layout.strides(), 0);
-  const Coordinate x = builder.lookup(indices, offset, length, place.mask,
-                                      static_cast<Indexer>(gather.parameters[1]));
-  place.mask = builder.within(x, length, place.mask);
-  place.coordinates[axis] = IndexBuilder::confine(x, length);
-  return place;
+      offset_at(builder, through_broadcast(map, held.shape), layout.strides(), 0);
+  const Coordinate x =
+      builder.lookup(indices, offset, length, map.mask, static_cast<Indexer>(gather.parameters[1]));
+  map.mask = builder.within(x, length, map.mask);
+  map.coordinates[axis] = IndexBuilder::confine(x, length);
+  return map;
 }
 
-Coordinate offset_at(const IndexBuilder& builder, const Place& place, const Strides& strides,
+Coordinate offset_at(const IndexBuilder& builder, const IndexMap& map, const Strides& strides,
                      int64_t start) {
   Coordinate offset = IndexBuilder::constant(start);
   for (size_t i = 0; i < strides.size(); ++i) {
-    offset = builder.add(offset, place.coordinates[i], strides[i]);
+    offset = builder.add(offset, map.coordinates[i], strides[i]);
   }
   return offset;
 }

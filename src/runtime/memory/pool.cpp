@@ -62,7 +62,7 @@ void* Pool::reuse(size_t size, UseLog& uses) {
     const auto is_behind_us = [&](const UseLog::Entry& use) {
       // The host, which may be next to touch shared memory, is not in line behind any queue.
       return (memory_ == Memory::Device && use.queue == &current_queue(backend_)) ||
-             use.queue->has_reached(use.tick);
+             use.queue->has_reached(use.sequence);
     };
     if (std::ranges::all_of((--chosen)->second.uses, is_behind_us)) break;
     if (++busy < most_busy_blocks) continue;
@@ -133,7 +133,7 @@ void Pool::update_limit() noexcept {
 
 void Pool::free(const Block& block, size_t size) noexcept {
   try {
-    for (const UseLog::Entry& use : block.uses) use.queue->wait_until(use.tick);
+    for (const UseLog::Entry& use : block.uses) use.queue->wait_until(use.sequence);
   } catch (const Error&) {
     // The process is ending or has forked, or the device has failed and its next use will say so.
   }

@@ -36,7 +36,8 @@ void copy_through(Queue& queue, const Storage& block, void* to, const void* from
     submission.uses(block, UseLog::everything, true);
     queue.native().copy(to, from, bytes);
   }
-  if (!queue.backend().has_streams()) queue.mark();  // So that a wait is for this piece alone.
+  if (!queue.backend().has_streams())
+    queue.record_event();  // So that a wait is for this piece alone.
 }
 
 void upload(Queue& queue, std::byte* to, const std::byte* from, int64_t bytes) {

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t most_entries = 32;
 
 void absorb(UseLog::Entry& into, const UseLog::Entry& other) {
-  into.tick = std::max(into.tick, other.tick);
+  into.sequence = std::max(into.sequence, other.sequence);
   into.bytes = hull(into.bytes, other.bytes);
   into.writes |= other.writes;
 }
@@ -38,18 +38,18 @@ UseLog::Entries UseLog::conflicts(const Queue* own, Interval bytes, bool writes)
 }
 
 void UseLog::order(Queue& queue, Interval bytes, bool writes) {
-  for (const Entry& use : conflicts(&queue, bytes, writes)) queue.follow(*use.queue, use.tick);
+  for (const Entry& use : conflicts(&queue, bytes, writes)) queue.follow(*use.queue, use.sequence);
 }
 
 void UseLog::wait(Interval bytes, bool writes) {
-  for (const Entry& use : conflicts(nullptr, bytes, writes)) use.queue->wait_until(use.tick);
+  for (const Entry& use : conflicts(nullptr, bytes, writes)) use.queue->wait_until(use.sequence);
 }
 
 void UseLog::note(const Entry& use) {
   const std::lock_guard lock(busy_);
   for (Entry& old : entries_) {
     if (old.queue != use.queue || old.bytes != use.bytes || old.writes != use.writes) continue;
-    old.tick = std::max(old.tick, use.tick);
+    old.sequence = std::max(old.sequence, use.sequence);
     return;
   }
   entries_.push_back(use);
@@ -66,7 +66,7 @@ void UseLog::note(const Entry& use) {
 UseLog::Entries UseLog::bequeath() const {
   Entries last;
   for (const Entry& use : entries_) {
-    gather(last, {use.queue, std::min(use.tick, use.queue->now()), everything, true});
+    gather(last, {use.queue, std::min(use.sequence, use.queue->now()), everything, true});
   }
   return last;
 }

@@ -14,7 +14,7 @@ class UseLog {
  public:
   struct Entry {
     Queue* queue;
-    Tick tick;
+    Sequence sequence;
     Interval bytes;
     bool writes;
   };

@@ -16,9 +16,9 @@ struct Scopes {
 
 }  // namespace
 
-void retain(const Marker* marker) noexcept { marker->add_reference(); }
-void release(const Marker* marker) noexcept {
-  if (marker->drop_reference()) delete marker;
+void retain(const DeviceEvent* event) noexcept { event->add_reference(); }
+void release(const DeviceEvent* event) noexcept {
+  if (event->drop_reference()) delete event;
 }
 void retain(Queue* queue) noexcept { queue->add_handle(); }
 void release(Queue* queue) noexcept { queue->drop_handle(); }
@@ -28,86 +28,86 @@ Queue::Queue(Backend& backend, std::unique_ptr<NativeQueue> native, bool is_defa
 
 bool Queue::is_at_hand() const { return handles_ > 0 && (scopes_ > 0 || !native_->is_borrowed()); }
 
-void Queue::add_marker() {
-  // Counted first, so that work which saw the old count is ahead of the marker.
-  const Tick tick = ++marked_;
+void Queue::add_event() {
+  // Counted first, so that work which saw the old count is ahead of the event.
+  const Sequence sequence = ++recorded_;
   try {
-    markers_[tick % markers_.size()] = native_->record();
+    events_[sequence % events_.size()] = native_->record();
   } catch (...) {
-    --marked_;
+    --recorded_;
     throw;
   }
 }
 
-void Queue::mark() noexcept {
+void Queue::record_event() noexcept {
   const std::lock_guard lock(mutex_);
   try {
-    if (is_at_hand() && !is_capturing()) add_marker();
+    if (is_at_hand() && !is_capturing()) add_event();
   } catch (const Error&) {
     // The device has failed, or the process has forked or is ending.
   }
 }
 
-Queue::Point Queue::point_at(Tick tick, bool may_mark) {
+Queue::Point Queue::point_at(Sequence sequence, bool may_record) {
   const std::lock_guard lock(mutex_);
-  if (tick > marked_ && may_mark && is_at_hand() && !is_capturing()) add_marker();
-  const Tick last = marked_;
-  if (std::min(tick, last) <= reached_) return {};
-  const Tick oldest = last < markers_.size() ? 1 : last - markers_.size() + 1;
-  tick = std::clamp(tick, oldest, last);
-  return {tick, markers_[tick % markers_.size()]};
+  if (sequence > recorded_ && may_record && is_at_hand() && !is_capturing()) add_event();
+  const Sequence last = recorded_;
+  if (std::min(sequence, last) <= reached_) return {};
+  const Sequence oldest = last < events_.size() ? 1 : last - events_.size() + 1;
+  sequence = std::clamp(sequence, oldest, last);
+  return {sequence, events_[sequence % events_.size()]};
 }
 
-void Queue::note_reached(Tick tick) {
+void Queue::note_reached(Sequence sequence) {
   const std::lock_guard lock(mutex_);
-  reached_ = std::max(reached_, tick);
+  reached_ = std::max(reached_, sequence);
 }
 
-void Queue::wait_until(Tick tick) {
-  if (is_default_ && tick == open_ended) {
+void Queue::wait_until(Sequence sequence) {
+  if (is_default_ && sequence == open_ended) {
     native_->drain();
-  } else if (const Point point = point_at(tick, true); point.marker) {
-    point.marker->wait();
-    note_reached(point.tick);
+  } else if (const Point point = point_at(sequence, true); point.event) {
+    point.event->wait();
+    note_reached(point.sequence);
   }
 }
 
-bool Queue::has_reached(Tick tick) {
-  if (tick > marked_) return false;
-  const Point point = point_at(tick, false);
-  if (point.marker && !point.marker->is_done()) return false;
-  note_reached(point.tick);
+bool Queue::has_reached(Sequence sequence) {
+  if (sequence > recorded_) return false;
+  const Point point = point_at(sequence, false);
+  if (point.event && !point.event->is_done()) return false;
+  note_reached(point.sequence);
   return true;
 }
 
-Tick& Queue::followed(const Queue& other) {
+Sequence& Queue::followed(const Queue& other) {
   const auto found = std::ranges::find(followed_, &other, &Followed::queue);
-  return (found != followed_.end() ? *found : followed_.emplace_back(Followed{&other, 0})).tick;
+  return (found != followed_.end() ? *found : followed_.emplace_back(Followed{&other, 0})).sequence;
 }
 
-void Queue::follow(Queue& other, Tick tick) {
-  if (&other.backend_ != &backend_) return other.wait_until(tick);
-  if (is_capturing()) return follow_in_capture(other, tick);
-  if (const std::lock_guard lock(mutex_); tick <= followed(other)) return;
-  const Point point = other.point_at(tick, true);
-  if (!point.marker) return;
-  native_->wait_for(*point.marker);
+void Queue::follow(Queue& other, Sequence sequence) {
+  if (&other.backend_ != &backend_) return other.wait_until(sequence);
+  if (is_capturing()) return follow_in_capture(other, sequence);
+  if (const std::lock_guard lock(mutex_); sequence <= followed(other)) return;
+  const Point point = other.point_at(sequence, true);
+  if (!point.event) return;
+  native_->wait_for(*point.event);
   const std::lock_guard lock(mutex_);
-  followed(other) = std::max(followed(other), point.tick);
+  followed(other) = std::max(followed(other), point.sequence);
 }
 
 /// A graph can depend only on its own branches. Other work is finished before it can be launched.
-void Queue::follow_in_capture(Queue& other, Tick tick) {
+void Queue::follow_in_capture(Queue& other, Sequence sequence) {
   // Touching the default queue would end such a capture, and a launch there waits for it anyway.
   if (other.is_default_ && native_->capture().is_behind_default_queue) return;
-  if (const std::lock_guard lock(other.mutex_); tick == open_ended) {
+  if (const std::lock_guard lock(other.mutex_); sequence == open_ended) {
     if (other.is_at_hand() && other.is_capturing()) {
       native_->wait_for(*other.native_->record());
     } else if (other.branch_end_ && other.branch_capture_ == native_->capture().id) {
       native_->wait_for(*other.branch_end_);
     }
   }
-  other.wait_until(tick);
+  other.wait_until(sequence);
 }
 
 void Queue::add_handle() {
@@ -119,7 +119,7 @@ void Queue::drop_handle() noexcept {
   std::unique_lock lock(mutex_);
   if (handles_ == 1) {
     lock.unlock();
-    mark();
+    record_event();
     backend_.note_closed_queue();
     lock.lock();
   }
@@ -135,18 +135,18 @@ void Queue::leave_scope() noexcept {
   const std::lock_guard lock(mutex_);
   --scopes_;
   if (!native_->is_borrowed()) return;
-  try {  // The last chance to mark it. That takes in the user's own kernels too.
+  try {  // The last chance to record an event in it. That takes in the user's own kernels too.
     branch_capture_ = native_->capture().id;
-    branch_end_ = branch_capture_ != 0 ? native_->record() : Ref<const Marker>();
-    if (!branch_end_) add_marker();
+    branch_end_ = branch_capture_ != 0 ? native_->record() : Ref<const DeviceEvent>();
+    if (!branch_end_) add_event();
   } catch (const Error&) {
-    // As in `mark`.
+    // As in `record_event`.
   }
 }
 
 bool Queue::recycle(std::unique_ptr<NativeQueue>& native) {
   if (const std::lock_guard lock(mutex_); handles_ > 0) return false;
-  if (!has_reached(marked_)) return false;
+  if (!has_reached(recorded_)) return false;
   const std::lock_guard lock(mutex_);
   native_ = std::move(native);
   followed_.clear();

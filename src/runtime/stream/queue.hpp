@@ -17,10 +17,10 @@ namespace strida::detail {
 class Backend;
 
 /// A device's event.
-class Marker : public Counted {
+class DeviceEvent : public Counted {
  public:
-  explicit Marker(Backend& device) : backend(device) {}
-  virtual ~Marker() = default;
+  explicit DeviceEvent(Backend& device) : backend(device) {}
+  virtual ~DeviceEvent() = default;
 
   virtual void wait() const = 0;
   virtual bool is_done() const = 0;
@@ -44,9 +44,9 @@ class NativeQueue {
   /// The user's own, which may be gone whenever no `UseStream` is on it.
   virtual bool is_borrowed() const { return false; }
 
-  virtual Ref<const Marker> record() = 0;
-  /// Makes later work wait for a marker of the same device.
-  virtual void wait_for(const Marker& marker) = 0;
+  virtual Ref<const DeviceEvent> record() = 0;
+  /// Makes later work wait for an event of the same device.
+  virtual void wait_for(const DeviceEvent& event) = 0;
   /// Waits for all of its work.
   virtual void drain() = 0;
   /// Queues a copy between addresses that the device can reach.
@@ -60,13 +60,14 @@ class NativeQueue {
   virtual void keep(const Storage& /*storage*/) {}
 };
 
-/// Names a point in a queue by the number of the first marker that can come after it.
-using Tick = uint64_t;
+/// Names a point in a queue by the number of the first event that can come after it.
+using Sequence = uint64_t;
 /// All that the queue has at the time of asking. It stands for work that Strida cannot see.
-inline constexpr Tick open_ended = UINT64_MAX;
+inline constexpr Sequence open_ended = UINT64_MAX;
 
-/// Finds a marker for each tick. While a device has one queue nothing needs any, so they are made
-/// on demand. With more, each piece of work leaves one, or a wait would take in later work too.
+/// Finds an event for each sequence number. While a device has one queue nothing needs any, so they
+/// are made on demand. With more, each piece of work leaves one, or a wait would take in later work
+/// too.
 ///
 /// Memory remembers the queues that used it, so a `Queue` is never destroyed. Once it has no handle
 /// and its work is done, it serves the next new stream.
@@ -81,14 +82,14 @@ class Queue {
   bool is_capturing() const { return !is_default_ && native_->capture().id != 0; }
 
   /// The end of the work queued so far.
-  Tick now() const { return marked_.load() + 1; }
-  /// Leaves a marker there. A failure shows at the device's next use.
-  void mark() noexcept;
+  Sequence now() const { return recorded_.load() + 1; }
+  /// Leaves an event there. A failure shows at the device's next use.
+  void record_event() noexcept;
   /// Makes later work wait for a point in another queue.
-  void follow(Queue& other, Tick tick);
-  void wait_until(Tick tick);
-  /// It queues nothing, so a point with no marker yet counts as not reached.
-  bool has_reached(Tick tick);
+  void follow(Queue& other, Sequence sequence);
+  void wait_until(Sequence sequence);
+  /// It queues nothing, so a point with no event yet counts as not reached.
+  bool has_reached(Sequence sequence);
 
   void add_handle();
   void drop_handle() noexcept;
@@ -99,22 +100,23 @@ class Queue {
 
  private:
   struct Point {
-    Tick tick = 0;
-    Ref<const Marker> marker = {};
+    Sequence sequence = 0;
+    Ref<const DeviceEvent> event = {};
   };
   struct Followed {
     const Queue* queue;
-    Tick tick;
+    Sequence sequence;
   };
 
   /// Whether the native queue is known to exist.
   bool is_at_hand() const;
-  void add_marker();
-  /// The nearest marker at or after the tick, or else the last. None if that has been reached.
-  Point point_at(Tick tick, bool may_mark);
-  void note_reached(Tick tick);
-  void follow_in_capture(Queue& other, Tick tick);
-  Tick& followed(const Queue& other);
+  void add_event();
+  /// The nearest event at or after the sequence number, or else the last. None if that has been
+  /// reached.
+  Point point_at(Sequence sequence, bool may_record);
+  void note_reached(Sequence sequence);
+  void follow_in_capture(Queue& other, Sequence sequence);
+  Sequence& followed(const Queue& other);
 
   Backend& backend_;
   const bool is_default_;
@@ -122,13 +124,13 @@ class Queue {
   std::unique_ptr<NativeQueue> native_;
   int handles_ = 1;
   int scopes_ = 0;
-  std::atomic<Tick> marked_{0};
-  Tick reached_ = 0;
-  /// The latest markers, by their numbers. A later one stands in for one that has been replaced.
-  std::array<Ref<const Marker>, 64> markers_;
+  std::atomic<Sequence> recorded_{0};
+  Sequence reached_ = 0;
+  /// The latest events, by their numbers. A later one stands in for one that has been replaced.
+  std::array<Ref<const DeviceEvent>, 64> events_;
   std::vector<Followed> followed_;
   /// For a borrowed queue whose last scope ended in a capture: where, and in which.
-  Ref<const Marker> branch_end_;
+  Ref<const DeviceEvent> branch_end_;
   uint64_t branch_capture_ = 0;
 };
 

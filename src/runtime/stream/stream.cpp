@@ -23,17 +23,17 @@ Stream adopt_owned(Backend& backend, void* native) {
 
 }  // namespace
 
-const Marker& Event::marker() const {
-  if (!marker_) fail<Error>("Event", "it marks nothing: it is default-constructed or moved from");
-  return *marker_;
+const DeviceEvent& Event::event() const {
+  if (!event_) fail<Error>("Event", "it marks nothing: it is default-constructed or moved from");
+  return *event_;
 }
 
-Device Event::device() const { return Device(marker().backend); }
-bool Event::is_done() const { return marker().is_done(); }
+Device Event::device() const { return Device(event().backend); }
+bool Event::is_done() const { return event().is_done(); }
 
 void Event::synchronize() const {
-  marker().wait();
-  marker().backend.check_fault();
+  event().wait();
+  event().backend.check_fault();
 }
 
 Stream::Stream(Device device)
@@ -62,7 +62,7 @@ void Stream::synchronize() const {
 
 void Stream::wait(const Event& event) const {
   if (event.device() == device()) {
-    queue().native().wait_for(event.marker());
+    queue().native().wait_for(event.event());
   } else {
     event.synchronize();
   }

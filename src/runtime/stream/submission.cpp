@@ -24,9 +24,9 @@ void Submission::uses(const Storage& storage, Interval bytes, bool writes) {
 
 Submission::~Submission() {
   if (uses_.empty()) return;
-  const Tick tick = is_open_ ? open_ended : queue_.now();
-  for (const Use& use : uses_) use.log->note({&queue_, tick, use.bytes, use.writes});
-  if (!is_open_ && queue_.backend().has_streams()) queue_.mark();
+  const Sequence sequence = is_open_ ? open_ended : queue_.now();
+  for (const Use& use : uses_) use.log->note({&queue_, sequence, use.bytes, use.writes});
+  if (!is_open_ && queue_.backend().has_streams()) queue_.record_event();
 }
 
 Workspace::Workspace(Queue& queue, size_t bytes)

@@ -23,7 +23,7 @@ int backlog(const Kernel& kernel, const Lanes& lanes, const Access& access) {
 
 /// Whether every vector of an access starts at a multiple of its own size.
 bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, bool interleaved) {
-  const Sum& offset = kernel.offset_of(access);
+  const AffineExpr& offset = kernel.offset_of(access);
   const int size = size_of(kernel.dtype_of(access));
   const int64_t step = offset.axes[lanes.axis];
   const auto is_whole = [&](int64_t elements, int64_t head, int bytes) {
@@ -44,7 +44,7 @@ bool is_aligned(const Kernel& kernel, const Lanes& lanes, const Access& access, 
 }  // namespace
 
 bool is_interleaved(const Kernel& kernel, const Lanes& lanes, const Access& access) {
-  const Sum& offset = kernel.offset_of(access);
+  const AffineExpr& offset = kernel.offset_of(access);
   return lanes.channel_axis != absent && access.mask == absent && offset.terms.empty() &&
          std::abs(offset.axes[lanes.channel_axis]) == 1 &&
          std::abs(offset.axes[lanes.axis]) == lanes.count;
@@ -163,13 +163,13 @@ void LaneCode::fetch(std::span<const int> values) {
 }
 
 void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
-  std::vector<int> formulas;
+  std::vector<int> index_exprs;
   for (const int value : values) {
     const Instruction& input = kernel_.instructions[value];
-    formulas.insert(formulas.end(), {input.access.offset, input.access.mask, input.item});
+    index_exprs.insert(index_exprs.end(), {input.access.offset, input.access.mask, input.item});
   }
   const char* inside = !single ? "inside" : lanes_.ragged && lanes_.width == 1 ? "whole" : "live";
-  code_.declare_formulas(formulas, single ? absent : lanes_.axis, inside);
+  code_.declare_indices(index_exprs, single ? absent : lanes_.axis, inside);
   for (const int value : values) {
     const Instruction& input = kernel_.instructions[value];
     const char* type = type_name(input.dtype);
@@ -190,12 +190,12 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
 }
 
 void LaneCode::fetch_words(std::span<const int> values) {
-  std::vector<int> formulas;
+  std::vector<int> index_exprs;
   for (const int value : values) {
     const Access& access = kernel_.instructions[value].access;
-    formulas.insert(formulas.end(), {access.offset, access.mask});
+    index_exprs.insert(index_exprs.end(), {access.offset, access.mask});
   }
-  code_.declare_formulas(formulas);
+  code_.declare_indices(index_exprs);
   for (const int value : values)
     move_words(kernel_.instructions[value].access, text("in", value), false);
 }
@@ -249,7 +249,7 @@ void LaneCode::store(const std::function<void()>& body) {
   each_vector([&] {
     each_lane([&] {
       body();
-      if (packed.size() < offsets.size()) code_.declare_formulas(offsets, lanes_.axis);
+      if (packed.size() < offsets.size()) code_.declare_indices(offsets, lanes_.axis);
       for (const Store& store : kernel_.stores) {
         if (std::ranges::count(packed, &store) != 0) {
           put(&store);
@@ -260,7 +260,7 @@ void LaneCode::store(const std::function<void()>& body) {
       }
     });
     if (packed.empty()) return;
-    code_.declare_formulas(offsets);
+    code_.declare_indices(offsets);
     const char* whole = lanes_.ragged ? "whole" : "live";
     for (const Store* store : packed) {
       if (form_of_store(store) == Form::Aligned) {
@@ -274,7 +274,7 @@ void LaneCode::store(const std::function<void()>& body) {
     if (!lanes_.ragged) return;
     out_.block("if (live && !whole)", [&] {
       each_lane([&] {
-        code_.declare_formulas(offsets, lanes_.axis);
+        code_.declare_indices(offsets, lanes_.axis);
         for (const Store* store : packed) {
           out_.line("if (inside) ", code_.element(store->access), " = get_",
                     type_name(kernel_.dtype_of(store->access)), "(", words_of(store), ", ",

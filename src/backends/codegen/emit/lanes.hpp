@@ -21,7 +21,7 @@ struct Lanes {
   int channel_axis = absent;
   /// Each line of vectors starts this far before its first element, modulo `width`, which lets the
   /// stores be aligned whatever the view. Only `constant` and `axes` are used.
-  Sum head = {};
+  AffineExpr head = {};
   /// Neighbouring threads can trade bytes to store vectors that are not aligned.
   bool shuffles = false;
 };

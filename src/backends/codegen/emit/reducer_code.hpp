@@ -1,4 +1,4 @@
-// Source for folding values: within a thread, and across the members of a team.
+// Source for folding values: within a thread, and across the threads of a row group.
 #pragma once
 
 #include <string>
@@ -9,10 +9,10 @@
 namespace strida::detail::codegen {
 
 /// One `Reduce` or `Scan` instruction. Its running value is `total<value>[k]`, with an entry for
-/// each row of a seat; a positional one also has `where<value>[k]`.
-class TeamCode {
+/// each row of a row tile; a positional one also has `where<value>[k]`.
+class ReducerCode {
  public:
-  TeamCode(ScalarCode& code, const Teams& teams, int value);
+  ReducerCode(ScalarCode& code, const RowGroups& groups, int value);
 
   /// The bytes of the shared array `pool` that its exchanges need.
   int pool_bytes() const;
@@ -21,37 +21,37 @@ class TeamCode {
   const char* type() const { return type_name(dtype_); }
   std::string total(const std::string& row) const { return text("total", value_, "[", row, "]"); }
   std::string where(const std::string& row) const { return text("where", value_, "[", row, "]"); }
-  bool is_positional() const { return detail::is_positional(instruction_.fold); }
+  bool is_positional() const { return detail::is_positional(instruction_.reducer); }
 
   void declare();
-  // One turn of a reduction: before its lanes, at each, and after them.
-  void begin_turn();
+  // One iteration of a reduction: before its lanes, at each, and after them.
+  void begin_iteration();
   void add_lane(const std::string& position);
-  void end_turn();
+  void end_iteration();
   /// Adds to the total of a row, compensating a floating sum.
   void add_to_total(const std::string& row, const std::string& term);
-  /// Leaves the whole team's total with every member.
-  void reduce_across_team();
-  /// Given `own[count]`, declares `before[count]`, the fold over earlier members, and `all[count]`.
-  void scan_across_team(int count);
+  /// Leaves the whole row group's total with every thread.
+  void reduce_across_group();
+  /// Given `own[count]`, declares `before[count]`, the fold over earlier threads, and `all[count]`.
+  void scan_across_group(int count);
 
  private:
   bool is_compensated() const {
-    return instruction_.fold == Fold::Sum && is_inexact(dtype_) && !teams_.resident;
+    return instruction_.reducer == Reducer::Sum && is_inexact(dtype_) && !groups_.resident;
   }
-  /// Whether it adds up narrow integers, which 32 bits can hold for a turn.
+  /// Whether it adds up narrow integers, which 32 bits can hold for an iteration.
   bool has_narrow_terms() const;
   bool has_parts() const { return is_compensated() || has_narrow_terms(); }
-  std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
+  std::string row_of_lane() const { return groups_.dense_rows ? "0" : "k"; }
   const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
   void merge(const std::string& other, const std::string& other_where);
-  void reduce_by_shuffles(int members);
+  void reduce_by_shuffles(int threads_per_row);
   void reduce_in_shared_memory();
   void declare_shared(int count);
 
   ScalarCode& code_;
   Writer& out_;
-  const Teams& teams_;
+  const RowGroups& groups_;
   int value_;
   const Instruction& instruction_;
   DType dtype_;

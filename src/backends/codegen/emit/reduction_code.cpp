@@ -9,26 +9,27 @@
 namespace strida::detail::codegen {
 namespace {
 
-class FoldWriter {
+class ReductionWriter {
  public:
-  FoldWriter(const Kernel& kernel, const Teams& teams)
+  ReductionWriter(const Kernel& kernel, const RowGroups& groups)
       : kernel_(kernel),
-        teams_(teams),
+        groups_(groups),
         code_(kernel),
         out_(code_.out),
         scan_(scan_of(kernel)),
-        rows_(code_, teams.dense_rows ? Lanes{} : lanes(1),
+        rows_(code_, groups.dense_rows ? Lanes{} : lanes(1),
               [this] {
-                out_.line("const bool live = seated", only_first_ ? " && member == 0;" : ";");
+                out_.line("const bool live = has_tile", only_first_ ? " && thread == 0;" : ";");
               }),
-        elements_(code_, lanes(teams.count), [this] { locate_slot(); }) {
-    // Ragged rows and idle members reach a little past the true counts.
-    if (teams.row_blocks() * teams.seats_in_a_block > INT32_MAX / 2 || teams.slots > INT32_MAX / 2)
+        elements_(code_, lanes(groups.unroll), [this] { locate_vector(); }) {
+    // Ragged rows and idle threads reach a little past the true counts.
+    if (groups.row_blocks() * groups.tiles_per_block > INT32_MAX / 2 ||
+        groups.vectors_per_row > INT32_MAX / 2)
       out_ = Writer(true);
   }
 
   Launch write(Part part) {
-    take_seat();
+    locate_row_tile();
     const std::vector<Stage> stages = stages_of(kernel_, code_.analysis);
     for (const Stage& stage : stages) {
       compute_row_values(stage.row_values);
@@ -39,75 +40,79 @@ class FoldWriter {
       }
     }
     if (part == Part::Whole) finish(stages.back());
-    return out_.finish(teams_.describe(), teams_.row_blocks() * teams_.splits, teams_.threads());
+    return out_.finish(groups_.describe(), groups_.row_blocks() * groups_.splits,
+                       groups_.threads());
   }
 
  private:
   Lanes lanes(int count) const {
-    return {.axis = static_cast<int>(teams_.axis),
-            .width = teams_.width,
+    return {.axis = static_cast<int>(groups_.axis),
+            .width = groups_.width,
             .count = count,
-            .ragged = kernel_.extents[teams_.axis] % teams_.width != 0 || teams_.head != 0,
-            .head = {teams_.head, {}, {}},
-            .shuffles = teams_.shifts_stores};
+            .ragged = kernel_.extents[groups_.axis] % groups_.width != 0 || groups_.head != 0,
+            .head = {groups_.head, {}, {}},
+            .shuffles = groups_.shifts_stores};
   }
 
-  std::string row_of_lane() const { return teams_.dense_rows ? "0" : "k"; }
+  std::string row_of_lane() const { return groups_.dense_rows ? "0" : "k"; }
 
   /// Declares the coordinates of some axes, the last of which vectors may lie along.
   void unflatten(const std::string& position, size_t first, size_t last) {
-    const bool in_vectors = last == teams_.axis + 1;
+    const bool in_vectors = last == groups_.axis + 1;
     out_.unflatten(
         position, axes_between(first, last), kernel_.extents,
-        in_vectors ? ceil_div(kernel_.extents[teams_.axis] + teams_.head, teams_.width) : 0);
+        in_vectors ? ceil_div(kernel_.extents[groups_.axis] + groups_.head, groups_.width) : 0);
     if (!in_vectors) return;
-    out_.line("const ix a", teams_.axis, " = along * ", teams_.width,
-              teams_.head == 0 ? "" : " - " + out_.index("head", teams_.head), ";");
+    out_.line("const ix a", groups_.axis, " = along * ", groups_.width,
+              groups_.head == 0 ? "" : " - " + out_.index("head", groups_.head), ";");
   }
 
-  void take_seat() {
+  void locate_row_tile() {
     int pool = 0;
     for (int value = 0; value < std::ssize(kernel_.instructions); ++value) {
-      if (kernel_.instructions[value].is_fold())
-        pool = std::max(pool, TeamCode(code_, teams_, value).pool_bytes());
+      if (kernel_.instructions[value].has_reducer())
+        pool = std::max(pool, ReducerCode(code_, groups_, value).pool_bytes());
     }
     if (pool > 0) out_.line("SHARED_ARRAY(u64, pool, ", ceil_div(pool, 8), ");");
     std::string block = "(ix)BLOCK";
-    if (teams_.splits > 1) {
-      out_.line("const ix split = ", out_.quotient("BLOCK", "row_blocks", teams_.row_blocks()),
+    if (groups_.splits > 1) {
+      out_.line("const ix split = ", out_.quotient("BLOCK", "row_blocks", groups_.row_blocks()),
                 ";");
-      out_.line("const ix first = split * ", out_.index("share", teams_.share), ";");
-      out_.line("const ix last = first + share < ", out_.index("slots", teams_.slots),
-                " ? first + share : slots;");
-      block = text("(BLOCK - split * ", out_.index("row_blocks", teams_.row_blocks()), ")");
+      out_.line("const ix first = split * ", out_.index("chunk", groups_.chunk), ";");
+      out_.line("const ix last = first + chunk < ",
+                out_.index("vectors_per_row", groups_.vectors_per_row),
+                " ? first + chunk : vectors_per_row;");
+      block = text("(BLOCK - split * ", out_.index("row_blocks", groups_.row_blocks()), ")");
     } else {
-      out_.line("const ix first = 0, last = ", out_.index("slots", teams_.slots), ";");
+      out_.line("const ix first = 0, last = ",
+                out_.index("vectors_per_row", groups_.vectors_per_row), ";");
     }
-    const int seats = teams_.seats_in_a_block;
+    const int row_tiles = groups_.tiles_per_block;
     // Spelt out where one is trivial, so that a CPU's compiler sees which is the same for all
     // lanes.
-    const int inner = teams_.dense_rows ? teams_.members : seats;
-    const std::string fast = inner == 1                  ? "0"
-                             : inner == teams_.threads() ? "THREAD"
-                                                         : text("THREAD % ", inner);
-    const std::string slow = inner == 1                  ? "THREAD"
-                             : inner == teams_.threads() ? "0"
-                                                         : text("THREAD / ", inner);
-    out_.line("const u32 member = ", teams_.dense_rows ? fast : slow, ";");
-    out_.line("const ix seat = ", block, " * ", seats, " + ", teams_.dense_rows ? slow : fast, ";");
-    out_.line("const bool seated = seat < ", out_.index("seats", teams_.seats), ";");
-    if (kernel_.outer_rank > 0) unflatten("seat", 0, kernel_.outer_rank);
+    const int inner = groups_.dense_rows ? groups_.threads_per_row : row_tiles;
+    const std::string fast = inner == 1                   ? "0"
+                             : inner == groups_.threads() ? "THREAD"
+                                                          : text("THREAD % ", inner);
+    const std::string slow = inner == 1                   ? "THREAD"
+                             : inner == groups_.threads() ? "0"
+                                                          : text("THREAD / ", inner);
+    out_.line("const u32 thread = ", groups_.dense_rows ? fast : slow, ";");
+    out_.line("const ix row_tile = ", block, " * ", row_tiles, " + ",
+              groups_.dense_rows ? slow : fast, ";");
+    out_.line("const bool has_tile = row_tile < ", out_.index("row_tiles", groups_.row_tiles), ";");
+    if (kernel_.outer_rank > 0) unflatten("row_tile", 0, kernel_.outer_rank);
   }
 
-  void locate_slot() {
-    // A member scans a column's consecutive slots itself; otherwise neighbours take neighbours.
-    const bool consecutive = scan_ != absent && !teams_.dense_rows;
-    out_.line("const ix slot = ", teams_.resident ? "" : "start + ",
-              consecutive ? text("member * ", teams_.count, " + u")
-                          : text("member + u * ", teams_.members),
+  void locate_vector() {
+    // A thread scans a column's consecutive vectors itself; otherwise neighbours take neighbours.
+    const bool consecutive = scan_ != absent && !groups_.dense_rows;
+    out_.line("const ix vector = ", groups_.resident ? "" : "start + ",
+              consecutive ? text("thread * ", groups_.unroll, " + u")
+                          : text("thread + u * ", groups_.threads_per_row),
               ";");
-    out_.line("const bool live = seated && slot < last;");
-    unflatten("slot", kernel_.outer_rank, kernel_.rank());
+    out_.line("const bool live = has_tile && vector < last;");
+    unflatten("vector", kernel_.outer_rank, kernel_.rank());
   }
 
   void compute_row_values(const std::vector<int>& values) {
@@ -118,7 +123,7 @@ class FoldWriter {
     });
     if (kept.empty()) return;
     for (const int value : kept)
-      out_.line(type_name(kernel_.instructions[value].dtype), " row", value, "[", teams_.rows(),
+      out_.line(type_name(kernel_.instructions[value].dtype), " row", value, "[", groups_.rows(),
                 "];");
     rows_.fetch(kept);
     rows_.for_each_lane([&] {
@@ -128,20 +133,21 @@ class FoldWriter {
     for (const int value : kept) code_.rename(value, text("row", value, "[", row_of_lane(), "]"));
   }
 
-  /// Writes `turn` once for each turn along the row, with the stage's inputs fetched.
-  void sweep(const Stage& stage, const std::function<void()>& turn) {
-    if (teams_.resident) {
+  /// Writes `iteration` once for each iteration along the row, with the stage's inputs fetched.
+  void sweep(const Stage& stage, const std::function<void()>& iteration) {
+    if (groups_.resident) {
       std::vector<int> fresh = stage.element_values;
       std::erase_if(fresh, [&](int value) { return std::ranges::count(fetched_, value) != 0; });
       fetched_.insert(fetched_.end(), fresh.begin(), fresh.end());
       elements_.fetch(fresh);
-      out_.block("", turn);
+      out_.block("", iteration);
       return;
     }
-    out_.block(text("ROLLED for (ix start = first; start < last; start += ", teams_.turn(), ")"),
+    out_.block(text("ROLLED for (ix start = first; start < last; start += ",
+                    groups_.vectors_per_iteration(), ")"),
                [&] {
                  elements_.fetch(stage.element_values);
-                 turn();
+                 iteration();
                });
   }
 
@@ -156,24 +162,24 @@ class FoldWriter {
   }
 
   void reduce(const Stage& stage) {
-    std::vector<TeamCode> folds;
-    for (const int value : stage.reductions) folds.emplace_back(code_, teams_, value).declare();
+    std::vector<ReducerCode> reducers;
+    for (const int value : stage.reductions) reducers.emplace_back(code_, groups_, value).declare();
     sweep(stage, [&] {
-      for (TeamCode& fold : folds) fold.begin_turn();
+      for (ReducerCode& reducer : reducers) reducer.begin_iteration();
       elements_.for_each_lane([&] {
         code_.declare_values(stage.element_values);
-        for (TeamCode& fold : folds)
-          fold.add_lane(fold.is_positional()
-                            ? flat_position(elements_, kernel_.outer_rank, kernel_.rank())
-                            : "");
+        for (ReducerCode& reducer : reducers)
+          reducer.add_lane(reducer.is_positional()
+                               ? flat_position(elements_, kernel_.outer_rank, kernel_.rank())
+                               : "");
       });
-      for (TeamCode& fold : folds) fold.end_turn();
+      for (ReducerCode& reducer : reducers) reducer.end_iteration();
     });
-    for (size_t i = 0; i < folds.size(); ++i) {
-      folds[i].reduce_across_team();
-      code_.rename(stage.reductions[i], folds[i].is_positional()
-                                            ? "(i64)" + folds[i].where(row_of_lane())
-                                            : folds[i].total(row_of_lane()));
+    for (size_t i = 0; i < reducers.size(); ++i) {
+      reducers[i].reduce_across_group();
+      code_.rename(stage.reductions[i], reducers[i].is_positional()
+                                            ? "(i64)" + reducers[i].where(row_of_lane())
+                                            : reducers[i].total(row_of_lane()));
     }
   }
 
@@ -186,14 +192,14 @@ class FoldWriter {
 
   void save_partials(const Stage& stage) {
     rows_.for_each_lane([&] {
-      out_.block("if (inside && member == 0)", [&] {
+      out_.block("if (inside && thread == 0)", [&] {
         int number = 0;
         for (const int value : stage.reductions) {
-          const TeamCode fold(code_, teams_, value);
+          const ReducerCode reducer(code_, groups_, value);
           const DType dtype = kernel_.instructions[kernel_.instructions[value].operands[0]].dtype;
-          out_.line(workspace(number++, dtype, true, "split"), " = ", fold.total("k"), ";");
-          if (fold.is_positional())
-            out_.line(workspace(number++, DType::Int64, true, "split"), " = ", fold.where("k"),
+          out_.line(workspace(number++, dtype, true, "split"), " = ", reducer.total("k"), ";");
+          if (reducer.is_positional())
+            out_.line(workspace(number++, DType::Int64, true, "split"), " = ", reducer.where("k"),
                       ";");
         }
       });
@@ -212,41 +218,41 @@ class FoldWriter {
   }
 
   void scan(const Stage& stage) {
-    TeamCode fold(code_, teams_, scan_);
-    fold.declare();
-    if (teams_.splits > 1) {
+    ReducerCode reducer(code_, groups_, scan_);
+    reducer.declare();
+    if (groups_.splits > 1) {
       rows_.for_each_lane([&] {
-        out_.line("if (inside && split > 0) ", fold.total("k"), " = ",
+        out_.line("if (inside && split > 0) ", reducer.total("k"), " = ",
                   workspace(0, kernel_.instructions[scan_].dtype, false, "(split - 1)"), ";");
       });
     }
     const auto scan_step = std::ranges::find(stage.element_values, scan_);
     const std::vector<int> before_scan(stage.element_values.begin(), scan_step);
-    // A member's lanes form separate runs `i`, each with positions `j` in scanning order.
-    const int runs = teams_.dense_rows ? teams_.count : teams_.width;
-    const int length = teams_.count * teams_.width / runs;
-    const std::string lane = teams_.dense_rows ? "run[u][k]" : "run[k][u]";
-    const std::string row = teams_.dense_rows ? "0" : "i";
+    // A thread's lanes form separate runs `i`, each with positions `j` in scanning order.
+    const int runs = groups_.dense_rows ? groups_.unroll : groups_.width;
+    const int length = groups_.unroll * groups_.width / runs;
+    const std::string lane = groups_.dense_rows ? "run[u][k]" : "run[k][u]";
+    const std::string row = groups_.dense_rows ? "0" : "i";
     sweep(stage, [&] {
-      out_.line(fold.type(), " run[", runs, "][", length, "], own[", runs, "];");
+      out_.line(reducer.type(), " run[", runs, "][", length, "], own[", runs, "];");
       elements_.for_each_lane([&] {
         code_.declare_values(before_scan);
         out_.line(lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]), " : ",
-                  fold.identity(), ";");
+                  reducer.identity(), ";");
       });
       out_.unrolled("i", runs, [&] {
         out_.unrolled("j", length - 1, [&] {
-          out_.line("run[i][j + 1] = ", fold.combine("run[i][j]", "run[i][j + 1]"), ";");
+          out_.line("run[i][j + 1] = ", reducer.combine("run[i][j]", "run[i][j + 1]"), ";");
         });
         out_.line("own[i] = run[i][", length - 1, "];");
       });
-      fold.scan_across_team(runs);
+      reducer.scan_across_group(runs);
       out_.unrolled("i", runs, [&] {
         out_.unrolled("j", length, [&] {
-          out_.line("run[i][j] = ", fold.combine("before[i]", "run[i][j]"), ";");
-          out_.line("run[i][j] = ", fold.combine(fold.total(row), "run[i][j]"), ";");
+          out_.line("run[i][j] = ", reducer.combine("before[i]", "run[i][j]"), ";");
+          out_.line("run[i][j] = ", reducer.combine(reducer.total(row), "run[i][j]"), ";");
         });
-        fold.add_to_total(row, "all[i]");
+        reducer.add_to_total(row, "all[i]");
       });
       code_.rename(scan_, lane);
       elements_.store([&] { code_.declare_values(stage.element_values); });
@@ -254,20 +260,20 @@ class FoldWriter {
   }
 
   const Kernel& kernel_;
-  const Teams& teams_;
+  const RowGroups& groups_;
   ScalarCode code_;
   Writer& out_;
   int scan_;
   LaneCode rows_;
   LaneCode elements_;
-  bool only_first_ = false;  ///< Of a team's members, only the first handles row values.
+  bool only_first_ = false;  ///< Of a row group's threads, only the first handles row values.
   std::vector<int> fetched_;
 };
 
 }  // namespace
 
-Launch write_fold(const Kernel& kernel, const Teams& teams, Part part) {
-  return FoldWriter(kernel, teams).write(part);
+Launch write_reduction(const Kernel& kernel, const RowGroups& groups, Part part) {
+  return ReductionWriter(kernel, groups).write(part);
 }
 
 }  // namespace strida::detail::codegen

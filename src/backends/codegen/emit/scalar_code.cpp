@@ -18,8 +18,8 @@ std::string hexadecimal(uint64_t bits) {
          std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), bits, 16).ptr);
 }
 
-bool has_fixed_divisor(const Formula& formula) {
-  return formula.type == Formula::Type::Quotient && formula.bound <= largest_fixed_divisor;
+bool has_fixed_divisor(const IndexExpr& expr) {
+  return expr.type == IndexExpr::Type::Quotient && expr.bound <= largest_fixed_divisor;
 }
 
 }  // namespace
@@ -40,8 +40,8 @@ std::string literal(DType dtype, uint64_t bits) {
   return text("(", digits, is_double ? ")" : "f)");
 }
 
-std::string apply(Op op, DType from, DType to, std::span<const std::string> operands) {
-  if (is_complex(from) && (op == Op::Add || op == Op::Multiply)) {
+std::string apply(ScalarOp op, DType from, DType to, std::span<const std::string> operands) {
+  if (is_complex(from) && (op == ScalarOp::Add || op == ScalarOp::Multiply)) {
     return text(info(op).name, "_", type_name(from), "(", operands[0], ", ", operands[1], ")");
   }
   const std::string_view pattern = info(op).source(from);
@@ -69,7 +69,7 @@ ScalarCode::ScalarCode(const Kernel& source)
       names_(source.instructions.size()) {}
 
 std::string ScalarCode::sum_of(int number, int lane_axis) {
-  const Sum& sum = kernel.formulas[number].sum;
+  const AffineExpr& sum = kernel.index_exprs[number].sum;
   std::string result;
   const auto add = [&](const std::string& variable, int64_t coefficient, bool fixed) {
     if (coefficient == 0) return;
@@ -89,52 +89,51 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
       if ((axis == lane_axis) == varying)
         add(varying ? "lane" : text("a", axis), sum.axes[axis], false);
     }
-    for (const Sum::Term& term : sum.terms) {
-      if ((lane_axis != absent && contains(analysis.formula_axes(term.formula), lane_axis)) !=
-          varying)
+    for (const AffineExpr::Term& term : sum.terms) {
+      if ((lane_axis != absent && contains(analysis.index_axes(term.expr), lane_axis)) != varying)
         continue;
-      const Formula& source = kernel.formulas[term.formula];
-      add(text("index", term.formula), term.coefficient,
+      const IndexExpr& source = kernel.index_exprs[term.expr];
+      add(text("index", term.expr), term.coefficient,
           has_fixed_divisor(source) && term.coefficient == -source.bound);
     }
   }
   return result.starts_with(" + ") ? result.substr(3) : "0" + result;
 }
 
-void ScalarCode::declare_formulas(std::span<const int> wanted, int lane_axis, const char* inside) {
-  std::vector<bool> needed(kernel.formulas.size(), false);
+void ScalarCode::declare_indices(std::span<const int> wanted, int lane_axis, const char* inside) {
+  std::vector<bool> needed(kernel.index_exprs.size(), false);
   for (const int number : wanted) {
     if (number != absent) needed[number] = true;
   }
   for (size_t i = needed.size(); i-- > 0;) {
     if (!needed[i]) continue;
-    if (kernel.formulas[i].guard != absent) needed[kernel.formulas[i].guard] = true;
-    for (const Sum::Term& term : kernel.formulas[i].sum.terms) needed[term.formula] = true;
+    if (kernel.index_exprs[i].guard != absent) needed[kernel.index_exprs[i].guard] = true;
+    for (const AffineExpr::Term& term : kernel.index_exprs[i].sum.terms) needed[term.expr] = true;
   }
   for (int i = 0; i < std::ssize(needed); ++i) {
     if (!needed[i]) continue;
-    const Formula& formula = kernel.formulas[i];
+    const IndexExpr& expr = kernel.index_exprs[i];
     const std::string sum = sum_of(i, lane_axis);
     const std::string bound = text("index", i, "_bound");
-    if (formula.type == Formula::Type::Within) {
+    if (expr.type == IndexExpr::Type::InRange) {
       out.line("const bool index", i, " = ",
-               formula.guard == absent ? "" : text("index", formula.guard, " && "), sum,
-               formula.bound == 1 ? " == 0" : " < " + out.index(bound, formula.bound), ";");
-    } else if (formula.type == Formula::Type::Ramp) {
+               expr.guard == absent ? "" : text("index", expr.guard, " && "), sum,
+               expr.bound == 1 ? " == 0" : " < " + out.index(bound, expr.bound), ";");
+    } else if (expr.type == IndexExpr::Type::Ramp) {
       out.line("const ix index", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
-    } else if (formula.type == Formula::Type::Lookup) {
-      const DType dtype = kernel.buffers[formula.buffer].dtype;
+    } else if (expr.type == IndexExpr::Type::Lookup) {
+      const DType dtype = kernel.buffers[expr.buffer].dtype;
       const std::string held =
-          text(inside, formula.guard == absent ? "" : text(" && index", formula.guard), " ? ",
-               out.buffer(formula.buffer, dtype, false, kernel.in_place), "[(sx)(", sum, ")] : 0");
+          text(inside, expr.guard == absent ? "" : text(" && index", expr.guard), " ? ",
+               out.buffer(expr.buffer, dtype, false, kernel.in_place), "[(sx)(", sum, ")] : 0");
       out.line("const ix index", i, " = ",
-               out.position(held, dtype, out.index(bound, formula.bound), formula.indexer), ";");
-    } else if (formula.type == Formula::Type::Linear) {
+               out.position(held, dtype, out.index(bound, expr.bound), expr.indexer), ";");
+    } else if (expr.type == IndexExpr::Type::Linear) {
       out.line("const ix index", i, " = ", sum, ";");
     } else {
       out.line("const ix index", i, " = ",
-               has_fixed_divisor(formula) ? text("(", sum, ") / ", formula.bound)
-                                          : out.quotient(sum, bound, formula.bound),
+               has_fixed_divisor(expr) ? text("(", sum, ") / ", expr.bound)
+                                       : out.quotient(sum, bound, expr.bound),
                ";");
     }
   }

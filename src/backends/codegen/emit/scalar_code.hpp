@@ -1,4 +1,4 @@
-// Source for what happens at one point: formulas and instructions.
+// Source for what happens at one point: index expressions and instructions.
 #pragma once
 
 #include <span>
@@ -14,19 +14,19 @@ namespace strida::detail::codegen {
 std::string literal(DType dtype, uint64_t bits);
 
 /// An op applied to operands of a dtype, as an expression of the result's type.
-std::string apply(Op op, DType from, DType to, std::span<const std::string> operands);
+std::string apply(ScalarOp op, DType from, DType to, std::span<const std::string> operands);
 
 /// The state that all parts of one function's source share.
 class ScalarCode {
  public:
   explicit ScalarCode(const Kernel& source);
 
-  /// Declares `index<number>` for these formulas and those that they need, from the coordinates
-  /// `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane` instead.
-  /// An index is looked up only where `inside` holds.
-  void declare_formulas(std::span<const int> wanted, int lane_axis = absent,
-                        const char* inside = "true");
-  /// The element that an access names, once its formulas are declared.
+  /// Declares `index<number>` for these index expressions and those that they need, from the
+  /// coordinates `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane`
+  /// instead. An index is looked up only where `inside` holds.
+  void declare_indices(std::span<const int> wanted, int lane_axis = absent,
+                       const char* inside = "true");
+  /// The element that an access names, once its index expressions are declared.
   std::string element(const Access& access);
 
   /// Declares each `Apply` among the instructions. The others must have their names already.

@@ -1,5 +1,5 @@
-// Routines for devices that have no library for them. The code that never varies is in a `.inc`
-// file of each one's name; these choose its sizes, and write the function that calls it.
+// Library calls for devices that have no library for them. The code that never varies is in a
+// `.inc` file of each one's name; these choose its sizes, and write the function that calls it.
 #pragma once
 
 #include <algorithm>
@@ -8,20 +8,20 @@
 
 namespace strida::detail::codegen {
 
-Generated generate_sort(const Routine& routine, const Limits& limits);
-Generated generate_compact(const Routine& routine, const Limits& limits);
-Generated generate_scatter(const Routine& routine, const Limits& limits);
-Generated generate_matmul(const Routine& routine, const Limits& limits);
+Generated generate_sort(const LibraryCall& call, const Limits& limits);
+Generated generate_compact(const LibraryCall& call, const Limits& limits);
+Generated generate_scatter(const LibraryCall& call, const Limits& limits);
+Generated generate_matmul(const LibraryCall& call, const Limits& limits);
 
-/// A writer whose indices reach all of a routine's operands, and count up to `most`.
-inline Writer writer_for(const Routine& routine, int64_t most = 0) {
-  for (const Routine::Operand& operand : routine.operands)
+/// A writer whose indices reach all of a library call's operands, and count up to `most`.
+inline Writer writer_for(const LibraryCall& call, int64_t most = 0) {
+  for (const LibraryCall::Operand& operand : call.operands)
     most = std::max({most, operand.layout.size(), operand.layout.extent()});
   return Writer(most >= (int64_t{1} << 30));
 }
 
 /// An operand's signed offset at the point `a0, a1, ...` of a nest.
-inline std::string offset_in(Writer& out, const Nest& nest, size_t operand) {
+inline std::string offset_in(Writer& out, const LoopNest& nest, size_t operand) {
   std::string sum = "0";
   for (size_t axis = 0; axis < nest.extents.size(); ++axis) {
     const int64_t stride = nest.strides[operand][axis];

@@ -3,10 +3,10 @@
 
 namespace strida::detail::codegen {
 
-Generated generate_compact(const Routine& routine, const Limits& limits) {
-  const Shape& shape = routine.operands[0].layout.shape();
+Generated generate_compact(const LibraryCall& call, const Limits& limits) {
+  const Shape& shape = call.operands[0].layout.shape();
   const int threads = std::min(128, limits.most_threads);
-  Writer out = writer_for(routine);
+  Writer out = writer_for(call);
   out.define(compact_text);
   out.line("const ix row = (ix)BLOCK * ", threads, " + THREAD;");
   out.line("if (row >= ", out.index("rows", shape[0]), ") return;");

@@ -20,10 +20,10 @@ std::string multiply_add(DType sum) {
 
 }  // namespace
 
-Generated generate_matmul(const Routine& routine, const Limits& limits) {
-  const Product product(routine);
-  const DType in = routine.operands[0].dtype;
-  const DType result = routine.result().dtype;
+Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
+  const Product product(call);
+  const DType in = call.operands[0].dtype;
+  const DType result = call.result().dtype;
   const DType sum =
       is_integer(in) ? integer_type(std::max(size_of(in), 4), false) : compute_type(in);
   const bool is_small = product.c.rows <= 32 && product.c.columns <= 32;
@@ -32,7 +32,7 @@ Generated generate_matmul(const Routine& routine, const Limits& limits) {
   const int64_t down = ceil_div(product.c.rows, edge);
   const int64_t across = ceil_div(product.c.columns, edge);
 
-  Writer out = writer_for(routine);
+  Writer out = writer_for(call);
   out.define("typedef ", type_name(in), " In;\ntypedef ", type_name(sum), " Sum;\ntypedef ",
              type_name(result), " Out;\n#define SIDE ", side, "\n#define WIDEN(x) ",
              conversion(in, sum), "\n#define NARROW(x) ", conversion(sum, result),
@@ -46,7 +46,7 @@ Generated generate_matmul(const Routine& routine, const Limits& limits) {
     const auto stride = [&](const char* name, int64_t value) {
       return value == 1 ? "1" : out.index(text(name, which), value);
     };
-    return text(out.buffer(which, routine.operands[which].dtype, which == 2, false), " + ",
+    return text(out.buffer(which, call.operands[which].dtype, which == 2, false), " + ",
                 offset_in(out, product.stack, which), ", ", stride("row", matrix.row_stride), ", ",
                 stride("column", matrix.column_stride), ", ");
   };

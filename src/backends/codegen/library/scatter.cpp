@@ -1,7 +1,7 @@
 // Sums are atomic. Where different values may go to one place, the last must stay: so one launch
-// clears an entry for each place that is named, another raises it to the last turn that names it,
-// and the third writes that turn's value. The entries are an array over all the places, or a hash
-// table where the indices name few of them. No launch touches more than the indices do.
+// clears an entry for each place that is named, another raises it to the last position that names
+// it, and the third writes that position's value. The entries are an array over all the places, or
+// a hash table where the indices name few of them. No launch touches more than the indices do.
 #include <bit>
 
 #include "backends/codegen/library/calls.hpp"
@@ -16,27 +16,27 @@ constexpr int winners = 3;  // The buffer after the operands.
 enum class Phase { Clear, Raise, WriteWinners, Write, Add };
 
 /// The nest with one point for each index.
-Nest over_indices(Nest nest) {
+LoopNest over_indices(LoopNest nest) {
   for (size_t axis = 0; axis < nest.extents.size(); ++axis) {
-    if (nest.strides[Scattering::Place][axis] == 0 && nest.strides[Scattering::Turn][axis] == 0)
+    if (nest.strides[Scattering::Place][axis] == 0 && nest.strides[Scattering::Order][axis] == 0)
       nest.extents[axis] = 1;
   }
   return nest;
 }
 
-/// The memory in which the last turn to name each place is found.
+/// The memory in which the last position to name each place is found.
 struct Entries {
-  Entries(const Routine& routine, const Scattering& plan) {
+  Entries(const LibraryCall& call, const Scattering& plan) {
     const auto indices = static_cast<uint64_t>(product(over_indices(plan.nest).extents));
     const auto roomy = static_cast<int64_t>(std::bit_ceil(2 * indices));
     if (8 * roomy <= plan.places && roomy <= UINT32_MAX) slots = roomy;
     words = slots != 0 ? 2 * slots : plan.places;
-    const int64_t most = std::max(routine.operands[0].layout.shape()[routine.task.axis],
+    const int64_t most = std::max(call.operands[0].layout.shape()[call.attributes.axis],
                                   slots != 0 ? plan.places : 0);
     dtype = most > UINT32_MAX ? DType::UInt64 : DType::UInt32;
   }
 
-  int64_t slots = 0;  ///< Of a hash table, each a key and a turn; 0 for an array of turns.
+  int64_t slots = 0;  ///< Of a hash table, each a key and a position; 0 for an array of positions.
   int64_t words;
   DType dtype;
 };
@@ -50,24 +50,24 @@ Launch clear_table(const Entries& entries, const Limits& limits) {
   return out.finish("clear", ceil_div(entries.words, threads), threads);
 }
 
-void write_point(Writer& out, const Routine& routine, const Scattering& plan, Phase phase) {
+void write_point(Writer& out, const LibraryCall& call, const Scattering& plan, Phase phase) {
   const auto offset = [&](Scattering::Operand operand) {
     return offset_in(out, plan.nest, operand);
   };
-  const Entries entries(routine, plan);
-  const std::string turns = type_name(entries.dtype);
+  const Entries entries(call, plan);
+  const std::string orders = type_name(entries.dtype);
   const auto winner = [&] {
     const std::string words = out.buffer(winners, entries.dtype, true, false);
     const std::string place = text("place + ", offset(Scattering::Place));
-    out.define(scatter_text, "RAISE_BY_EXCHANGE(", turns, ")\n");
+    out.define(scatter_text, "RAISE_BY_EXCHANGE(", orders, ")\n");
     if (entries.slots == 0) return text(words, "[", place, "]");
-    out.define("FIND_ENTRY(", turns, ")\n");
+    out.define("FIND_ENTRY(", orders, ")\n");
     return text("*find_entry(", words, ", ", out.index("slots", entries.slots), ", ", place, ")");
   };
   if (phase == Phase::Clear) return out.line(winner(), " = 0;");
   if (phase == Phase::Raise)
-    return out.line("raise_atomically(&", winner(), ", ", offset(Scattering::Turn), ");");
-  DType dtype = routine.result().dtype;
+    return out.line("raise_atomically(&", winner(), ", ", offset(Scattering::Order), ");");
+  DType dtype = call.result().dtype;
   if (!is_inexact(dtype) || is_half(dtype)) dtype = integer_type(size_of(dtype), false);
   const std::string value =
       text(out.buffer(1, dtype, false, false), "[", offset(Scattering::Values), "]");
@@ -82,18 +82,18 @@ void write_point(Writer& out, const Routine& routine, const Scattering& plan, Ph
     return out.line("add_atomically_", type_name(dtype), "(&", target, ", ", value, ");");
   }
   out.line(
-      phase == Phase::Write ? "" : text("if (", winner(), " == ", offset(Scattering::Turn), ") "),
+      phase == Phase::Write ? "" : text("if (", winner(), " == ", offset(Scattering::Order), ") "),
       target, " = ", value, ";");
 }
 
-Launch write_phase(const Routine& routine, Scattering plan, Phase phase, const Limits& limits) {
-  Nest& nest = plan.nest;
+Launch write_phase(const LibraryCall& call, Scattering plan, Phase phase, const Limits& limits) {
+  LoopNest& nest = plan.nest;
   if (phase == Phase::Clear || phase == Phase::Raise) nest = over_indices(nest);
   const int64_t points = product(nest.extents);
   const int threads = std::min(256, limits.most_threads);
   constexpr int count = 4;  // Points for a thread, whose indices it loads together.
-  const DType index_type = routine.operands[0].dtype;
-  Writer out = writer_for(routine, plan.places);
+  const DType index_type = call.operands[0].dtype;
+  Writer out = writer_for(call, plan.places);
   const auto each_point = [&](const auto& body) {
     out.unrolled("u", count, [&] {
       out.line("const ix point = ((ix)BLOCK * ", count, " + u) * ", threads, " + THREAD;");
@@ -107,24 +107,25 @@ Launch write_phase(const Routine& routine, Scattering plan, Phase phase, const L
   each_point([&] {
     const std::string held = text("live ? ", out.buffer(0, index_type, false, false), "[",
                                   offset_in(out, nest, Scattering::Indices), "] : 0");
-    out.line("places[u] = ", out.position(held, index_type, length, routine.task.indexer), ";");
+    out.line("places[u] = ", out.position(held, index_type, length, call.attributes.indexer), ";");
   });
   each_point([&] {
     out.line("const ix place = places[u];");
-    out.block("if (live && place < length)", [&] { write_point(out, routine, plan, phase); });
+    out.block("if (live && place < length)", [&] { write_point(out, call, plan, phase); });
   });
-  return out.finish(name_of(routine.task.type), ceil_div(points, int64_t{count} * threads),
+  return out.finish(name_of(call.attributes.type), ceil_div(points, int64_t{count} * threads),
                     threads);
 }
 
 }  // namespace
 
-Generated generate_scatter(const Routine& routine, const Limits& limits) {
-  const Scattering plan(routine);
-  const auto launch = [&](Phase phase) { return write_phase(routine, plan, phase, limits); };
-  if (routine.task.type == Task::Type::ScatterAdd) return {{launch(Phase::Add)}, {}, "atomic sums"};
+Generated generate_scatter(const LibraryCall& call, const Limits& limits) {
+  const Scattering plan(call);
+  const auto launch = [&](Phase phase) { return write_phase(call, plan, phase, limits); };
+  if (call.attributes.type == CallAttributes::Type::ScatterAdd)
+    return {{launch(Phase::Add)}, {}, "atomic sums"};
   if (!plan.may_differ) return {{launch(Phase::Write)}, {}, "plain stores"};
-  const Entries entries(routine, plan);
+  const Entries entries(call, plan);
   return {{entries.slots != 0 ? clear_table(entries, limits) : launch(Phase::Clear),
            launch(Phase::Raise), launch(Phase::WriteWinners)},
           {static_cast<size_t>(entries.words) * size_of(entries.dtype)},

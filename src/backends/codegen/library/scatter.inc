@@ -22,8 +22,8 @@
 #define FIND_ENTRY(U)                                                           \
   DEVICE GLOBAL U* find_entry(GLOBAL U* table, u64 slots, u64 place) {          \
     const U key = (U)(place + 1);                                               \
-    for (u64 turn = place * 0x9e3779b97f4a7c15UL >> 32;; ++turn) {              \
-      GLOBAL U* slot = table + 2 * (turn & (slots - 1));                        \
+    for (u64 probe = place * 0x9e3779b97f4a7c15UL >> 32;; ++probe) {              \
+      GLOBAL U* slot = table + 2 * (probe & (slots - 1));                        \
       U found = *(volatile GLOBAL U*)slot;                                      \
       if (found == 0) found = exchange_if_##U(slot, (U)0, key);                 \
       if (found == 0 || found == key) return slot + 1;                          \

@@ -5,13 +5,13 @@
 
 namespace strida::detail::codegen {
 
-Generated generate_sort(const Routine& routine, const Limits& limits) {
+Generated generate_sort(const LibraryCall& call, const Limits& limits) {
   constexpr int keys_in_a_thread = 8;
   constexpr int result = 1;
   constexpr int workspace = 2;
-  const DType dtype = routine.result().dtype;
-  const int64_t rows = routine.result().layout.shape()[0];
-  const int64_t length = routine.result().layout.shape()[1];
+  const DType dtype = call.result().dtype;
+  const int64_t rows = call.result().layout.shape()[0];
+  const int64_t length = call.result().layout.shape()[1];
   int threads = std::min(length <= 1024 ? 128 : 512, limits.most_threads);
   while ((keys_in_a_thread + 1) * threads * size_of(dtype) > limits.shared_bytes) threads /= 2;
   const int tile = keys_in_a_thread * threads;
@@ -25,7 +25,7 @@ Generated generate_sort(const Routine& routine, const Limits& limits) {
   if (merges > 0) generated.workspace_bytes.push_back(rows * length * size_of(dtype));
   for (int pass = 0, from = 0; pass <= merges; ++pass) {
     const int to = (merges - pass) % 2 == 0 ? result : workspace;
-    Writer out = writer_for(routine, rows * runs * run);
+    Writer out = writer_for(call, rows * runs * run);
     out.define("typedef ", type_name(dtype), " Key;\n#define THREADS ", threads, "\n", sort_text);
     out.line("SHARED_ARRAY(Key, tile, SLOT(TILE));");
     // Under fixed names, so that all the merges share a kernel.

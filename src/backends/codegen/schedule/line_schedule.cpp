@@ -16,8 +16,8 @@ struct Patch {
   int down = absent;  ///< The axis from one of its lines to the next.
   int lines = 1;
   int columns = 1;
-  bool crosses = false;  ///< A load runs down it, rather than along.
-  bool serial = false;   ///< One thread takes all its columns.
+  bool transposes = false;  ///< A load runs down it, rather than along.
+  bool serial = false;      ///< One thread takes all its columns.
 };
 
 Patch choose_patch(const Kernel& kernel, const Analysis& analysis, const Limits& limits) {
@@ -27,12 +27,12 @@ Patch choose_patch(const Kernel& kernel, const Analysis& analysis, const Limits&
   int irregular = 0;
   for (const Access& access : analysis.accesses()) {
     irregular += contains(analysis.irregular_axes(access), last) ? 1 : 0;
-    const int grain = analysis.fastest_axis(access);
-    if (patch.crosses || std::abs(analysis.stride(access, last)) <= most_channels ||
-        grain == static_cast<int>(last))
+    const int contiguous = analysis.fastest_axis(access);
+    if (patch.transposes || std::abs(analysis.stride(access, last)) <= most_channels ||
+        contiguous == static_cast<int>(last))
       continue;
-    patch.down = grain;
-    patch.crosses = true;
+    patch.down = contiguous;
+    patch.transposes = true;
   }
   // A vector's masked gather takes longer than plain loads, unless there is arithmetic to win it
   // back: inflating took four times as long with it on Zen 3.
@@ -43,15 +43,15 @@ Patch choose_patch(const Kernel& kernel, const Analysis& analysis, const Limits&
 
   const int64_t length = kernel.extents[last];
   // Few widths, so that few kernels serve all lengths: the widest that repeats little.
-  patch.columns = std::min(patch.crosses ? 32 : 512, limits.most_threads);
+  patch.columns = std::min(patch.transposes ? 32 : 512, limits.most_threads);
   while (patch.columns > length ||
          (patch.columns > shortest_line && round_up(length, patch.columns) > length + length / 4)) {
     patch.columns = std::max(patch.columns / 4, shortest_line);
   }
-  if (patch.serial && !patch.crosses) patch.columns = points;
+  if (patch.serial && !patch.transposes) patch.columns = points;
   if (patch.down != absent) {
     patch.lines = power_of_two_for(kernel.extents[patch.down],
-                                   patch.serial && !patch.crosses ? 16 : points / patch.columns);
+                                   patch.serial && !patch.transposes ? 16 : points / patch.columns);
   }
   return patch;
 }
@@ -111,8 +111,8 @@ std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limi
                         });
             });
 
-  const std::string schedule =
-      text(patch.crosses ? "tiles of " : "lines, in blocks of ", patch.lines, " x ", patch.columns);
+  const std::string schedule = text(patch.transposes ? "tiles of " : "lines, in blocks of ",
+                                    patch.lines, " x ", patch.columns);
   int64_t blocks = across * strips;
   for (const size_t axis : batch) blocks *= kernel.extents[axis];
   return Generated{{out.finish(schedule, blocks, patch.serial ? 1 : patch.columns)}, {}, schedule};

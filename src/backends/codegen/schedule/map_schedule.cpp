@@ -7,17 +7,17 @@ namespace strida::detail::codegen {
 namespace {
 
 /// The head that aligns the first store, if one can.
-Sum head_for(const Kernel& kernel, const Lanes& lanes) {
+AffineExpr head_for(const Kernel& kernel, const Lanes& lanes) {
   const Access& store = kernel.stores[0].access;
-  const Sum& offset = kernel.offset_of(store);
+  const AffineExpr& offset = kernel.offset_of(store);
   const int size = size_of(kernel.dtype_of(store));
   const int misalignment = kernel.buffers[store.buffer].misalignment;
-  Sum head;
+  AffineExpr head;
   if (offset.axes[lanes.axis] != 1 || misalignment % size != 0) return head;
   head.constant = floor_mod(misalignment / size + offset.constant, lanes.width);
   for (const int64_t stride : offset.axes) head.axes.push_back(floor_mod(stride, lanes.width));
   head.axes[lanes.axis] = 0;
-  return lanes.channel_axis != absent && head.axes[lanes.channel_axis] != 0 ? Sum{} : head;
+  return lanes.channel_axis != absent && head.axes[lanes.channel_axis] != 0 ? AffineExpr{} : head;
 }
 
 int64_t longest_head(const Lanes& lanes) {
@@ -115,29 +115,29 @@ Generated generate_map(const Kernel& kernel, const Limits& limits) {
   const int threads = std::min(256, limits.most_threads);
   const int per_block = threads * (by_channel ? 1 : lanes.count);
 
-  // A slot is one vector. Slots run along the vectors' axis, then along the others in order.
+  // Vectors are numbered along their own axis, then along the others in order.
   std::vector<size_t> axes;
-  int64_t slots = 1;
+  int64_t total = 1;
   for (int axis = 0; axis < std::ssize(kernel.extents); ++axis) {
     if (axis == lanes.axis || axis == lanes.channel_axis) continue;
     axes.push_back(axis);
-    slots *= kernel.extents[axis];
+    total *= kernel.extents[axis];
   }
   int64_t vectors = 1;
   if (lanes.axis != absent) {
     axes.push_back(lanes.axis);
     vectors = ceil_div(kernel.extents[lanes.axis] + longest_head(lanes), lanes.width);
   }
-  slots *= vectors;
-  if (slots > INT32_MAX - per_block) out = Writer(true);
+  total *= vectors;
+  if (total > INT32_MAX - per_block) out = Writer(true);
 
   LaneCode lane_code(code, lanes, [&] {
-    out.line("const ix slot = (ix)BLOCK * ", per_block, " + THREAD",
+    out.line("const ix vector = (ix)BLOCK * ", per_block, " + THREAD",
              by_channel ? "" : text(" + u * ", threads), ";");
-    out.line("const bool live = slot < ", out.index("slots", slots), ";");
+    out.line("const bool live = vector < ", out.index("vectors", total), ";");
     if (by_channel) out.line("const ix a", lanes.channel_axis, " = u;");
     if (axes.empty()) return;
-    out.unflatten("slot", axes, kernel.extents, vectors);
+    out.unflatten("vector", axes, kernel.extents, vectors);
     std::string head;
     if (longest_head(lanes) != 0) {
       head = out.index("head", lanes.head.constant);
@@ -154,7 +154,7 @@ Generated generate_map(const Kernel& kernel, const Limits& limits) {
   lane_code.store([&] { code.declare_values(values); });
 
   const std::string schedule = describe(kernel, lanes);
-  return {{out.finish(schedule, ceil_div(slots, per_block), threads)}, {}, schedule};
+  return {{out.finish(schedule, ceil_div(total, per_block), threads)}, {}, schedule};
 }
 
 }  // namespace strida::detail::codegen

@@ -1,5 +1,5 @@
 // A reduction or a scan is one launch, unless its rows are split among blocks. Then one launch
-// folds each share, and an ordinary kernel over those partial results joins them.
+// folds each chunk, and an ordinary kernel over those partial results joins them.
 #include <algorithm>
 
 #include "backends/codegen/emit/reduction_code.hpp"
@@ -11,16 +11,16 @@
 namespace strida::detail::codegen {
 namespace {
 
-/// The kernel with its rows replaced by their splits, and one more formula: the offset in a
-/// workspace.
+/// The kernel with its rows replaced by their splits, and one more index expression: the offset in
+/// a workspace.
 Kernel over_splits(Kernel kernel, int64_t splits) {
   const int64_t rows = kernel.row_count();
   kernel.extents.resize(kernel.outer_rank);
-  for (Formula& formula : kernel.formulas) {
-    formula.sum.axes.resize(kernel.outer_rank);
-    formula.sum.axes.push_back(0);
+  for (IndexExpr& expr : kernel.index_exprs) {
+    expr.sum.axes.resize(kernel.outer_rank);
+    expr.sum.axes.push_back(0);
   }
-  Formula& offset = kernel.formulas.emplace_back();
+  IndexExpr& offset = kernel.index_exprs.emplace_back();
   offset.sum.axes = Layout(kernel.extents).strides();
   offset.sum.axes.push_back(rows);
   offset.range = {0, rows * splits - 1};
@@ -33,7 +33,7 @@ Instruction load_workspace(Kernel& kernel, DType dtype) {
   return {.type = Instruction::Type::Load,
           .dtype = dtype,
           .access = {static_cast<int>(kernel.buffers.size()) - 1,
-                     static_cast<int>(kernel.formulas.size()) - 1}};
+                     static_cast<int>(kernel.index_exprs.size()) - 1}};
 }
 
 /// Reduces the partial results, and does whatever the kernel does after its reductions.
@@ -46,10 +46,10 @@ Kernel joining_kernel(const Kernel& original, int64_t splits) {
     return static_cast<int>(kernel.instructions.size()) - 1;
   };
   for (Instruction instruction : original.instructions) {
-    if (instruction.is_fold()) {
+    if (instruction.has_reducer()) {
       instruction.operands[0] =
           add(load_workspace(kernel, original.instructions[instruction.operands[0]].dtype));
-      if (is_positional(instruction.fold))
+      if (is_positional(instruction.reducer))
         instruction.operands[1] = add(load_workspace(kernel, DType::Int64));
     } else {
       for (int& operand : instruction.operands)
@@ -76,29 +76,29 @@ Kernel carrying_kernel(const Kernel& original, int64_t splits) {
 
 }  // namespace
 
-Generated generate_fold(const Kernel& kernel, const Limits& limits) {
-  const Teams teams(kernel, Analysis(kernel), limits, true);
+Generated generate_reduction(const Kernel& kernel, const Limits& limits) {
+  const RowGroups groups(kernel, Analysis(kernel), limits, true);
   const int scan = scan_of(kernel);
-  Generated result{.launches = {}, .workspace_bytes = {}, .schedule = teams.describe()};
-  if (teams.splits == 1) {
-    result.launches.push_back(write_fold(kernel, teams, Part::Whole));
+  Generated result{.launches = {}, .workspace_bytes = {}, .schedule = groups.describe()};
+  if (groups.splits == 1) {
+    result.launches.push_back(write_reduction(kernel, groups, Part::Whole));
     return result;
   }
 
   Kernel reducing = kernel;
   if (scan != absent) reducing.instructions[scan].type = Instruction::Type::Reduce;
-  result.launches.push_back(write_fold(reducing, teams, Part::Partials));
-  const Kernel second = (scan == absent ? joining_kernel : carrying_kernel)(kernel, teams.splits);
+  result.launches.push_back(write_reduction(reducing, groups, Part::Partials));
+  const Kernel second = (scan == absent ? joining_kernel : carrying_kernel)(kernel, groups.splits);
   if (is_verifying()) verify(second);
   result.launches.push_back(
-      write_fold(second, Teams(second, Analysis(second), limits, false), Part::Whole));
-  if (scan != absent) result.launches.push_back(write_fold(kernel, teams, Part::Whole));
+      write_reduction(second, RowGroups(second, Analysis(second), limits, false), Part::Whole));
+  if (scan != absent) result.launches.push_back(write_reduction(kernel, groups, Part::Whole));
   for (size_t i = kernel.buffers.size(); i < second.buffers.size(); ++i) {
-    result.workspace_bytes.push_back(kernel.row_count() * teams.splits *
+    result.workspace_bytes.push_back(kernel.row_count() * groups.splits *
                                      size_of(second.buffers[i].dtype));
   }
   result.schedule +=
-      text(", split ", teams.splits, " ways, in ", result.launches.size(), " launches");
+      text(", split ", groups.splits, " ways, in ", result.launches.size(), " launches");
   return result;
 }
 

@@ -13,14 +13,14 @@ namespace strida::detail::codegen {
 /// Element-wise, with each thread taking vectors along the stores' fastest axis.
 Generated generate_map(const Kernel& kernel, const Limits& limits);
 
-/// Element-wise through tiles in shared memory, if some load runs across the grain of the stores.
+/// Element-wise through tiles in shared memory, if some load is transposed.
 std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);
 
 /// Element-wise on a CPU device, unless the last axis is too short for its vectors.
 std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limits);
 
-/// Reductions and scans, with a team of threads for each row.
-Generated generate_fold(const Kernel& kernel, const Limits& limits);
+/// Reductions and scans, with a row group of threads for each row.
+Generated generate_reduction(const Kernel& kernel, const Limits& limits);
 
 /// An axis this short, with the next one's elements right after it, is an image's channels.
 inline constexpr int64_t most_channels = 4;

@@ -1,4 +1,4 @@
-// A block reads a tile of each cross-grained load along that load's own fastest axes (y), turns it
+// A block reads a tile of each transposed load along that load's own fastest axes (y), turns it
 // round in shared memory, and then computes and stores along the stores' fastest axes (x).
 #include <algorithm>
 
@@ -37,12 +37,13 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
                                  const Limits& limits) {
   const size_t last = kernel.rank() - 1;
   Tiling tiling;
-  int grain = absent;
+  int contiguous = absent;
   for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
     const Instruction& load = kernel.instructions[value];
     if (load.type != Instruction::Type::Load || analysis.stride(load.access, last) == 0) continue;
     const int fastest = analysis.fastest_axis(load.access);
-    if (fastest == static_cast<int>(last) || (grain != absent && fastest != grain)) continue;
+    if (fastest == static_cast<int>(last) || (contiguous != absent && fastest != contiguous))
+      continue;
     // One that stays in the first-level cache can be read in any order.
     if (const double bytes = analysis.bytes(load.access);
         bytes <= cached_bytes && 16 * bytes < analysis.bytes(kernel.stores[0].access))
@@ -50,18 +51,18 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
     // Loads that stride by a few elements share their cache lines with their neighbours anyway.
     if (std::abs(analysis.stride(load.access, last)) <= most_channels) continue;
     if (2 * (tiling.staged_bytes + size_of(load.dtype)) * least_points > limits.shared_bytes) break;
-    grain = fastest;
+    contiguous = fastest;
     tiling.staged.push_back(value);
     tiling.staged_bytes += size_of(load.dtype);
   }
-  if (grain == absent) return std::nullopt;
-  if (kernel.extents[last] <= most_channels && grain + 1 == static_cast<int>(last))
+  if (contiguous == absent) return std::nullopt;
+  if (kernel.extents[last] <= most_channels && contiguous + 1 == static_cast<int>(last))
     return std::nullopt;
 
   const Access& lead = kernel.instructions[tiling.staged[0]].access;
   tiling.x.add(last, kernel);
-  tiling.y.add(grain, kernel);
-  AxisMask left = (axis_bit(last) - 1) & ~axis_bit(grain);
+  tiling.y.add(contiguous, kernel);
+  AxisMask left = (axis_bit(last) - 1) & ~axis_bit(contiguous);
   for (;;) {  // The shorter side chooses first.
     const size_t next_x = tiling.x.axes[0] - 1;
     const int next_y = analysis.fastest_axis(lead, left);

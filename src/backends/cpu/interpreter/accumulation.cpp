@@ -39,7 +39,7 @@ void Accumulation::start(int64_t rows) {
 }
 
 void Accumulation::add(const std::byte* block, int64_t length, int64_t position) {
-  if (is_positional(accumulator_->fold)) {
+  if (is_positional(accumulator_->reducer)) {
     accumulator_->loop({block, rows_, length, in_state_++ == 0, state_, extra_, position, nullptr});
     return;
   }
@@ -91,7 +91,7 @@ const std::byte* Accumulation::total() {
   for (; pushed_ != 0; pushed_ &= pushed_ - 1) {
     combine(state_, level(std::countr_zero(pushed_)), state_, rows_);
   }
-  return is_positional(accumulator_->fold) ? extra_ : state_;
+  return is_positional(accumulator_->reducer) ? extra_ : state_;
 }
 
 void Accumulation::save(std::byte* out) {
@@ -100,7 +100,7 @@ void Accumulation::save(std::byte* out) {
 }
 
 void Accumulation::resume(const std::byte* saved) {
-  if (!is_positional(accumulator_->fold)) {
+  if (!is_positional(accumulator_->reducer)) {
     add_partial(saved);
     return;
   }

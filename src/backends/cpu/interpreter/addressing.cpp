@@ -41,43 +41,43 @@ void clear_slab(const Mover& mover, const Box& box, size_t which, int64_t first,
 
 Addressing::Addressing(const Kernel& kernel, const Analysis& analysis, int offset, int mask)
     : strides_(filled(kernel.rank(), 0)),
-      irregular_(analysis.formula_axes(mask)),
+      irregular_(analysis.index_axes(mask)),
       periods_(filled(kernel.rank(), 1)) {
-  Formula last;
+  IndexExpr last;
   last.sum.axes = strides_;
-  if (offset != absent) last = kernel.formulas[offset];
+  if (offset != absent) last = kernel.index_exprs[offset];
   constant_ = last.sum.constant;
   strides_ = last.sum.axes;
   is_plain_ = mask == absent && last.sum.terms.empty();
   is_masked_ = mask != absent;
 
-  std::vector<int> numbers(kernel.formulas.size(), absent);
+  std::vector<int> numbers(kernel.index_exprs.size(), absent);
   const auto add = [&](const auto& self, int number) -> int {
     if (number == absent || numbers[number] != absent)
       return number == absent ? absent : numbers[number];
-    Formula formula = kernel.formulas[number];
-    formula.guard = self(self, formula.guard);
-    for (Sum::Term& term : formula.sum.terms) term.formula = self(self, term.formula);
+    IndexExpr expr = kernel.index_exprs[number];
+    expr.guard = self(self, expr.guard);
+    for (AffineExpr::Term& term : expr.sum.terms) term.expr = self(self, term.expr);
     AxisMask axes = 0;
     for (size_t axis = 0; axis < kernel.rank(); ++axis)
-      axes |= formula.sum.axes[axis] != 0 ? axis_bit(axis) : 0;
-    for (const Sum::Term& term : formula.sum.terms) axes |= formula_axes_[term.formula];
-    for (size_t axis = 0; formula.type == Formula::Type::Quotient && axis < periods_.size();
+      axes |= expr.sum.axes[axis] != 0 ? axis_bit(axis) : 0;
+    for (const AffineExpr::Term& term : expr.sum.terms) axes |= index_axes_[term.expr];
+    for (size_t axis = 0; expr.type == IndexExpr::Type::Quotient && axis < periods_.size();
          ++axis) {
-      if (!contains(axes, axis) || formula.bound > longest_period) continue;
-      const int64_t period = std::lcm(periods_[axis], formula.bound);
+      if (!contains(axes, axis) || expr.bound > longest_period) continue;
+      const int64_t period = std::lcm(periods_[axis], expr.bound);
       if (period <= longest_period) periods_[axis] = period;
     }
-    formulas_.push_back(std::move(formula));
-    formula_axes_.push_back(axes);
-    return numbers[number] = static_cast<int>(formulas_.size()) - 1;
+    index_exprs_.push_back(std::move(expr));
+    index_axes_.push_back(axes);
+    return numbers[number] = static_cast<int>(index_exprs_.size()) - 1;
   };
   add(add, mask);
-  for (Sum::Term& term : last.sum.terms) {
-    irregular_ |= analysis.formula_axes(term.formula);
-    term.formula = add(add, term.formula);
+  for (AffineExpr::Term& term : last.sum.terms) {
+    irregular_ |= analysis.index_axes(term.expr);
+    term.expr = add(add, term.expr);
   }
-  formulas_.push_back(std::move(last));
+  index_exprs_.push_back(std::move(last));
 }
 
 bool Addressing::locate_slowly(const IntList& point, int64_t& offset) const {
@@ -93,38 +93,38 @@ Addressing::Run Addressing::run_from(const IntList& point, size_t axis, int64_t 
     int64_t slope;
   };
   SmallVector<Line, 24> lines;
-  for (const Formula& formula : formulas_) {
-    if (formula.type == Formula::Type::Within && (formula_axes_[lines.size()] & ignored) != 0) {
+  for (const IndexExpr& expr : index_exprs_) {
+    if (expr.type == IndexExpr::Type::InRange && (index_axes_[lines.size()] & ignored) != 0) {
       lines.push_back({});
       continue;
     }
-    int64_t value = formula.sum.constant;
-    int64_t slope = step == 0 ? 0 : wrapping_product(formula.sum.axes[axis], step);
+    int64_t value = expr.sum.constant;
+    int64_t slope = step == 0 ? 0 : wrapping_product(expr.sum.axes[axis], step);
     for (size_t i = 0; i < point.size(); ++i) {
-      value = wrapping_add_product(value, formula.sum.axes[i], point[i]);
+      value = wrapping_add_product(value, expr.sum.axes[i], point[i]);
     }
-    for (const Sum::Term& term : formula.sum.terms) {
-      value = wrapping_add_product(value, term.coefficient, lines[term.formula].value);
-      slope = wrapping_add_product(slope, term.coefficient, lines[term.formula].slope);
+    for (const AffineExpr::Term& term : expr.sum.terms) {
+      value = wrapping_add_product(value, term.coefficient, lines[term.expr].value);
+      slope = wrapping_add_product(slope, term.coefficient, lines[term.expr].slope);
     }
-    const int64_t bound = formula.bound;
-    if (formula.type == Formula::Type::Quotient) {
+    const int64_t bound = expr.bound;
+    if (expr.type == IndexExpr::Type::Quotient) {
       const bool is_linear = slope == 0 || slope % bound == 0;
       if (!is_linear)
         most = std::min(most, steps_within(floor_mod(value, bound), slope, 0, bound - 1));
       value = floor_div(value, bound);
       slope = is_linear && slope != 0 ? slope / bound : 0;
-    } else if (formula.type == Formula::Type::Ramp && value < 0) {
+    } else if (expr.type == IndexExpr::Type::Ramp && value < 0) {
       most = std::min(most, steps_within(value, slope, INT64_MIN, -1));
       value = slope = 0;
-    } else if (formula.type == Formula::Type::Ramp) {
+    } else if (expr.type == IndexExpr::Type::Ramp) {
       most = std::min(most, steps_within(value, slope, 0, INT64_MAX));
-    } else if (formula.type == Formula::Type::Within && (value < 0 || value >= bound)) {
-      // Every `Within` here is a part of the one mask.
+    } else if (expr.type == IndexExpr::Type::InRange && (value < 0 || value >= bound)) {
+      // Every `InRange` here is a part of the one mask.
       most = std::min(most, value < 0 ? steps_within(value, slope, INT64_MIN, -1)
                                       : steps_within(value, slope, bound, INT64_MAX));
       return {most, false, 0, 0};
-    } else if (formula.type == Formula::Type::Within) {
+    } else if (expr.type == IndexExpr::Type::InRange) {
       most = std::min(most, steps_within(value, slope, 0, bound - 1));
     }
     lines.push_back({value, slope});
@@ -150,7 +150,7 @@ void Addressing::find_runs(IntList point, const Box::Axis& along, AxisMask ignor
 }
 
 bool Addressing::is_separable(AxisMask axes) const {
-  return std::ranges::all_of(formula_axes_,
+  return std::ranges::all_of(index_axes_,
                              [&](AxisMask own) { return std::popcount(own & axes) <= 1; });
 }
 

@@ -1,7 +1,7 @@
-// Resolving an access's formulas for a block of points.
+// Resolving an access's index expressions for a block of points.
 //
-// Between the places where a quotient steps, a ramp bends or a mask flips, every formula is linear.
-// So an irregular access is read as a few strided runs, and never element by element.
+// Between the places where a quotient steps, a ramp bends or a mask flips, every index expression
+// is linear. So an irregular access is read as a few strided runs, and never element by element.
 #pragma once
 
 #include <vector>
@@ -12,17 +12,17 @@
 
 namespace strida::detail::cpu {
 
-/// An offset and a mask, with just the formulas that they need.
+/// An offset and a mask, with just the index expressions that they need.
 class Addressing {
  public:
   Addressing() = default;
-  /// Either formula may be `absent`.
+  /// Either index expression may be `absent`.
   Addressing(const Kernel& kernel, const Analysis& analysis, int offset, int mask);
 
   /// The offset's stride along each regular axis of the kernel.
   const IntList& strides() const { return strides_; }
   AxisMask irregular_axes() const { return irregular_; }
-  size_t bytes() const { return heap_bytes(formulas_, formula_axes_); }
+  size_t bytes() const { return heap_bytes(index_exprs_, index_axes_); }
 
   /// Finds the offset at a point. False if the mask does not hold there.
   bool locate(const IntList& point, int64_t& offset) const {
@@ -55,7 +55,7 @@ class Addressing {
                AxisMask ignored) const;
   /// Appends the valid runs along one axis of a box, from a point at its start.
   void find_runs(IntList point, const Box::Axis& along, AxisMask ignored, Runs& runs) const;
-  /// Whether no formula ties two of these axes together, so that each has its own runs.
+  /// Whether no index expression ties two of these axes together, so that each has its own runs.
   bool is_separable(AxisMask axes) const;
   void gather_separately(const Mover& mover, const std::byte* base, const IntList& origin,
                          const Box& box, AxisMask axes, std::byte* out) const;
@@ -71,8 +71,8 @@ class Addressing {
   bool is_plain_ = true;
   bool is_masked_ = false;
   /// The mask's come first, and the offset is last.
-  std::vector<Formula> formulas_;
-  std::vector<AxisMask> formula_axes_;  ///< Of each one's sum, for all but the offset.
+  std::vector<IndexExpr> index_exprs_;
+  std::vector<AxisMask> index_axes_;  ///< Of each one's sum, for all but the offset.
   /// For each axis, a step at which quotients by small divisors are linear, as in `inflate`.
   IntList periods_;
 };

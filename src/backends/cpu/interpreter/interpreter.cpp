@@ -78,9 +78,9 @@ void Interpreter::run_split(int64_t tile, int64_t split, std::byte* saved) {
   const Pass& pass = code_.passes[0];
   execute(pass.rows);
   start_accumulators(pass.sweep);
-  const int64_t share = ceil_div(blocking_.blocks_in_a_row, blocking_.splits);
-  seek_block(split * share);
-  int64_t left = share;
+  const int64_t chunk = ceil_div(blocking_.blocks_in_a_row, blocking_.splits);
+  seek_block(split * chunk);
+  int64_t left = chunk;
   do {
     execute(pass.sweep);
   } while (--left > 0 && next_block());

@@ -38,9 +38,9 @@ class Interpreter {
 
   /// The size of what `run_split` saves.
   static size_t split_bytes(const Bytecode& code);
-  /// Sweeps one share of a tile's rows, and saves what the accumulators gathered.
+  /// Sweeps one chunk of a tile's rows, and saves what the accumulators gathered.
   void run_split(int64_t tile, int64_t split, std::byte* saved);
-  /// Finishes a tile from what all its shares saved, one after another.
+  /// Finishes a tile from what all its chunks saved, one after another.
   void join_splits(int64_t tile, const std::byte* saved);
 
  private:

@@ -13,16 +13,16 @@ constexpr int64_t longest_line = 256;
 /// How much of the rows to come is asked for ahead of the one being copied.
 constexpr int64_t prefetch_bytes = 2048;
 
-/// Room for each formula's values along a line.
+/// Room for each index expression's values along a line.
 struct Values {
   std::vector<int64_t> memory;
 };
 
 /// Whether a mask only tests that an index was in range. Here it was, or reading it has thrown.
-bool checks_a_lookup(const Kernel& kernel, const Formula& mask) {
-  if (mask.type != Formula::Type::Within || mask.sum.terms.size() != 1) return false;
-  const Formula& source = kernel.formulas[mask.sum.terms[0].formula];
-  return source.type == Formula::Type::Lookup && source.bound == mask.bound &&
+bool checks_a_lookup(const Kernel& kernel, const IndexExpr& mask) {
+  if (mask.type != IndexExpr::Type::InRange || mask.sum.terms.size() != 1) return false;
+  const IndexExpr& source = kernel.index_exprs[mask.sum.terms[0].expr];
+  return source.type == IndexExpr::Type::Lookup && source.bound == mask.bound &&
          source.guard == mask.guard && mask.sum.constant == 0 &&
          mask.sum.terms[0].coefficient == 1 &&
          std::ranges::count(mask.sum.axes, 0) == std::ssize(mask.sum.axes);
@@ -63,57 +63,57 @@ void copy_runs(T* out, int64_t stride, const T* base, std::span<const int64_t> o
 }  // namespace
 
 Lookups::Lookups(const Kernel& kernel, const Analysis& analysis, int offset, int mask)
-    : irregular_(analysis.formula_axes(mask)) {
+    : irregular_(analysis.index_axes(mask)) {
   constexpr int unseen = -2;
-  std::vector<int> numbers(kernel.formulas.size(), unseen);
+  std::vector<int> numbers(kernel.index_exprs.size(), unseen);
   const auto add = [&](const auto& self, int number) -> int {
     if (number == absent) return absent;
     if (numbers[number] != unseen) return numbers[number];
-    Formula formula = kernel.formulas[number];
-    const bool is_guard = checks_a_lookup(kernel, formula);
-    formula.guard = self(self, formula.guard);
-    for (Sum::Term& term : formula.sum.terms) term.formula = self(self, term.formula);
-    if (is_guard) return numbers[number] = formula.guard;
-    if (formula.type == Formula::Type::Lookup)
-      readers_.push_back({kernel.buffers[formula.buffer].dtype, formula.bound, formula.indexer});
-    formulas_.push_back(std::move(formula));
-    return numbers[number] = static_cast<int>(formulas_.size()) - 1;
+    IndexExpr expr = kernel.index_exprs[number];
+    const bool is_guard = checks_a_lookup(kernel, expr);
+    expr.guard = self(self, expr.guard);
+    for (AffineExpr::Term& term : expr.sum.terms) term.expr = self(self, term.expr);
+    if (is_guard) return numbers[number] = expr.guard;
+    if (expr.type == IndexExpr::Type::Lookup)
+      readers_.push_back({kernel.buffers[expr.buffer].dtype, expr.bound, expr.indexer});
+    index_exprs_.push_back(std::move(expr));
+    return numbers[number] = static_cast<int>(index_exprs_.size()) - 1;
   };
   mask_ = add(add, mask);
   if (offset == absent) {
-    formulas_.emplace_back().sum.axes = filled(kernel.rank(), 0);
+    index_exprs_.emplace_back().sum.axes = filled(kernel.rank(), 0);
   } else {
     add(add, offset);
     irregular_ |= analysis.irregular_axes({absent, offset});
   }
-  if (readers_.empty()) formulas_ = std::vector<Formula>();
+  if (readers_.empty()) index_exprs_ = std::vector<IndexExpr>();
 }
 
 Lookups::Line Lookups::resolve(std::byte* const* buffers, const IntList& point, size_t axis,
                                int64_t count) const {
   std::vector<int64_t>& memory = per_thread<Values>().memory;
-  memory.resize(std::max(memory.size(), formulas_.size() * longest_line));
-  const auto values_of = [&](int formula) {
-    return formula == absent ? nullptr : memory.data() + formula * longest_line;
+  memory.resize(std::max(memory.size(), index_exprs_.size() * longest_line));
+  const auto values_of = [&](int expr) {
+    return expr == absent ? nullptr : memory.data() + expr * longest_line;
   };
   const IndexReader* reader = readers_.data();
   int64_t* out = memory.data();
-  for (const Formula& formula : formulas_) {
-    const Sum& sum = formula.sum;
+  for (const IndexExpr& expr : index_exprs_) {
+    const AffineExpr& sum = expr.sum;
     const int64_t slope = count > 1 ? sum.axes[axis] : 0;
-    const int64_t bound = formula.bound;
-    const int64_t* guard = values_of(formula.guard);
+    const int64_t bound = expr.bound;
+    const int64_t* guard = values_of(expr.guard);
     int64_t start = sum.constant;
     for (size_t i = 0; i < point.size(); ++i)
       start = wrapping_add_product(start, sum.axes[i], point[i]);
-    if (formula.type == Formula::Type::Lookup && sum.terms.empty() && guard == nullptr) {
-      reader->read(buffers[formula.buffer] + start * size_of(reader->dtype), slope, count, out);
+    if (expr.type == IndexExpr::Type::Lookup && sum.terms.empty() && guard == nullptr) {
+      reader->read(buffers[expr.buffer] + start * size_of(reader->dtype), slope, count, out);
       ++reader;
       out += longest_line;
       continue;
     }
 
-    const int64_t* first = sum.terms.empty() ? out : values_of(sum.terms[0].formula);
+    const int64_t* first = sum.terms.empty() ? out : values_of(sum.terms[0].expr);
     const int64_t factor = sum.terms.empty() ? 0 : sum.terms[0].coefficient;
     for (int64_t i = 0; i < count; ++i, start = wrapping_add_product(start, slope, 1))
       out[i] = wrapping_add_product(start, factor, first[i]);
@@ -123,20 +123,20 @@ Lookups::Line Lookups::resolve(std::byte* const* buffers, const IntList& point, 
       for (int64_t i = 0; i < count; ++i)
         out[i] = wrapping_add_product(out[i], coefficient, values[i]);
     }
-    for (int64_t i = 0; formula.type != Formula::Type::Linear && i < count; ++i) {
+    for (int64_t i = 0; expr.type != IndexExpr::Type::Linear && i < count; ++i) {
       if (guard != nullptr && guard[i] == 0) {
         out[i] = 0;
-      } else if (formula.type == Formula::Type::Quotient) {
+      } else if (expr.type == IndexExpr::Type::Quotient) {
         out[i] /= bound;
-      } else if (formula.type == Formula::Type::Ramp) {
+      } else if (expr.type == IndexExpr::Type::Ramp) {
         out[i] = std::max<int64_t>(out[i], 0);
-      } else if (formula.type == Formula::Type::Within) {
+      } else if (expr.type == IndexExpr::Type::InRange) {
         out[i] = out[i] >= 0 && out[i] < bound ? 1 : 0;
       } else {
-        reader->read(buffers[formula.buffer] + out[i] * size_of(reader->dtype), 0, 1, out + i);
+        reader->read(buffers[expr.buffer] + out[i] * size_of(reader->dtype), 0, 1, out + i);
       }
     }
-    if (formula.type == Formula::Type::Lookup) ++reader;
+    if (expr.type == IndexExpr::Type::Lookup) ++reader;
     out += longest_line;
   }
   return {count, out - longest_line, values_of(mask_)};
@@ -169,7 +169,7 @@ bool Lookups::locate(std::byte* const* buffers, const IntList& point, int64_t& o
 
 void Lookups::gather(std::byte* const* buffers, const Mover& mover, const std::byte* base,
                      const IntList& origin, const Box& box, std::byte* out, bool streaming) const {
-  const IntList& strides = formulas_.back().sum.axes;
+  const IntList& strides = index_exprs_.back().sum.axes;
   // Each offset starts a run along the last axis, if that is regular.
   const Box::Axis& last = box.axes.back();
   const int64_t length = contains(irregular_, last.number) ? 1 : last.extent;

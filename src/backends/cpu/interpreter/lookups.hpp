@@ -1,5 +1,5 @@
-// Accesses that go through an index tensor. They have no strided runs, so their formulas are worked
-// out for a line of points at a time.
+// Accesses that go through an index tensor. They have no strided runs, so their index expressions
+// are worked out for a line of points at a time.
 #pragma once
 
 #include <vector>
@@ -13,12 +13,12 @@ namespace strida::detail::cpu {
 
 class Lookups {
  public:
-  /// Either formula may be `absent`.
+  /// Either index expression may be `absent`.
   Lookups(const Kernel& kernel, const Analysis& analysis, int offset, int mask);
 
   /// Whether the access has any. All of these throw `IndexError` at a bad index.
   explicit operator bool() const { return !readers_.empty(); }
-  size_t bytes() const { return heap_bytes(formulas_, readers_); }
+  size_t bytes() const { return heap_bytes(index_exprs_, readers_); }
 
   /// As the methods of `Addressing`, given the launch's buffers.
   bool locate(std::byte* const* buffers, const IntList& point, int64_t& offset) const;
@@ -42,8 +42,8 @@ class Lookups {
   void for_each_line(std::byte* const* buffers, const IntList& origin, const Box& box,
                      AxisMask axes, const Visit& visit) const;
 
-  std::vector<Formula> formulas_;     ///< The offset is last.
-  std::vector<IndexReader> readers_;  ///< For each `Lookup` among them.
+  std::vector<IndexExpr> index_exprs_;  ///< The offset is last.
+  std::vector<IndexReader> readers_;    ///< For each `Lookup` among them.
   int mask_ = absent;
   AxisMask irregular_ = 0;
 };

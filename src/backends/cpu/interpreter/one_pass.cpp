@@ -76,7 +76,7 @@ std::byte* address_of(Source source, const uint64_t* arguments, uint64_t* slots,
                                                                         : words + source.index);
 }
 
-class OnePass final : public CpuProgram {
+class OnePass final : public CpuThunk {
  public:
   OnePass(const Kernel& kernel, const Analysis& analysis)
       : extents_(kernel.extents.empty() ? Shape{1} : kernel.extents),
@@ -299,12 +299,12 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
 
 }  // namespace
 
-std::unique_ptr<CpuProgram> prepare_one_pass(const Kernel& kernel) {
+std::unique_ptr<CpuThunk> prepare_one_pass(const Kernel& kernel) {
   if (kernel.has_reduced_axes() || (kernel.in_place && kernel.stores.size() > 1)) return nullptr;
   const Analysis analysis(kernel);
   int widest = 1;
   for (const Access& access : analysis.accesses()) {
-    const Sum& offset = kernel.offset_of(access);
+    const AffineExpr& offset = kernel.offset_of(access);
     if (access.mask != absent || !offset.terms.empty()) return nullptr;
     if (!offset.axes.empty() && offset.axes.back() != 0 && offset.axes.back() != 1) return nullptr;
     widest = std::max(widest, size_of(kernel.dtype_of(access)));
@@ -313,8 +313,8 @@ std::unique_ptr<CpuProgram> prepare_one_pass(const Kernel& kernel) {
       kernel.span(0, kernel.rank() - 1) > few_rows) {
     return nullptr;
   }
-  auto program = std::make_unique<OnePass>(kernel, analysis);
-  return program->link(kernel, analysis) ? std::move(program) : nullptr;
+  auto thunk = std::make_unique<OnePass>(kernel, analysis);
+  return thunk->link(kernel, analysis) ? std::move(thunk) : nullptr;
 }
 
 }  // namespace strida::detail::cpu

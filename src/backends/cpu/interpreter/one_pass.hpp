@@ -10,12 +10,12 @@
 
 namespace strida::detail::cpu {
 
-class CpuProgram : public Program {
+class CpuThunk : public Thunk {
  public:
   virtual std::string describe(const Kernel& kernel) const = 0;
 };
 
 /// Null for a kernel that is not of that kind.
-std::unique_ptr<CpuProgram> prepare_one_pass(const Kernel& kernel);
+std::unique_ptr<CpuThunk> prepare_one_pass(const Kernel& kernel);
 
 }  // namespace strida::detail::cpu

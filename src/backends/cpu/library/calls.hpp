@@ -1,4 +1,4 @@
-// The CPU's routines. Each cuts its work among threads as it runs.
+// The CPU's library calls. Each cuts its work among threads as it runs.
 #pragma once
 
 #include <memory>
@@ -8,18 +8,18 @@
 
 namespace strida::detail::cpu {
 
-std::unique_ptr<Program> prepare_sort(const Routine& routine);
-std::unique_ptr<Program> prepare_compact(const Routine& routine);
-std::unique_ptr<Program> prepare_scatter(const Routine& routine);
-std::unique_ptr<Program> prepare_matmul(const Routine& routine);
+std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_compact(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
 
 /// Whether OpenBLAS would do a product. It is loaded to find out.
-bool uses_blas(const Routine& routine);
+bool uses_blas(const LibraryCall& call);
 
-/// A program that calls `run(buffers)`.
+/// A thunk that calls `run(buffers)`.
 template <class Run>
-std::unique_ptr<Program> program_of(Run run) {
-  struct Caller final : Program {
+std::unique_ptr<Thunk> thunk_of(Run run) {
+  struct Caller final : Thunk {
     explicit Caller(Run given) : function(std::move(given)) {}
     void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
       function(buffers);

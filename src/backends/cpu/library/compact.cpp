@@ -4,11 +4,11 @@
 
 namespace strida::detail::cpu {
 
-std::unique_ptr<Program> prepare_compact(const Routine& routine) {
+std::unique_ptr<Thunk> prepare_compact(const LibraryCall& call) {
   constexpr int64_t flags_in_a_task = 64 << 10;
-  const int64_t rows = routine.operands[0].layout.shape()[0];
-  const int64_t width = routine.operands[0].layout.shape()[1];
-  return program_of([=](std::byte* const* buffers) {
+  const int64_t rows = call.operands[0].layout.shape()[0];
+  const int64_t width = call.operands[0].layout.shape()[1];
+  return thunk_of([=](std::byte* const* buffers) {
     const auto* flags = reinterpret_cast<const std::uint8_t*>(buffers[0]);
     const auto* ends = reinterpret_cast<const int64_t*>(buffers[1]);
     auto* positions = reinterpret_cast<int64_t*>(buffers[2]);

@@ -114,18 +114,18 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
 
 }  // namespace
 
-bool uses_blas(const Routine& routine) {
-  return blas_multiplies(routine.result().dtype) && Gemm::of(Product(routine));
+bool uses_blas(const LibraryCall& call) {
+  return blas_multiplies(call.result().dtype) && Gemm::of(Product(call));
 }
 
-std::unique_ptr<Program> prepare_matmul(const Routine& routine) {
-  const Product product(routine);
-  const DType dtype = routine.result().dtype;
+std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call) {
+  const Product product(call);
+  const DType dtype = call.result().dtype;
   const std::optional<Gemm> gemm = Gemm::of(product);
   if (gemm && blas_multiplies(dtype))
-    return program_of(
+    return thunk_of(
         [=](std::byte* const* buffers) { multiply_with_blas(product, *gemm, dtype, buffers); });
-  return program_of([=](std::byte* const* buffers) { multiply_in_tiles(product, dtype, buffers); });
+  return thunk_of([=](std::byte* const* buffers) { multiply_in_tiles(product, dtype, buffers); });
 }
 
 }  // namespace strida::detail::cpu

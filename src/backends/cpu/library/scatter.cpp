@@ -18,7 +18,7 @@ constexpr int64_t points_in_a_scatter_task = 32 << 10;
 constexpr int64_t points_between_polls = 1 << 20;
 
 /// What one task does: a part of the nest, and of that only what goes to places in [low, high).
-struct Share {
+struct Chunk {
   Shape extents;
   std::array<int64_t, 3> offsets = {};  ///< Of the indices, the values and the target.
   int64_t low = 0;
@@ -35,37 +35,37 @@ void put(T& place, T value) {
 }
 
 template <class T, bool adds>
-void scatter_share(const Scattering& plan, const IndexReader& reader, std::byte* const* buffers,
-                   Share share) {
+void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte* const* buffers,
+                   Chunk chunk) {
   const std::vector<Strides>& strides = plan.nest.strides;
   // Where one index serves all the last axis, a line of indices runs along the axis before.
-  const bool in_runs = share.extents.size() > 1 && strides[Scattering::Indices].back() == 0;
-  const size_t axis = share.extents.size() - (in_runs ? 2 : 1);
-  const int64_t run = in_runs ? share.extents.back() : 1;
+  const bool in_runs = chunk.extents.size() > 1 && strides[Scattering::Indices].back() == 0;
+  const size_t axis = chunk.extents.size() - (in_runs ? 2 : 1);
+  const int64_t run = in_runs ? chunk.extents.back() : 1;
   const auto along = [&](size_t which) {
     return std::array{strides[0][which], strides[1][which], strides[2][which]};
   };
   const auto [index_step, value_step, target_step] = along(axis);
-  const auto [unused, value_run_step, target_run_step] = along(share.extents.size() - 1);
+  const auto [unused, value_run_step, target_run_step] = along(chunk.extents.size() - 1);
   const int64_t step = plan.step;
 
   int64_t places[longest_line];
   int64_t unpolled = 0;
   for (IntList point = filled(axis, 0);;) {
-    for (int64_t done = 0; done < share.extents[axis]; done += longest_line) {
-      const int64_t count = std::min(longest_line, share.extents[axis] - done);
+    for (int64_t done = 0; done < chunk.extents[axis]; done += longest_line) {
+      const int64_t count = std::min(longest_line, chunk.extents[axis] - done);
       if ((unpolled += count * run) > points_between_polls) {
         unpolled = 0;
         poll_interrupt();
       }
-      reader.read(buffers[0] + (share.offsets[0] + done * index_step) * size_of(reader.dtype),
+      reader.read(buffers[0] + (chunk.offsets[0] + done * index_step) * size_of(reader.dtype),
                   index_step, count, places);
-      const T* values = reinterpret_cast<T*>(buffers[1]) + share.offsets[1] + done * value_step;
-      T* target = reinterpret_cast<T*>(buffers[2]) + share.offsets[2] + done * target_step;
+      const T* values = reinterpret_cast<T*>(buffers[1]) + chunk.offsets[1] + done * value_step;
+      T* target = reinterpret_cast<T*>(buffers[2]) + chunk.offsets[2] + done * target_step;
       for (int64_t i = 0; !in_runs && i < count; ++i)
         put<T, adds>(target[i * target_step + places[i] * step], values[i * value_step]);
       for (int64_t i = 0; in_runs && i < count; ++i) {
-        if (places[i] < share.low || places[i] >= share.high) continue;
+        if (places[i] < chunk.low || places[i] >= chunk.high) continue;
         T* to = target + i * target_step + places[i] * step;
         const T* from = values + i * value_step;
         if (value_run_step == 1 && target_run_step == 1) {
@@ -79,19 +79,19 @@ void scatter_share(const Scattering& plan, const IndexReader& reader, std::byte*
     }
     size_t outer = axis;
     for (; outer > 0; --outer) {
-      const bool ends = point[outer - 1] + 1 == share.extents[outer - 1];
+      const bool ends = point[outer - 1] + 1 == chunk.extents[outer - 1];
       const int64_t steps = ends ? -point[outer - 1] : 1;
       point[outer - 1] += steps;
-      for (size_t i = 0; i < share.offsets.size(); ++i)
-        share.offsets[i] += steps * strides[i][outer - 1];
+      for (size_t i = 0; i < chunk.offsets.size(); ++i)
+        chunk.offsets[i] += steps * strides[i][outer - 1];
       if (!ends) break;
     }
     if (outer == 0) return;
   }
 }
 
-std::vector<Share> share_out(const Scattering& plan, int size) {
-  const Nest& nest = plan.nest;
+std::vector<Chunk> share_out(const Scattering& plan, int size) {
+  const LoopNest& nest = plan.nest;
   const size_t last = nest.extents.size() - 1;
   const int64_t wanted = task_count(ceil_div(product(nest.extents), points_in_a_scatter_task));
   // Threads must not share cache lines.
@@ -110,39 +110,39 @@ std::vector<Share> share_out(const Scattering& plan, int size) {
                         nest.strides[Scattering::Indices][last] == 0 &&
                         nest.extents[last] * size >= line_bytes;
 
-  std::vector<Share> shares(by_place ? owners : parts, {nest.extents});
-  for (int64_t i = 0; i < std::ssize(shares); ++i) {
+  std::vector<Chunk> chunks(by_place ? owners : parts, {nest.extents});
+  for (int64_t i = 0; i < std::ssize(chunks); ++i) {
     if (by_place) {
-      shares[i].low = i * plan.length / owners;
-      shares[i].high = (i + 1) * plan.length / owners;
+      chunks[i].low = i * plan.length / owners;
+      chunks[i].high = (i + 1) * plan.length / owners;
       continue;
     }
     const int64_t first = i * nest.extents[best] / parts;
-    shares[i].extents[best] = (i + 1) * nest.extents[best] / parts - first;
-    for (size_t j = 0; j < shares[i].offsets.size(); ++j)
-      shares[i].offsets[j] = first * nest.strides[j][best];
+    chunks[i].extents[best] = (i + 1) * nest.extents[best] / parts - first;
+    for (size_t j = 0; j < chunks[i].offsets.size(); ++j)
+      chunks[i].offsets[j] = first * nest.strides[j][best];
   }
-  return shares;
+  return chunks;
 }
 
-auto find_scatter(Task::Type type, DType dtype) {
-  if (type == Task::Type::Scatter)
-    return visit_size(size_of(dtype), []<class T>(T) { return &scatter_share<T, false>; });
+auto find_scatter(CallAttributes::Type type, DType dtype) {
+  if (type == CallAttributes::Type::Scatter)
+    return visit_size(size_of(dtype), []<class T>(T) { return &scatter_chunk<T, false>; });
   if (is_floating(dtype))
-    return dtype == DType::Float32 ? scatter_share<float, true> : scatter_share<double, true>;
-  return size_of(dtype) == 4 ? scatter_share<std::uint32_t, true> : scatter_share<uint64_t, true>;
+    return dtype == DType::Float32 ? scatter_chunk<float, true> : scatter_chunk<double, true>;
+  return size_of(dtype) == 4 ? scatter_chunk<std::uint32_t, true> : scatter_chunk<uint64_t, true>;
 }
 
 }  // namespace
 
-std::unique_ptr<Program> prepare_scatter(const Routine& routine) {
-  const Scattering plan(routine);
-  const IndexReader reader = {routine.operands[0].dtype, plan.length, routine.task.indexer};
-  const DType dtype = routine.result().dtype;
-  const auto scatter = find_scatter(routine.task.type, dtype);
-  return program_of([=](std::byte* const* buffers) {
-    const std::vector<Share> shares = share_out(plan, size_of(dtype));
-    run_tasks(std::ssize(shares), [&](int64_t i) { scatter(plan, reader, buffers, shares[i]); });
+std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call) {
+  const Scattering plan(call);
+  const IndexReader reader = {call.operands[0].dtype, plan.length, call.attributes.indexer};
+  const DType dtype = call.result().dtype;
+  const auto scatter = find_scatter(call.attributes.type, dtype);
+  return thunk_of([=](std::byte* const* buffers) {
+    const std::vector<Chunk> chunks = share_out(plan, size_of(dtype));
+    run_tasks(std::ssize(chunks), [&](int64_t i) { scatter(plan, reader, buffers, chunks[i]); });
   });
 }
 

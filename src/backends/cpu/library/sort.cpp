@@ -41,10 +41,10 @@ void sort_with_threads(const Key* keys, Key* sorted, int64_t count) {
   constexpr int bin_bits = 13;
   constexpr size_t bins = size_t{1} << bin_bits;
   constexpr int64_t most_buckets = 64;  // More streams than this thrash the cache and the TLB.
-  const int64_t shares =
+  const int64_t chunks =
       std::clamp<int64_t>(threads_here(), count / most_unbroken_keys, count / keys_in_a_task);
-  const auto share = [&](int64_t i) {
-    return std::span(keys + i * count / shares, keys + (i + 1) * count / shares);
+  const auto chunk = [&](int64_t i) {
+    return std::span(keys + i * count / chunks, keys + (i + 1) * count / chunks);
   };
   // A sample will do: keys beyond its range go to the bins at the ends.
   Key low = keys[0];
@@ -56,31 +56,31 @@ void sort_with_threads(const Key* keys, Key* sorted, int64_t count) {
   const int shift = std::max(static_cast<int>(std::bit_width<Key>(high - low)) - bin_bits, 0);
   const auto bin_of = [=](Key key) { return (std::clamp(key, low, high) - low) >> shift; };
 
-  std::vector<int64_t> counts(shares * bins);
-  run_tasks(shares, [&](int64_t i) {
+  std::vector<int64_t> counts(chunks * bins);
+  run_tasks(chunks, [&](int64_t i) {
     int64_t* own = &counts[i * bins];
-    for (const Key key : share(i)) ++own[bin_of(key)];
+    for (const Key key : chunk(i)) ++own[bin_of(key)];
   });
   std::vector<std::uint8_t> bucket_of(bins);
-  std::vector<int64_t> starts(most_buckets * shares + 1);  // Of each share's part of each bucket.
+  std::vector<int64_t> starts(most_buckets * chunks + 1);  // Of each chunk's part of each bucket.
   for (int64_t bin = 0, before = 0; bin < static_cast<int64_t>(bins); ++bin) {
     bucket_of[bin] = static_cast<std::uint8_t>(before * most_buckets / (count + 1));
-    for (int64_t i = 0; i < shares; ++i) {
-      starts[bucket_of[bin] * shares + i + 1] += counts[i * bins + bin];
+    for (int64_t i = 0; i < chunks; ++i) {
+      starts[bucket_of[bin] * chunks + i + 1] += counts[i * bins + bin];
       before += counts[i * bins + bin];
     }
   }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  run_tasks(shares, [&, buckets = bucket_of.data()](int64_t i) {
+  run_tasks(chunks, [&, buckets = bucket_of.data()](int64_t i) {
     Key* next[most_buckets];
     for (int64_t bucket = 0; bucket < most_buckets; ++bucket)
-      next[bucket] = sorted + starts[bucket * shares + i];
-    for (const Key key : share(i)) *next[buckets[bin_of(key)]]++ = key;
+      next[bucket] = sorted + starts[bucket * chunks + i];
+    for (const Key key : chunk(i)) *next[buckets[bin_of(key)]]++ = key;
   });
   run_tasks(most_buckets, [&](int64_t bucket) {
-    const int64_t first = starts[bucket * shares];
-    sort_in_place(sorted + first, starts[(bucket + 1) * shares] - first);
+    const int64_t first = starts[bucket * chunks];
+    sort_in_place(sorted + first, starts[(bucket + 1) * chunks] - first);
   });
 }
 
@@ -105,10 +105,10 @@ void sort_rows(std::byte* const* buffers, int64_t rows, int64_t length) {
 
 }  // namespace
 
-std::unique_ptr<Program> prepare_sort(const Routine& routine) {
+std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call) {
   const auto sort =
-      routine.result().dtype == DType::UInt32 ? sort_rows<std::uint32_t> : sort_rows<uint64_t>;
-  return program_of([sort, shape = routine.result().layout.shape()](std::byte* const* buffers) {
+      call.result().dtype == DType::UInt32 ? sort_rows<std::uint32_t> : sort_rows<uint64_t>;
+  return thunk_of([sort, shape = call.result().layout.shape()](std::byte* const* buffers) {
     sort(buffers, shape[0], shape[1]);
   });
 }

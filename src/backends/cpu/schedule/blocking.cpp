@@ -28,7 +28,7 @@ constexpr int64_t unheld_line_bytes = 16 << 10;
 constexpr int64_t long_row_bytes = 1024;
 /// A row up to this size stays in registers between sweeps, in the second-level cache.
 constexpr int64_t resident_bytes = 64 << 10;
-/// A tile's sides, across and along the grain of a staged load.
+/// A tile's sides, across and along the contiguous axis of a staged load.
 constexpr int64_t tile_across_bytes = 2048;
 constexpr int64_t tile_along_bytes = 1024;
 constexpr int64_t tile_bytes = 128 << 10;
@@ -72,7 +72,7 @@ int widest_value(const Kernel& kernel) {
 }
 
 /// The axes of an access from the shortest stride up, as far as they are regular.
-AxisOrder grain_of(const Kernel& kernel, const Analysis& analysis, const Access& access) {
+AxisOrder axes_by_stride(const Kernel& kernel, const Analysis& analysis, const Access& access) {
   AxisOrder order;
   AxisMask left = axis_bit(kernel.rank()) - 1;
   for (int axis = 0; (axis = analysis.fastest_axis(access, left)) != absent;
@@ -82,17 +82,17 @@ AxisOrder grain_of(const Kernel& kernel, const Analysis& analysis, const Access&
   return order;
 }
 
-bool crosses_the_grain(const Kernel& kernel, const Analysis& analysis, const Access& load) {
+bool is_transposed(const Kernel& kernel, const Analysis& analysis, const Access& load) {
   if (load.buffer == absent || load.mask != absent || !kernel.offset_of(load).terms.empty()) {
     return false;
   }
   if (size_of(kernel.dtype_of(load)) >= 64) return false;  // A record that fills its own lines.
   const size_t last = kernel.rank() - 1;
-  const AxisOrder grain = grain_of(kernel, analysis, load);
-  if (grain.size() < 2 || analysis.stride(load, last) == 0) return false;
-  if (grain[0] != last) return true;
+  const AxisOrder contiguous = axes_by_stride(kernel, analysis, load);
+  if (contiguous.size() < 2 || analysis.stride(load, last) == 0) return false;
+  if (contiguous[0] != last) return true;
   // A shared innermost axis that is shorter than a cache line does not hide a transpose above it.
-  return kernel.extents[last] * size_of(kernel.dtype_of(load)) < 64 && grain[1] != last - 1 &&
+  return kernel.extents[last] * size_of(kernel.dtype_of(load)) < 64 && contiguous[1] != last - 1 &&
          analysis.stride(load, last - 1) != 0;
 }
 
@@ -113,7 +113,7 @@ bool needs_no_registers(const Kernel& kernel, const Analysis& analysis) {
                                !contains(analysis.irregular_axes(step.access), last);
     if (step.type == Instruction::Type::Reduce) {
       const bool reads_load = kernel.instructions[step.operands[0]].type == Instruction::Type::Load;
-      if (!reads_load && (step.fold != Fold::Sum || !is_floating(step.dtype))) return false;
+      if (!reads_load && (step.reducer != Reducer::Sum || !is_floating(step.dtype))) return false;
     } else if (!analysis.is_per_row(value) && !is_dense_load && !chain_type_of(kernel, value)) {
       return false;
     }
@@ -121,8 +121,8 @@ bool needs_no_registers(const Kernel& kernel, const Analysis& analysis) {
   return !stores_each_element(kernel, analysis);
 }
 
-/// Whether all that happens at each point is a plain fold of one load, which is dense along an axis
-/// and has a line of its own for each step along the last.
+/// Whether all that happens at each point is a plain reduction of one load, which is dense along an
+/// axis and has a line of its own for each step along the last.
 bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t axis) {
   const std::vector<Stage> stages = stages_of(kernel, analysis);
   if (stages.size() != 2 || stages[0].element_values.size() != 1 ||
@@ -133,8 +133,9 @@ bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t ax
          analysis.irregular_axes(load.access) == 0 && analysis.stride(load.access, axis) == 1 &&
          analysis.stride(load.access, kernel.rank() - 1) != 0 &&
          std::ranges::all_of(stages[0].reductions, [&](int value) {
-           const Instruction& fold = kernel.instructions[value];
-           return !is_positional(fold.fold) && fold.operands[0] == stages[0].element_values[0];
+           const Instruction& reducer = kernel.instructions[value];
+           return !is_positional(reducer.reducer) &&
+                  reducer.operands[0] == stages[0].element_values[0];
          });
 }
 
@@ -158,7 +159,7 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   b.tile = b.block;
   int staged_size = 0;
   for (int i = 0; i < std::ssize(kernel.instructions); ++i) {
-    if (!crosses_the_grain(kernel, analysis, kernel.instructions[i].access)) continue;
+    if (!is_transposed(kernel, analysis, kernel.instructions[i].access)) continue;
     b.staged_loads.push_back(i);
     staged_size += size_of(kernel.instructions[i].dtype);
   }
@@ -171,7 +172,7 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
     const int64_t points = tile_bytes / std::max(staged_size, 4);
     const int64_t across =
         std::clamp<int64_t>(points / 64, 1, tile_across_bytes / size_of(kernel.dtype_of(lead)));
-    grow(b.tile, kernel.extents, grain_of(kernel, analysis, lead),
+    grow(b.tile, kernel.extents, axes_by_stride(kernel, analysis, lead),
          std::min(points / across, tile_along_bytes));
     grow(b.tile, kernel.extents, all, across);
     for (int64_t wanted = across; wanted < points && product(b.tile) * size < least_tile_bytes;) {

@@ -29,7 +29,7 @@ struct Blocking {
   IntList tile;
   /// The axes along which a block has several points, outermost in a register first.
   std::vector<size_t> block_axes;
-  /// Loads that run across the grain of the stores. Each is transposed a tile at a time.
+  /// Loads that are transposed. Each is turned a tile at a time.
   std::vector<int> staged_loads;
   /// A register holds a block row by row, rather than column by column.
   bool dense_rows = true;

@@ -14,9 +14,10 @@ namespace {
 
 using Type = Instruction::Type;
 
-bool commutes(Op op) {
-  return op == Op::Add || op == Op::Multiply || op == Op::And || op == Op::Or || op == Op::Xor ||
-         op == Op::Equal || op == Op::NotEqual;
+bool commutes(ScalarOp op) {
+  return op == ScalarOp::Add || op == ScalarOp::Multiply || op == ScalarOp::And ||
+         op == ScalarOp::Or || op == ScalarOp::Xor || op == ScalarOp::Equal ||
+         op == ScalarOp::NotEqual;
 }
 
 class Compiler {
@@ -68,7 +69,7 @@ class Compiler {
         if (is_summed_in_chain(value)) chained_.push_back(value);
       }
       flush_chain();
-      for (const int value : stage.reductions) totals.emplace_back(value, emit_fold(value).item);
+      for (const int value : stage.reductions) totals.emplace_back(value, emit_reducer(value).item);
       if (is_last && each_element) emit_stores();
       pass.sweep.end = code_.steps.size();
       // When a row is one block, what a sweep computed is still there for the next.
@@ -150,7 +151,7 @@ class Compiler {
   }
 
   bool is_summed_in_chain(int value) const {
-    return at(value).fold == Fold::Sum && is_floating(at(value).dtype) &&
+    return at(value).reducer == Reducer::Sum && is_floating(at(value).dtype) &&
            code_.level_axes[1].empty() && std::ranges::count(chained_, at(value).operands[0]) != 0;
   }
 
@@ -187,7 +188,7 @@ class Compiler {
       case Type::Load: return emit_load(value);
       case Type::Position: return emit_position(value);
       case Type::Call: return emit_call(value);
-      case Type::Scan: emit_fold(value); return;
+      case Type::Scan: emit_reducer(value); return;
       default: return emit_apply(value);
     }
   }
@@ -219,21 +220,21 @@ class Compiler {
 
   void emit_position(int value) {
     const Level level = level_of(value);
-    const int formula = at(value).item;
-    if (kernel_.formulas[formula].type == Formula::Type::Within) {
+    const int expr = at(value).item;
+    if (kernel_.index_exprs[expr].type == IndexExpr::Type::InRange) {
       define(value, {.type = Step::Type::Load,
                      .level = level,
                      .size = 1,
-                     .item = add_route(absent, absent, formula)});
+                     .item = add_route(absent, absent, expr)});
       return;
     }
     define(value, {.type = Step::Type::Position,
                    .level = level,
                    .size = 8,
-                   .item = add_route(absent, formula, absent)});
+                   .item = add_route(absent, expr, absent)});
     if (at(value).dtype == DType::Int64) return;
     define(value, {Step::Type::Apply, level, size(value), {last_step(), absent, absent}}).loop =
-        find_loop(Op::Cast, DType::Int64, at(value).dtype);
+        find_loop(ScalarOp::Cast, DType::Int64, at(value).dtype);
   }
 
   void emit_apply(int value) {
@@ -245,7 +246,7 @@ class Compiler {
     };
     if (is_uniform(0)) std::swap(operands[0], operands[1]);
     const bool uniform = is_uniform(1);
-    const DType from = at(operands[source.op == Op::Where ? 1 : 0]).dtype;
+    const DType from = at(operands[source.op == ScalarOp::Where ? 1 : 0]).dtype;
     for (size_t i = 0; i < operands.size() && operands[i] != absent; ++i) {
       operands[i] = result(operands[i], uniform && i == 1 ? Level::Uniform : level);
     }
@@ -274,7 +275,7 @@ class Compiler {
     // Where a row is several blocks, a later sweep computes again what it needs.
     const bool is_alone = code_.blocking.blocks_in_a_row > 1;
     std::erase_if(outputs, [&](int value) {
-      if (at(value).is_fold()) return true;
+      if (at(value).has_reducer()) return true;
       return !is_half(at(value).dtype) &&
              (uses[value] == 0 || (is_alone && !is_used_in_sweep(value, values)));
     });
@@ -317,7 +318,7 @@ class Compiler {
             std::ranges::count(kernel_.stores, value, &Store::value) != 0);
   }
 
-  Step& emit_fold(int value) {
+  Step& emit_reducer(int value) {
     const Instruction& source = at(value);
     const DType dtype = at(source.operands[0]).dtype;
     const bool scans = source.type == Type::Scan;
@@ -330,10 +331,10 @@ class Compiler {
          absent, absent},
         static_cast<int>(code_.accumulators.size())};
     code_.accumulators.push_back(
-        {source.fold, size_of(dtype),
-         (scans ? find_scan_loop : find_fold_loop)(source.fold, dtype, dense_rows),
-         scans ? nullptr : find_loop(combiner(source.fold), dtype, dtype),
-         source.fold == Fold::Sum && is_floating(dtype)});
+        {source.reducer, size_of(dtype),
+         (scans ? find_scan_loop : find_fold_loop)(source.reducer, dtype, dense_rows),
+         scans ? nullptr : find_loop(combiner(source.reducer), dtype, dtype),
+         source.reducer == Reducer::Sum && is_floating(dtype)});
     return scans ? define(value, step) : add(step);
   }
 

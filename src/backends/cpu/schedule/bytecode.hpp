@@ -67,7 +67,7 @@ struct Route {
 
 /// The state of a reduction or a scan, for each row of a block.
 struct Accumulator {
-  Fold fold;
+  Reducer reducer;
   int size;
   FoldLoop loop;
   ElementLoop combine;

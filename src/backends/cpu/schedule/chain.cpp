@@ -11,21 +11,21 @@ namespace {
 std::optional<Action> action_of(const Kernel& kernel, const Instruction& step, bool swapped) {
   const DType from = kernel.instructions[step.operands[0]].dtype;
   switch (step.op) {
-    case Op::Add: return Action::Add;
-    case Op::Subtract: return swapped ? Action::SubtractFrom : Action::Subtract;
-    case Op::Multiply: return Action::Multiply;
-    case Op::Divide: return swapped ? Action::DivideInto : Action::Divide;
-    case Op::Maximum: return swapped ? Action::MaximumSwapped : Action::Maximum;
-    case Op::Minimum: return swapped ? Action::MinimumSwapped : Action::Minimum;
-    case Op::And: return Action::And;
-    case Op::Or: return Action::Or;
-    case Op::Xor: return Action::Xor;
-    case Op::Negative: return Action::Negative;
-    case Op::Abs: return Action::Abs;
-    case Op::Sqrt: return Action::Sqrt;
-    case Op::Exp: return Action::Exp;
-    case Op::Tanh: return Action::Tanh;
-    case Op::Cast:
+    case ScalarOp::Add: return Action::Add;
+    case ScalarOp::Subtract: return swapped ? Action::SubtractFrom : Action::Subtract;
+    case ScalarOp::Multiply: return Action::Multiply;
+    case ScalarOp::Divide: return swapped ? Action::DivideInto : Action::Divide;
+    case ScalarOp::Maximum: return swapped ? Action::MaximumSwapped : Action::Maximum;
+    case ScalarOp::Minimum: return swapped ? Action::MinimumSwapped : Action::Minimum;
+    case ScalarOp::And: return Action::And;
+    case ScalarOp::Or: return Action::Or;
+    case ScalarOp::Xor: return Action::Xor;
+    case ScalarOp::Negative: return Action::Negative;
+    case ScalarOp::Abs: return Action::Abs;
+    case ScalarOp::Sqrt: return Action::Sqrt;
+    case ScalarOp::Exp: return Action::Exp;
+    case ScalarOp::Tanh: return Action::Tanh;
+    case ScalarOp::Cast:
       if (is_half(from)) return from == DType::Float16 ? Action::LoadFloat16 : Action::LoadBFloat16;
       if (!is_half(step.dtype)) return std::nullopt;
       return step.dtype == DType::Float16 ? Action::StoreFloat16 : Action::StoreBFloat16;
@@ -46,7 +46,7 @@ class Linker {
   void compute(int value) {
     const Instruction& step = kernel_.instructions[value];
     const auto [first, second, unused] = step.operands;
-    if (step.is_fold()) {
+    if (step.has_reducer()) {
       fetch(first);
       done_with(first);
       return add(Action::Sum, {value});
@@ -84,7 +84,8 @@ class Linker {
     const Instruction& first = kernel_.instructions[product];
     const Instruction& second = kernel_.instructions[sum];
     auto [term, factor, unused] = first.operands;
-    if (first.is_fold() || second.is_fold() || first.op != Op::Multiply || second.op != Op::Add)
+    if (first.has_reducer() || second.has_reducer() || first.op != ScalarOp::Multiply ||
+        second.op != ScalarOp::Add)
       return false;
     if (uniform_[term]) std::swap(term, factor);
     const int other = second.operands[second.operands[0] == product ? 1 : 0];

@@ -77,9 +77,9 @@ void join_loop(void* out, const void* a, const void* b, const void* /*c*/, size_
 }
 
 template <class T>
-ElementLoop complex_loop(Op op) {
-  if (op == Op::Complex) return join_loop<T>;
-  return op == Op::Real ? split_loop<T, 0> : split_loop<T, 1>;
+ElementLoop complex_loop(ScalarOp op) {
+  if (op == ScalarOp::Complex) return join_loop<T>;
+  return op == ScalarOp::Real ? split_loop<T, 0> : split_loop<T, 1>;
 }
 
 template <class To, class From>
@@ -104,15 +104,15 @@ ElementLoop conversion(DType from, DType to) {
 
 }  // namespace
 
-ElementLoop cast_loop(Op op, DType from, DType to) {
+ElementLoop cast_loop(ScalarOp op, DType from, DType to) {
   switch (op) {
-    case Op::Cast: return conversion(from, to);
-    case Op::NarrowToOdd: return map_loop<float, double, narrow_to_odd>;
-    case Op::Bitcast:
+    case ScalarOp::Cast: return conversion(from, to);
+    case ScalarOp::NarrowToOdd: return map_loop<float, double, narrow_to_odd>;
+    case ScalarOp::Bitcast:
       return visit_size(size_of(to), []<class T>(T) -> ElementLoop { return same_bits<T>; });
-    case Op::Real:
-    case Op::Imag:
-    case Op::Complex:
+    case ScalarOp::Real:
+    case ScalarOp::Imag:
+    case ScalarOp::Complex:
       return real_type(from) == DType::Float32 ? complex_loop<float>(op) : complex_loop<double>(op);
     default: return nullptr;
   }
@@ -126,7 +126,7 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(cast_loop);
 
-ElementLoop find_cast_loop(Op op, DType from, DType to) {
+ElementLoop find_cast_loop(ScalarOp op, DType from, DType to) {
   return HWY_DYNAMIC_DISPATCH(cast_loop)(op, from, to);
 }
 

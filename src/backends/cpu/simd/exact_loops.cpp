@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace strida::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-template <Op op, class T, bool uniform>
+template <ScalarOp op, class T, bool uniform>
 void binary_loop(void* out, const void* a, const void* b, const void* /*c*/, size_t count) {
   auto* result = static_cast<ResultOf<op, T>*>(out);
   const auto* x = static_cast<const T*>(a);
@@ -22,7 +22,7 @@ void binary_loop(void* out, const void* a, const void* b, const void* /*c*/, siz
   for (size_t i = 0; i < count; ++i) result[i] = compute<op>(x[i], uniform ? only : y[i]);
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 void unary_loop(void* out, const void* a, const void* /*b*/, const void* c, size_t count) {
   binary_loop<op, T, true>(out, a, a, c, count);
 }
@@ -39,30 +39,30 @@ void where_loop(void* out, const void* a, const void* b, const void* c, size_t c
   }
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 ElementLoop binary(bool uniform) {
   return uniform ? binary_loop<op, T, true> : binary_loop<op, T, false>;
 }
 
 /// Ops that do the same to the bits whatever the sign, so only unsigned types need code.
 template <class T>
-ElementLoop signless_loop(Op op, bool uniform) {
+ElementLoop signless_loop(ScalarOp op, bool uniform) {
   switch (op) {
-    case Op::Add: return binary<Op::Add, T>(uniform);
-    case Op::Subtract: return binary<Op::Subtract, T>(uniform);
-    case Op::Multiply: return binary<Op::Multiply, T>(uniform);
-    case Op::Equal: return binary<Op::Equal, T>(uniform);
-    case Op::NotEqual: return binary<Op::NotEqual, T>(uniform);
-    case Op::Negative: return unary_loop<Op::Negative, T>;
+    case ScalarOp::Add: return binary<ScalarOp::Add, T>(uniform);
+    case ScalarOp::Subtract: return binary<ScalarOp::Subtract, T>(uniform);
+    case ScalarOp::Multiply: return binary<ScalarOp::Multiply, T>(uniform);
+    case ScalarOp::Equal: return binary<ScalarOp::Equal, T>(uniform);
+    case ScalarOp::NotEqual: return binary<ScalarOp::NotEqual, T>(uniform);
+    case ScalarOp::Negative: return unary_loop<ScalarOp::Negative, T>;
     default: break;
   }
   if constexpr (std::is_integral_v<T>) {
     switch (op) {
-      case Op::And: return binary<Op::And, T>(uniform);
-      case Op::Or: return binary<Op::Or, T>(uniform);
-      case Op::Xor: return binary<Op::Xor, T>(uniform);
-      case Op::ShiftLeft: return binary<Op::ShiftLeft, T>(uniform);
-      case Op::Invert: return unary_loop<Op::Invert, T>;
+      case ScalarOp::And: return binary<ScalarOp::And, T>(uniform);
+      case ScalarOp::Or: return binary<ScalarOp::Or, T>(uniform);
+      case ScalarOp::Xor: return binary<ScalarOp::Xor, T>(uniform);
+      case ScalarOp::ShiftLeft: return binary<ScalarOp::ShiftLeft, T>(uniform);
+      case ScalarOp::Invert: return unary_loop<ScalarOp::Invert, T>;
       default: break;
     }
   }
@@ -70,40 +70,40 @@ ElementLoop signless_loop(Op op, bool uniform) {
 }
 
 template <class T>
-ElementLoop real_loop(Op op, bool uniform) {
+ElementLoop real_loop(ScalarOp op, bool uniform) {
   switch (op) {
-    case Op::Maximum: return binary<Op::Maximum, T>(uniform);
-    case Op::Minimum: return binary<Op::Minimum, T>(uniform);
-    case Op::Less: return binary<Op::Less, T>(uniform);
-    case Op::LessEqual: return binary<Op::LessEqual, T>(uniform);
-    case Op::Abs: return unary_loop<Op::Abs, T>;
+    case ScalarOp::Maximum: return binary<ScalarOp::Maximum, T>(uniform);
+    case ScalarOp::Minimum: return binary<ScalarOp::Minimum, T>(uniform);
+    case ScalarOp::Less: return binary<ScalarOp::Less, T>(uniform);
+    case ScalarOp::LessEqual: return binary<ScalarOp::LessEqual, T>(uniform);
+    case ScalarOp::Abs: return unary_loop<ScalarOp::Abs, T>;
     default: break;
   }
   if constexpr (std::is_integral_v<T>) {
     switch (op) {
-      case Op::FloorDivide: return binary<Op::FloorDivide, T>(uniform);
-      case Op::Remainder: return binary<Op::Remainder, T>(uniform);
-      case Op::ShiftRight: return binary<Op::ShiftRight, T>(uniform);
-      case Op::Pow: return binary<Op::Pow, T>(uniform);
+      case ScalarOp::FloorDivide: return binary<ScalarOp::FloorDivide, T>(uniform);
+      case ScalarOp::Remainder: return binary<ScalarOp::Remainder, T>(uniform);
+      case ScalarOp::ShiftRight: return binary<ScalarOp::ShiftRight, T>(uniform);
+      case ScalarOp::Pow: return binary<ScalarOp::Pow, T>(uniform);
       default: return signless_loop<std::make_unsigned_t<T>>(op, uniform);
     }
   } else {
-    if (op == Op::Divide) return binary<Op::Divide, T>(uniform);
-    if (op == Op::Copysign) return binary<Op::Copysign, T>(uniform);
+    if (op == ScalarOp::Divide) return binary<ScalarOp::Divide, T>(uniform);
+    if (op == ScalarOp::Copysign) return binary<ScalarOp::Copysign, T>(uniform);
     return signless_loop<T>(op, uniform);
   }
 }
 
 }  // namespace
 
-ElementLoop exact_loop(Op op, DType dtype, bool uniform) {
-  if (op == Op::Where) {
+ElementLoop exact_loop(ScalarOp op, DType dtype, bool uniform) {
+  if (op == ScalarOp::Where) {
     return visit_size(size_of(dtype), []<class T>(T) -> ElementLoop { return where_loop<T>; });
   }
   if (is_complex(dtype)) {  // Only to join partial products.
-    if (op != Op::Multiply) return nullptr;
-    return dtype == DType::Complex64 ? binary_loop<Op::Multiply, ComplexOf<float>, false>
-                                     : binary_loop<Op::Multiply, ComplexOf<double>, false>;
+    if (op != ScalarOp::Multiply) return nullptr;
+    return dtype == DType::Complex64 ? binary_loop<ScalarOp::Multiply, ComplexOf<float>, false>
+                                     : binary_loop<ScalarOp::Multiply, ComplexOf<double>, false>;
   }
   return visit_real(dtype, [&]<class T>(T) { return real_loop<T>(op, uniform); });
 }
@@ -116,14 +116,14 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(exact_loop);
 
-ElementLoop find_loop(Op op, DType from, DType to) {
+ElementLoop find_loop(ScalarOp op, DType from, DType to) {
   if (const ElementLoop loop = HWY_DYNAMIC_DISPATCH(exact_loop)(op, from, false)) return loop;
   if (const ElementLoop loop = find_cast_loop(op, from, to)) return loop;
   return find_math_loop(op, from);
 }
 
-ElementLoop find_uniform_loop(Op op, DType dtype) {
-  if (op == Op::Philox) return find_philox_loop();
+ElementLoop find_uniform_loop(ScalarOp op, DType dtype) {
+  if (op == ScalarOp::Philox) return find_philox_loop();
   return HWY_DYNAMIC_DISPATCH(exact_loop)(op, dtype, true);
 }
 

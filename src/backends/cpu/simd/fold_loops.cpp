@@ -19,27 +19,27 @@ namespace hn = hwy::HWY_NAMESPACE;
 /// Rows up to this long are folded one element at a time.
 constexpr int64_t short_row = 8;
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 HWY_INLINE T fold_serially(const T* in, int64_t length) {
   T total = in[0];
   for (int64_t i = 1; i < length; ++i) total = compute<op>(total, in[i]);
   return total;
 }
 
-template <Op op, class V>
+template <ScalarOp op, class V>
 HWY_INLINE V combine(V a, V b) {
-  if constexpr (op == Op::Add) return hn::Add(a, b);
-  if constexpr (op == Op::Multiply) return hn::Mul(a, b);
-  return op == Op::Maximum ? hn::Max(a, b) : hn::Min(a, b);
+  if constexpr (op == ScalarOp::Add) return hn::Add(a, b);
+  if constexpr (op == ScalarOp::Multiply) return hn::Mul(a, b);
+  return op == ScalarOp::Maximum ? hn::Max(a, b) : hn::Min(a, b);
 }
 
 /// A floating row of at least one vector, in four running vectors. Given a `twin` row of the same
 /// length, which is a multiple of two vectors, it folds both.
-template <Op op, class D, class T>
+template <ScalarOp op, class D, class T>
 HWY_INLINE T fold_vectors(D d, const T* in, int64_t length, const T* twin = nullptr) {
-  constexpr bool is_extreme = op == Op::Maximum || op == Op::Minimum;
+  constexpr bool is_extreme = op == ScalarOp::Maximum || op == ScalarOp::Minimum;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
-  const auto start = hn::Set(d, is_extreme ? in[0] : op == Op::Add ? T{-0.0} : T{1});
+  const auto start = hn::Set(d, is_extreme ? in[0] : op == ScalarOp::Add ? T{-0.0} : T{1});
   hn::Vec<D> totals[4] = {start, start, start, start};
   auto unordered = hn::FirstN(d, 0);  // Max and Min may drop a NaN.
   int64_t i = 0;
@@ -61,9 +61,9 @@ HWY_INLINE T fold_vectors(D d, const T* in, int64_t length, const T* twin = null
   if (!hn::AllFalse(d, unordered)) return std::numeric_limits<T>::quiet_NaN();
   const auto all =
       combine<op>(combine<op>(totals[0], totals[1]), combine<op>(totals[2], totals[3]));
-  if constexpr (op == Op::Add) return hn::GetLane(hn::SumOfLanes(d, all));
-  if constexpr (op == Op::Maximum) return hn::GetLane(hn::MaxOfLanes(d, all));
-  if constexpr (op == Op::Minimum) return hn::GetLane(hn::MinOfLanes(d, all));
+  if constexpr (op == ScalarOp::Add) return hn::GetLane(hn::SumOfLanes(d, all));
+  if constexpr (op == ScalarOp::Maximum) return hn::GetLane(hn::MaxOfLanes(d, all));
+  if constexpr (op == ScalarOp::Minimum) return hn::GetLane(hn::MinOfLanes(d, all));
   HWY_ALIGN T factors[hn::MaxLanes(d)];
   hn::Store(all, d, factors);
   return fold_serially<op>(factors, lanes);
@@ -72,17 +72,17 @@ HWY_INLINE T fold_vectors(D d, const T* in, int64_t length, const T* twin = null
 /// A core draws a seventh more from memory in two streams than in one, once each is this long.
 constexpr int64_t shortest_stream_bytes = 8 << 10;
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 T fold_twins(const T* in, const T* twin, int64_t length) {
   const hn::ScalableTag<T> d;
   const auto most = static_cast<int64_t>(64 * hn::Lanes(d));  // 32 terms in each running sum.
-  if (op != Op::Add || length <= most) return fold_vectors<op>(d, in, length, twin);
+  if (op != ScalarOp::Add || length <= most) return fold_vectors<op>(d, in, length, twin);
   const int64_t half = round_up(length / 2, most);
   const T first = fold_twins<op>(in, twin, half);
   return first + fold_twins<op>(in + half, twin + half, length - half);
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 T fold_row(const T* in, int64_t length) {
   if constexpr (std::is_floating_point_v<T>) {
     const hn::ScalableTag<T> d;
@@ -95,7 +95,7 @@ T fold_row(const T* in, int64_t length) {
                  : compute<op>(total, fold_row<op>(in + 2 * half, length - 2 * half));
     }
     const auto most = static_cast<int64_t>(128 * hn::Lanes(d));  // 32 terms in each running sum.
-    if (op == Op::Add && length > most) {
+    if (op == ScalarOp::Add && length > most) {
       const int64_t half = round_up(length / 2, most);
       const T first = fold_row<op>(in, half);  // Apart, so that memory is read in order.
       return first + fold_row<op>(in + half, length - half);
@@ -137,13 +137,13 @@ void sum_short_rows(float* out, const float* in, int64_t rows, int64_t length) {
 
 #endif
 
-template <Op op, class T, int64_t length = 2>
+template <ScalarOp op, class T, int64_t length = 2>
 void fold_rows(const FoldBlock& block) {
   const auto* HWY_RESTRICT in = static_cast<const T*>(block.in);
   auto* HWY_RESTRICT out = static_cast<T*>(block.state);
   const int64_t rows = block.rows;
 #if HWY_TARGET != HWY_SCALAR
-  if constexpr (op == Op::Add && std::is_same_v<T, float>) {
+  if constexpr (op == ScalarOp::Add && std::is_same_v<T, float>) {
     if (block.length > 4 && block.length <= 32) return sum_short_rows(out, in, rows, block.length);
   }
 #endif
@@ -160,9 +160,9 @@ void fold_rows(const FoldBlock& block) {
 }
 
 /// Whether a later candidate displaces the best so far. The first NaN is never displaced.
-template <Op op, class T>
+template <ScalarOp op, class T>
 HWY_INLINE bool beats(T candidate, T best) {
-  return (best == best) & !(op == Op::Maximum ? candidate <= best : candidate >= best);
+  return (best == best) & !(op == ScalarOp::Maximum ? candidate <= best : candidate >= best);
 }
 
 template <class T>
@@ -181,7 +181,7 @@ int64_t find_first(const T* in, int64_t length, T wanted) {
   return std::find(in + i, in + length, wanted) - in;
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 void locate_in_rows(const FoldBlock& block) {
   auto* best = static_cast<T*>(block.state);
   auto* where = static_cast<int64_t*>(block.extra);
@@ -194,7 +194,7 @@ void locate_in_rows(const FoldBlock& block) {
   }
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 void locate_in_columns(const FoldBlock& block) {
   auto* HWY_RESTRICT best = static_cast<T*>(block.state);
   auto* HWY_RESTRICT where = static_cast<int64_t*>(block.extra);
@@ -215,7 +215,7 @@ void locate_in_columns(const FoldBlock& block) {
 }
 
 /// Folds lines that lie `pitch` elements apart into the state, four of them in each pass.
-template <Op op, class T>
+template <ScalarOp op, class T>
 void fold_lines(const FoldBlock& block) {
   auto* HWY_RESTRICT state = static_cast<T*>(block.state);
   const int64_t rows = block.rows;
@@ -240,25 +240,31 @@ void fold_lines(const FoldBlock& block) {
 }
 
 template <class T>
-FoldLoop typed_fold(Fold fold, bool dense_rows) {
-  switch (fold) {
-    case Fold::Sum: return dense_rows ? fold_rows<Op::Add, T> : fold_lines<Op::Add, T>;
-    case Fold::Product:
-      return dense_rows ? fold_rows<Op::Multiply, T> : fold_lines<Op::Multiply, T>;
-    case Fold::Max: return dense_rows ? fold_rows<Op::Maximum, T> : fold_lines<Op::Maximum, T>;
-    case Fold::Min: return dense_rows ? fold_rows<Op::Minimum, T> : fold_lines<Op::Minimum, T>;
-    case Fold::ArgMax:
-      return dense_rows ? locate_in_rows<Op::Maximum, T> : locate_in_columns<Op::Maximum, T>;
-    default: return dense_rows ? locate_in_rows<Op::Minimum, T> : locate_in_columns<Op::Minimum, T>;
+FoldLoop typed_fold(Reducer reducer, bool dense_rows) {
+  switch (reducer) {
+    case Reducer::Sum:
+      return dense_rows ? fold_rows<ScalarOp::Add, T> : fold_lines<ScalarOp::Add, T>;
+    case Reducer::Product:
+      return dense_rows ? fold_rows<ScalarOp::Multiply, T> : fold_lines<ScalarOp::Multiply, T>;
+    case Reducer::Max:
+      return dense_rows ? fold_rows<ScalarOp::Maximum, T> : fold_lines<ScalarOp::Maximum, T>;
+    case Reducer::Min:
+      return dense_rows ? fold_rows<ScalarOp::Minimum, T> : fold_lines<ScalarOp::Minimum, T>;
+    case Reducer::ArgMax:
+      return dense_rows ? locate_in_rows<ScalarOp::Maximum, T>
+                        : locate_in_columns<ScalarOp::Maximum, T>;
+    default:
+      return dense_rows ? locate_in_rows<ScalarOp::Minimum, T>
+                        : locate_in_columns<ScalarOp::Minimum, T>;
   }
 }
 
 }  // namespace
 
-FoldLoop pick_fold(Fold fold, DType dtype, bool dense_rows) {
-  if (dtype == DType::Complex64) return fold_rows<Op::Multiply, ComplexOf<float>>;
-  if (dtype == DType::Complex128) return fold_rows<Op::Multiply, ComplexOf<double>>;
-  return visit_real(dtype, [&]<class T>(T) { return typed_fold<T>(fold, dense_rows); });
+FoldLoop pick_fold(Reducer reducer, DType dtype, bool dense_rows) {
+  if (dtype == DType::Complex64) return fold_rows<ScalarOp::Multiply, ComplexOf<float>>;
+  if (dtype == DType::Complex128) return fold_rows<ScalarOp::Multiply, ComplexOf<double>>;
+  return visit_real(dtype, [&]<class T>(T) { return typed_fold<T>(reducer, dense_rows); });
 }
 
 }  // namespace strida::detail::cpu::HWY_NAMESPACE
@@ -269,8 +275,8 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(pick_fold);
 
-FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold)(fold, dtype, dense_rows);
+FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold)(reducer, dtype, dense_rows);
 }
 
 }  // namespace strida::detail::cpu

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.hpp"
 #include "ir/library_call.hpp"
+#include "ir/reducer.hpp"
 
 namespace strida::detail::cpu {
 
@@ -15,15 +16,15 @@ inline constexpr int line_bytes = 64;
 /// Applies an op to `count` elements. `out` may be an operand of the same size, or apart from all.
 using ElementLoop = void (*)(void* out, const void* a, const void* b, const void* c, size_t count);
 
-/// The loop for an op from operands of one dtype to a result of another. For `Op::Where`, `from`
-/// is the dtype of the two values.
-ElementLoop find_loop(Op op, DType from, DType to);
+/// The loop for an op from operands of one dtype to a result of another. For `ScalarOp::Where`,
+/// `from` is the dtype of the two values.
+ElementLoop find_loop(ScalarOp op, DType from, DType to);
 /// The same for a binary op whose second operand is a single value; null if there is none.
-ElementLoop find_uniform_loop(Op op, DType dtype);
+ElementLoop find_uniform_loop(ScalarOp op, DType dtype);
 
 /// Parts of `find_loop`.
-ElementLoop find_cast_loop(Op op, DType from, DType to);
-ElementLoop find_math_loop(Op op, DType dtype);
+ElementLoop find_cast_loop(ScalarOp op, DType from, DType to);
+ElementLoop find_math_loop(ScalarOp op, DType dtype);
 /// A part of `find_uniform_loop`.
 ElementLoop find_philox_loop();
 
@@ -56,21 +57,21 @@ struct FoldBlock {
   int64_t length;
   bool first;  ///< The state holds nothing yet.
   void* state;
-  /// A positional fold's best positions, or the rounding error that a scan still owes.
+  /// A positional reducer's best positions, or the rounding error that a scan still owes.
   void* extra;
   int64_t position;  ///< Of the block's first element within a row.
   void* out;         ///< A scan's result.
   int64_t pitch =
-      0;  ///< For a plain fold of dense columns: the elements from one line to the next.
+      0;  ///< For a plain reduction of dense columns: the elements from one line to the next.
 };
 
 using FoldLoop = void (*)(const FoldBlock& block);
 
 /// For a block whose rows are dense (`in[row * length + i]`), or else whose columns are
-/// (`in[i * rows + row]`). A plain fold of dense rows overwrites `state`; one of dense columns
+/// (`in[i * rows + row]`). A plain reduction of dense rows overwrites `state`; one of dense columns
 /// folds into it, and takes any `pitch`.
-FoldLoop find_fold_loop(Fold fold, DType dtype, bool dense_rows);
-FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows);
+FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows);
+FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows);
 
 /// A part of one result of a `Product`, by its first element and those of its rows and columns.
 struct Tile {

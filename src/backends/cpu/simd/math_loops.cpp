@@ -188,17 +188,17 @@ ElementLoop best_loop() {
 }
 
 template <class T>
-ElementLoop typed_loop(Op op) {
+ElementLoop typed_loop(ScalarOp op) {
   switch (op) {
-    case Op::Ceil: return best_loop<Ceil, T>();
-    case Op::Floor: return best_loop<Floor, T>();
-    case Op::Round: return best_loop<Round, T>();
-    case Op::Trunc: return best_loop<Trunc, T>();
-    case Op::Sqrt: return best_loop<Sqrt, T>();
-    case Op::Fmod: return scalar_loop<Fmod, T, 2>;
-    case Op::Lgamma: return scalar_loop<Lgamma, T, 1>;
+    case ScalarOp::Ceil: return best_loop<Ceil, T>();
+    case ScalarOp::Floor: return best_loop<Floor, T>();
+    case ScalarOp::Round: return best_loop<Round, T>();
+    case ScalarOp::Trunc: return best_loop<Trunc, T>();
+    case ScalarOp::Sqrt: return best_loop<Sqrt, T>();
+    case ScalarOp::Fmod: return scalar_loop<Fmod, T, 2>;
+    case ScalarOp::Lgamma: return scalar_loop<Lgamma, T, 1>;
 #define STRIDA_CASE(Name, name, arity, ...) \
-  case Op::Name: return best_loop<Name, T, arity>();
+  case ScalarOp::Name: return best_loop<Name, T, arity>();
       STRIDA_SLEEF_FUNCTIONS(STRIDA_CASE)
     default: internal_error("the CPU has no loop for an op");
   }
@@ -206,10 +206,10 @@ ElementLoop typed_loop(Op op) {
 
 }  // namespace
 
-ElementLoop math_loop(Op op, DType dtype) {
+ElementLoop math_loop(ScalarOp op, DType dtype) {
   if (dtype == DType::Float64) return typed_loop<double>(op);
-  if (op == Op::Exp) return vector_loop<FastExp, float, 1>;
-  if (op == Op::Tanh) return vector_loop<FastTanh, float, 1>;
+  if (op == ScalarOp::Exp) return vector_loop<FastExp, float, 1>;
+  if (op == ScalarOp::Tanh) return vector_loop<FastTanh, float, 1>;
   return typed_loop<float>(op);
 }
 
@@ -221,7 +221,7 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(math_loop);
 
-ElementLoop find_math_loop(Op op, DType dtype) {
+ElementLoop find_math_loop(ScalarOp op, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(math_loop)(op, dtype);
 }
 

@@ -23,7 +23,7 @@ constexpr int64_t panel_depth = 192;
 template <class T>
 HWY_INLINE T multiply_add(T a, T b, T sum) {
   if constexpr (std::is_integral_v<T>) {
-    return compute<Op::Add>(compute<Op::Multiply>(a, b), sum);
+    return compute<ScalarOp::Add>(compute<ScalarOp::Multiply>(a, b), sum);
   } else {
     return a * b + sum;
   }

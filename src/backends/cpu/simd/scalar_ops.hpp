@@ -80,23 +80,23 @@ inline T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 inline T integer_division(T a, T b) {
   if (b == 0) return 0;
   if (std::is_signed_v<T> && b == static_cast<T>(-1)) {  // The least value over -1 would trap.
-    return op == Op::Remainder ? 0 : static_cast<T>(0 - static_cast<Wrapping<T>>(a));
+    return op == ScalarOp::Remainder ? 0 : static_cast<T>(0 - static_cast<Wrapping<T>>(a));
   }
   const auto left = static_cast<T>(a % b);
   const bool overshot = left != 0 && (left < T{0}) != (b < T{0});
-  if constexpr (op == Op::Remainder) return overshot ? static_cast<T>(left + b) : left;
+  if constexpr (op == ScalarOp::Remainder) return overshot ? static_cast<T>(left + b) : left;
   return static_cast<T>(a / b - (overshot ? 1 : 0));
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 inline T shift(T a, T b) {
   constexpr Wrapping<T> width = 8 * sizeof(T);
   const auto count = static_cast<Wrapping<T>>(b);
-  if constexpr (op == Op::ShiftLeft) {
+  if constexpr (op == ScalarOp::ShiftLeft) {
     return count < width ? static_cast<T>(static_cast<Wrapping<T>>(a) << count) : T{0};
   } else if constexpr (std::is_signed_v<T>) {
     return static_cast<T>(a >> (count < width ? count : width - 1));
@@ -105,36 +105,36 @@ inline T shift(T a, T b) {
   }
 }
 
-constexpr bool is_comparison(Op op) { return info(op).rule == Rule::Compare; }
+constexpr bool is_comparison(ScalarOp op) { return info(op).rule == Rule::Compare; }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 using ResultOf = std::conditional_t<is_comparison(op), std::uint8_t, T>;
 
 /// A unary op ignores `b`.
-template <Op op, class T>
+template <ScalarOp op, class T>
 [[gnu::always_inline]] inline ResultOf<op, T> compute(T a, T b) {
   using W = Wrapping<T>;
   // clang-format off
-  if constexpr (op == Op::Add) return static_cast<T>(static_cast<W>(a) + static_cast<W>(b));
-  else if constexpr (op == Op::Subtract) return static_cast<T>(static_cast<W>(a) - static_cast<W>(b));
-  else if constexpr (op == Op::Multiply) return static_cast<T>(static_cast<W>(a) * static_cast<W>(b));
-  else if constexpr (op == Op::Divide) return a / b;
-  else if constexpr (op == Op::FloorDivide || op == Op::Remainder) return integer_division<op>(a, b);
-  else if constexpr (op == Op::Pow) return integer_power(a, b);
-  else if constexpr (op == Op::Maximum) return ((a > b) | (a != a)) ? a : b;
-  else if constexpr (op == Op::Minimum) return ((a < b) | (a != a)) ? a : b;
-  else if constexpr (op == Op::Negative) return static_cast<T>(-static_cast<W>(a));
-  else if constexpr (op == Op::Abs && std::is_floating_point_v<T>) return std::abs(a);
-  else if constexpr (op == Op::Abs) return a < T{0} ? compute<Op::Negative>(a, b) : a;
-  else if constexpr (op == Op::Copysign) return std::copysign(a, b);
-  else if constexpr (op == Op::Equal) return a == b;
-  else if constexpr (op == Op::NotEqual) return a != b;
-  else if constexpr (op == Op::Less) return a < b;
-  else if constexpr (op == Op::LessEqual) return a <= b;
-  else if constexpr (op == Op::And) return a & b;
-  else if constexpr (op == Op::Or) return a | b;
-  else if constexpr (op == Op::Xor) return a ^ b;
-  else if constexpr (op == Op::Invert) return static_cast<T>(~a);
+  if constexpr (op == ScalarOp::Add) return static_cast<T>(static_cast<W>(a) + static_cast<W>(b));
+  else if constexpr (op == ScalarOp::Subtract) return static_cast<T>(static_cast<W>(a) - static_cast<W>(b));
+  else if constexpr (op == ScalarOp::Multiply) return static_cast<T>(static_cast<W>(a) * static_cast<W>(b));
+  else if constexpr (op == ScalarOp::Divide) return a / b;
+  else if constexpr (op == ScalarOp::FloorDivide || op == ScalarOp::Remainder) return integer_division<op>(a, b);
+  else if constexpr (op == ScalarOp::Pow) return integer_power(a, b);
+  else if constexpr (op == ScalarOp::Maximum) return ((a > b) | (a != a)) ? a : b;
+  else if constexpr (op == ScalarOp::Minimum) return ((a < b) | (a != a)) ? a : b;
+  else if constexpr (op == ScalarOp::Negative) return static_cast<T>(-static_cast<W>(a));
+  else if constexpr (op == ScalarOp::Abs && std::is_floating_point_v<T>) return std::abs(a);
+  else if constexpr (op == ScalarOp::Abs) return a < T{0} ? compute<ScalarOp::Negative>(a, b) : a;
+  else if constexpr (op == ScalarOp::Copysign) return std::copysign(a, b);
+  else if constexpr (op == ScalarOp::Equal) return a == b;
+  else if constexpr (op == ScalarOp::NotEqual) return a != b;
+  else if constexpr (op == ScalarOp::Less) return a < b;
+  else if constexpr (op == ScalarOp::LessEqual) return a <= b;
+  else if constexpr (op == ScalarOp::And) return a & b;
+  else if constexpr (op == ScalarOp::Or) return a | b;
+  else if constexpr (op == ScalarOp::Xor) return a ^ b;
+  else if constexpr (op == ScalarOp::Invert) return static_cast<T>(~a);
   else return shift<op>(a, b);
   // clang-format on
 }

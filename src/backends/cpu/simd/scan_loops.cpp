@@ -27,11 +27,11 @@ HWY_INLINE void add_carefully(T& total, T& error, T term) {
   total = next;
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 HWY_INLINE void advance(T& total, T& error, T term) {
-  if constexpr (op == Op::Add && std::is_floating_point_v<T>) {
+  if constexpr (op == ScalarOp::Add && std::is_floating_point_v<T>) {
     add_carefully(total, error, term);
-  } else if constexpr (op == Op::Add && !std::is_integral_v<T>) {
+  } else if constexpr (op == ScalarOp::Add && !std::is_integral_v<T>) {
     add_carefully(total.re, error.re, term.re);
     add_carefully(total.im, error.im, term.im);
   } else {
@@ -39,7 +39,7 @@ HWY_INLINE void advance(T& total, T& error, T term) {
   }
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 void scan_columns(const FoldBlock& block) {
   auto* HWY_RESTRICT totals = static_cast<T*>(block.state);
   auto* HWY_RESTRICT errors = static_cast<T*>(block.extra);
@@ -90,7 +90,7 @@ HWY_INLINE T sum_piece(T* out, const T* in, int64_t length, T base) {
   return total;
 }
 
-template <Op op, class T>
+template <ScalarOp op, class T>
 void scan_rows(const FoldBlock& block) {
   constexpr int64_t piece = 64;
   const int64_t length = block.length;
@@ -99,7 +99,7 @@ void scan_rows(const FoldBlock& block) {
     T* out = static_cast<T*>(block.out) + row * length;
     T total = block.first ? T{} : static_cast<T*>(block.state)[row];
     T error = block.first ? T{} : static_cast<T*>(block.extra)[row];
-    if constexpr (op == Op::Add && std::is_floating_point_v<T>) {
+    if constexpr (op == ScalarOp::Add && std::is_floating_point_v<T>) {
       if (block.first) total = -0.0;
       for (int64_t i = 0; i < length; i += piece) {
         add_carefully(total, error, sum_piece(out + i, in + i, std::min(piece, length - i), total));
@@ -117,20 +117,21 @@ void scan_rows(const FoldBlock& block) {
 }
 
 template <class T>
-FoldLoop typed_scan(Fold fold, bool dense_rows) {
-  if (fold == Fold::Sum) return dense_rows ? scan_rows<Op::Add, T> : scan_columns<Op::Add, T>;
-  return dense_rows ? scan_rows<Op::Multiply, T> : scan_columns<Op::Multiply, T>;
+FoldLoop typed_scan(Reducer reducer, bool dense_rows) {
+  if (reducer == Reducer::Sum)
+    return dense_rows ? scan_rows<ScalarOp::Add, T> : scan_columns<ScalarOp::Add, T>;
+  return dense_rows ? scan_rows<ScalarOp::Multiply, T> : scan_columns<ScalarOp::Multiply, T>;
 }
 
 }  // namespace
 
-FoldLoop pick_scan(Fold fold, DType dtype, bool dense_rows) {
+FoldLoop pick_scan(Reducer reducer, DType dtype, bool dense_rows) {
   switch (dtype) {
-    case DType::Float32: return typed_scan<float>(fold, dense_rows);
-    case DType::Float64: return typed_scan<double>(fold, dense_rows);
-    case DType::Complex64: return typed_scan<ComplexOf<float>>(fold, dense_rows);
-    case DType::Complex128: return typed_scan<ComplexOf<double>>(fold, dense_rows);
-    default: return typed_scan<std::uint64_t>(fold, dense_rows);  // Integers scan in 64 bits.
+    case DType::Float32: return typed_scan<float>(reducer, dense_rows);
+    case DType::Float64: return typed_scan<double>(reducer, dense_rows);
+    case DType::Complex64: return typed_scan<ComplexOf<float>>(reducer, dense_rows);
+    case DType::Complex128: return typed_scan<ComplexOf<double>>(reducer, dense_rows);
+    default: return typed_scan<std::uint64_t>(reducer, dense_rows);  // Integers scan in 64 bits.
   }
 }
 
@@ -142,8 +143,8 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(pick_scan);
 
-FoldLoop find_scan_loop(Fold fold, DType dtype, bool dense_rows) {
-  return HWY_DYNAMIC_DISPATCH(pick_scan)(fold, dtype, dense_rows);
+FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows) {
+  return HWY_DYNAMIC_DISPATCH(pick_scan)(reducer, dtype, dense_rows);
 }
 
 }  // namespace strida::detail::cpu
