@@ -21,7 +21,7 @@ std::string compile_for_hopper(const Expr& expr) {
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
     const detail::codegen::Generated generated =
-        step.call ? generate(*step.call, limits) : generate(step.kernel, limits);
+        std::visit([&](const auto& work) { return generate(work, limits); }, step.work);
     for (const detail::codegen::Launch& launch : generated.launches) {
       const std::string source =
           std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
@@ -91,11 +91,11 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
 }
 
 TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {
-  using detail::CallAttributes;
   const st::Layout line(Shape{100});
-  const detail::LibraryCall call = {
-      {CallAttributes::Type::ScatterAdd},
-      {{DType::Int64, line}, {DType::Float64, line}, {DType::Float64, line}}};
+  const detail::LibraryCall call = {&detail::scatter_add_op,
+                                    pack(detail::ScatteredAxes{}),
+                                    {{DType::Int64, line}, {DType::Float64, line}},
+                                    {{DType::Float64, line}}};
   // No NVRTC of version 13 has so old an architecture, so its preprocessor is told of one.
   const std::string source =
       std::string(

@@ -18,7 +18,8 @@ using namespace st::detail;
 Expr sample() { return st::sum(st::pad(st::zeros({4, 6}), {{0, 0}, {1, 1}}) * 2, 1, st::keepdims); }
 
 Kernel sample_kernel() {
-  return plan_for(sample().node(), st::Device().backend().info()).steps.at(0).kernel;
+  return std::get<Kernel>(
+      plan_for(sample().node(), st::Device().backend().info()).steps.at(0).work);
 }
 
 TEST(Verifier, IsOnInTests) { EXPECT_TRUE(is_verifying()); }

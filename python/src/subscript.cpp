@@ -6,6 +6,7 @@
 #include "conversions.hpp"
 #include "ops/index/indexing.hpp"
 
+#include "api/indexing.hpp"
 #include "graph/node.hpp"
 
 namespace strida::python {
@@ -93,6 +94,7 @@ class Key {
     return moveaxis(x(basic()), axes_, places);
   }
   int64_t axis() const { return axis_; }
+  size_t count() const { return axes_.size(); }
 
   /// The same with those axes merged into one.
   Expr merged(const Expr& x) const {
@@ -261,13 +263,9 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   const Expr positions = key.positions(target);
   note_written();
   without_gil([&] {
-    const Expr merged = key.merged(target);
-    if (!merged.node().view) {
-      return detail::put_by_offsets(target, values, [&](const Expr& offsets) {
-        return take(key.merged(offsets), positions, key.axis());
-      });
-    }
-    put(Tensor(merged.node().view), positions, values, key.axis());
+    detail::put_along({static_cast<std::uint8_t>(key.axis()),
+                       static_cast<std::uint8_t>(key.count()), detail::Indexer::Put},
+                      Tensor(key.arranged(target).node().view), positions, values);
   });
 }
 

@@ -3,7 +3,9 @@
 #include <strida/reduction.hpp>
 
 #include "api/assign.hpp"
+#include "api/indexing.hpp"
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 #include "ops/index/indexing.hpp"
 
 namespace strida {
@@ -26,6 +28,14 @@ Shape selected_shape(const char* operation, const Shape& shape, const Expr& mask
   return result;
 }
 
+/// Its attribute is the number of true elements.
+constexpr OpDef compact_def = {.name = "nonzero",
+                               .infer =
+                                   [](Inputs /*inputs*/, const Attributes& count) {
+                                     return ValueTypes{{DType::Int64, count}};
+                                   },
+                               .library = &compact_op};
+
 }  // namespace
 
 bool detail::mask_fits(const Shape& mask, const Shape& shape, size_t first_axis) {
@@ -40,8 +50,9 @@ Tensor detail::true_positions(const Expr& mask) {
   const Options options = {.dtype = DType::Int64, .device = mask.device()};
   const int64_t size = mask.size();
   if (size == 0) return empty({0}, options);
-  // A row is one thread's share.
-  const int64_t width = std::min<int64_t>(mask.device().is_gpu() ? 32 : 2048, round_up(size, 16));
+
+  const int64_t width =
+      std::min<int64_t>(mask.device().backend().info().compacted_row(), round_up(size, 16));
   const Tensor flags =
       empty({round_up(size, width)}, {.dtype = DType::Bool, .device = mask.device()});
   flags(range(0, size)).reshape(mask.shape()) = mask;
@@ -50,8 +61,7 @@ Tensor detail::true_positions(const Expr& mask) {
   const Tensor ends = cumulative_sum(count_nonzero(rows, 1));
   const auto count = ends.at<int64_t>(-1);
   if (count == 0) return empty({0}, options);
-  return Expr(make_call("nonzero", {CallAttributes::Type::Compact}, DType::Int64, {count},
-                        {&Expr(rows).node(), &Expr(ends).node()}));
+  return make_op(compact_def, {rows, ends}, {count});
 }
 
 Tensor functions::masked_select(const Expr& x, const Expr& mask) {

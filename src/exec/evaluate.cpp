@@ -14,10 +14,10 @@ class Evaluator {
     // A deleter or a signal's handler may call Strida in the middle of a call.
     if (is_busy_) return evaluate_apart(backend, outputs);
     const Busy busy(is_busy_);
-    graph_key_.record(backend, outputs);
-    Executable* known = plans_.find(graph_key_.words());
-    (known != nullptr ? *known : plan(backend, outputs)).run(graph_key_, outputs);
-    graph_key_.shrink();
+    key_.record(backend, outputs);
+    Executable* known = plans_.find(key_.words());
+    (known != nullptr ? *known : plan(backend, outputs)).run(key_.bindings());
+    key_.shrink();
   }
 
  private:
@@ -35,11 +35,10 @@ class Evaluator {
 
   [[gnu::noinline]] Executable& plan(Backend& backend, std::span<const Output> outputs) {
     count(counters.plans_made);
-    return plans_.add(graph_key_.words(),
-                      Executable(make_plan(graph_key_, outputs, backend.info()), backend));
+    return plans_.add(key_.words(), Executable(make_plan(key_, outputs, backend.info()), backend));
   }
 
-  GraphKey graph_key_;
+  GraphKey key_;
   PlanCache plans_;
   bool is_busy_ = false;
 };

@@ -12,104 +12,105 @@ namespace {
 /// A launch of more than one task polls for itself.
 constexpr size_t launches_between_polls = 4;
 
-/// Gives a library call the address of each operand's first element.
-class Shifted final : public Thunk {
- public:
-  Shifted(const LibraryCall& call, Backend& backend) : thunk_(backend.prepare(call)) {
-    for (const LibraryCall::Operand& operand : call.operands)
-      shifts_.push_back(operand.layout.offset() * size_of(operand.dtype));
-  }
-
-  void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
-    SmallVector<std::byte*, 4> firsts;
-    for (const int64_t shift : shifts_) firsts.push_back(*buffers++ + shift);
-    thunk_->run(queue, firsts.data(), arguments);
-  }
-
-  size_t bytes() const override { return sizeof(*this) + thunk_->bytes(); }
-
- private:
-  std::unique_ptr<Thunk> thunk_;
-  IntList shifts_;
-};
+/// Whether a queue may be using any of these views' memory.
+bool may_be_in_use(std::span<const View* const> views) {
+  bool found = false;
+  for (const View* view : views) found |= view->storage->side != Side::Pageable;
+  return found;
+}
 
 }  // namespace
 
-Executable::Executable(Plan plan, Backend& backend)
-    : backend_(&backend), temporaries_(std::move(plan.temporaries)) {
+Executable::Executable(const Plan& plan, Backend& backend) : backend_(&backend) {
+  std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(plan.temporaries.size());
+  for (const Temporary& temporary : plan.temporaries) lifetimes.push_back(temporary.lifetime);
+
   launches_.reserve(plan.steps.size());
-  for (Step& step : plan.steps) {
-    addresses_.resize(std::max(addresses_.size(), step.buffers.size()));
-    values_.resize(std::max(values_.size(), step.arguments.size()));
-    launches_.push_back(
-        {step.call ? std::make_unique<Shifted>(*step.call, backend) : backend.prepare(step.kernel),
-         std::move(step.buffers),
-         std::move(step.arguments),
-         {}});
+  for (const Step& step : plan.steps) {
+    Launch launch = {std::visit([&](const auto& work) { return backend.prepare(work); }, step.work),
+                     step.buffers, step.arguments};
+    for (const size_t bytes : launch.thunk->workspace_bytes()) {
+      launch.buffers.push_back({{Slot::Type::Temporary, static_cast<int>(lifetimes.size())}});
+      lifetimes.push_back({bytes, launches_.size(), launches_.size()});
+    }
+    addresses_.resize(std::max(addresses_.size(), launch.buffers.size()));
+    values_.resize(std::max(values_.size(), launch.arguments.size()));
+    launches_.push_back(std::move(launch));
   }
-  for (size_t i = 0; i < temporaries_.size(); ++i)
-    launches_[temporaries_[i].last_step].last_uses.push_back(i);
+
+  Packing packing = pack_by_lifetime(lifetimes, backend.info().largest_block);
+  arena_bytes_ = std::move(packing.arena_bytes);
+  for (Launch& launch : launches_) {
+    for (BufferSlice& buffer : launch.buffers) {
+      if (buffer.slot.type != Slot::Type::Temporary) continue;
+      const Packing::Position position = packing.positions[buffer.slot.index];
+      buffer.slot.index = static_cast<int>(position.arena);
+      buffer.offset += static_cast<int64_t>(position.offset);
+    }
+  }
 }
 
 size_t Executable::bytes() const {
-  size_t total = sizeof(*this) + heap_bytes(temporaries_, launches_, addresses_, values_);
+  size_t total = sizeof(*this) + heap_bytes(launches_, arena_bytes_, addresses_, values_);
   for (const Launch& launch : launches_)
-    total += launch.thunk->bytes() + heap_bytes(launch.buffers, launch.arguments, launch.last_uses);
+    total += launch.thunk->bytes() + heap_bytes(launch.buffers, launch.arguments);
   return total;
 }
 
-[[gnu::flatten]] void Executable::run(const GraphKey& graph_key, std::span<const Output> outputs) {
+[[gnu::flatten]] void Executable::run(const Bindings& bindings) {
   Queue& queue = current_queue(*backend_);
-  if (!graph_key.has_queued_memory()) return launch_all(queue, graph_key, outputs);
+  if (!may_be_in_use(bindings.targets) && !may_be_in_use(bindings.inputs))
+    return arena_bytes_.empty() ? launch_all(queue, bindings, nullptr)
+                                : run_in_arenas(queue, bindings);
+
   Submission submission(queue);
-  for (int entry = 0; entry < std::ssize(graph_key); ++entry) {
-    if (const Node& node = graph_key.node(entry); node.view) submission.reads(*node.view);
-  }
-  for (const Output& output : outputs) submission.writes(*output.target);
-  launch_all(queue, graph_key, outputs);
+  for (const View* input : bindings.inputs) submission.reads(*input);
+  for (const View* target : bindings.targets) submission.writes(*target);
+  run_in_arenas(queue, bindings);
 }
 
-void Executable::launch_all(Queue& queue, const GraphKey& graph_key,
-                            std::span<const Output> outputs) {
-  size_t step = 0;
+[[gnu::noinline]] void Executable::run_in_arenas(Queue& queue, const Bindings& bindings) {
+  std::vector<Workspace> arenas;
+  arenas.reserve(arena_bytes_.size());
+  for (const size_t bytes : arena_bytes_) arenas.emplace_back(queue, bytes);
+  launch_all(queue, bindings, arenas.data());
+}
+
+void Executable::launch_all(Queue& queue, const Bindings& bindings, const Workspace* arenas) {
+  size_t started = 0;
   try {
-    std::vector<Workspace> blocks(temporaries_.size());
-    for (size_t allocated = 0; step < launches_.size(); ++step) {
-      if (step % launches_between_polls == launches_between_polls - 1) poll_interrupt();
-      for (; allocated < blocks.size() && temporaries_[allocated].first_step == step; ++allocated)
-        blocks[allocated] = {queue, temporaries_[allocated].bytes};
-      start(launches_[step], queue, graph_key, outputs, blocks.data());
-      for (const size_t done : launches_[step].last_uses) blocks[done] = {};
+    for (const Launch& launch : launches_) {
+      if (started % launches_between_polls == launches_between_polls - 1) poll_interrupt();
+      ++started;
+      start(launch, queue, bindings, arenas);
     }
-  } catch (const OutOfMemory&) {
-    note_writes(step, outputs);  // A launch takes its memory before it writes.
-    throw;
   } catch (...) {
-    note_writes(step + 1, outputs);
+    note_writes(started, bindings);
     throw;
   }
-  for (const Output& output : outputs) note_write(output.written());
+  for (const View* target : bindings.targets) note_write(*target);
 }
 
-void Executable::start(const Launch& launch, Queue& queue, const GraphKey& graph_key,
-                       std::span<const Output> outputs, const Workspace* blocks) {
+void Executable::start(const Launch& launch, Queue& queue, const Bindings& bindings,
+                       const Workspace* arenas) {
   std::byte** address = addresses_.data();
-  for (const Slot slot : launch.buffers) {
-    *address++ = slot.type == Slot::Type::Leaf     ? graph_key.node(slot.index).view->address
-                 : slot.type == Slot::Type::Target ? outputs[slot.index].target->address
-                                                   : blocks[slot.index].data();
+  for (const auto& [slot, offset] : launch.buffers) {
+    *address++ = offset + (slot.type == Slot::Type::Input    ? bindings.inputs[slot.index]->address
+                           : slot.type == Slot::Type::Target ? bindings.targets[slot.index]->address
+                                                             : arenas[slot.index].data());
   }
   uint64_t* value = values_.data();
-  for (const int entry : launch.arguments) *value++ = graph_key.node(entry).bits;
+  for (const auto& [number, bits] : launch.arguments)
+    *value++ = number == absent ? bits : bindings.numbers[number];
   launch.thunk->run(queue, addresses_.data(), values_.data());
   count(counters.kernels_launched);
 }
 
-[[gnu::noinline]] void Executable::note_writes(size_t launches,
-                                               std::span<const Output> outputs) const {
+[[gnu::noinline]] void Executable::note_writes(size_t launches, const Bindings& bindings) const {
   for (const Launch& launch : std::span(launches_).first(launches)) {
-    for (const Slot slot : launch.buffers) {
-      if (slot.type == Slot::Type::Target) note_write(outputs[slot.index].written());
+    for (const BufferSlice& buffer : launch.buffers) {
+      if (buffer.slot.type == Slot::Type::Target) note_write(*bindings.targets[buffer.slot.index]);
     }
   }
 }

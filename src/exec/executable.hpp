@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "plan/plan.hpp"
@@ -9,34 +8,35 @@
 
 namespace strida::detail {
 
-/// A plan whose kernels are ready to launch. It serves one thread.
+/// A plan whose launches are ready for one device. It serves one thread at a time.
 class Executable {
  public:
-  Executable(Plan plan, Backend& backend);
+  Executable(const Plan& plan, Backend& backend);
 
-  /// Queues its work on a key's leaves, and logs the writes. If it throws, it has logged the
-  /// targets that may have changed.
-  void run(const GraphKey& graph_key, std::span<const Output> outputs);
+  /// Queues its work on the current stream, and logs the writes. It takes all its memory before its
+  /// first launch, so `OutOfMemory` leaves the targets as they were. After any other exception it
+  /// has logged those that may have changed.
+  void run(const Bindings& bindings);
 
-  /// About how much memory it holds.
+  /// About how much memory it holds between runs.
   size_t bytes() const;
 
  private:
   struct Launch {
     std::unique_ptr<Thunk> thunk;
-    std::vector<Slot> buffers;
-    std::vector<int> arguments;
-    std::vector<size_t> last_uses;
+    /// Then the thunk's workspaces. A `Temporary` slot here is an arena.
+    std::vector<BufferSlice> buffers;
+    std::vector<Argument> arguments;
   };
 
-  void launch_all(Queue& queue, const GraphKey& graph_key, std::span<const Output> outputs);
-  void start(const Launch& launch, Queue& queue, const GraphKey& graph_key,
-             std::span<const Output> outputs, const Workspace* blocks);
-  void note_writes(size_t launches, std::span<const Output> outputs) const;
+  void run_in_arenas(Queue& queue, const Bindings& bindings);
+  void launch_all(Queue& queue, const Bindings& bindings, const Workspace* arenas);
+  void start(const Launch& launch, Queue& queue, const Bindings& bindings, const Workspace* arenas);
+  void note_writes(size_t launches, const Bindings& bindings) const;
 
   Backend* backend_;
-  std::vector<Temporary> temporaries_;  ///< In order of first use.
   std::vector<Launch> launches_;
+  std::vector<size_t> arena_bytes_;
   // Filled in for each launch.
   std::vector<std::byte*> addresses_;
   std::vector<uint64_t> values_;

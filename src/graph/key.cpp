@@ -24,17 +24,32 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   return out;
 }
 
+/// The word that follows a view's heading. After it come a length and a stride for each axis, and
+/// then a first output and a distance for each region.
+struct ViewFacts {
+  std::uint16_t misalignment;
+  std::uint16_t rank;
+  std::int32_t regions;
+};
+
+/// No node that the planner sees has this type, so it marks a target.
+constexpr Node::Type target_type = Node::Type::Number;
+
 }  // namespace
 
 [[gnu::flatten]] void GraphKey::record(Backend& backend, std::span<const Output> outputs) {
-  entries_.clear();
+  word_count_ = 0;
+  inputs_.clear();
+  targets_.clear();
+  numbers_.clear();
+  constants_.clear();
   stack_.clear();
   finished_.clear();
-  key_size_ = 0;
+  entry_count_ = 0;
   seen_count_ = 0;
-  has_queued_memory_ = false;
   ++walk_;
   find_regions(outputs);
+
   for (const Output& output : outputs) {
     for (const Node* next = output.value; next != nullptr;) {
       enter(*std::exchange(next, nullptr));
@@ -51,9 +66,15 @@ int64_t* write_list(int64_t* out, const IntList& list) {
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const View& target = *outputs[i].target;
-    add_view(~(static_cast<int64_t>(target.dtype) | int64_t{root(i)} << 8), target);
+    const Heading heading = {target_type,
+                             {},
+                             {},
+                             static_cast<std::uint8_t>(target.dtype),
+                             static_cast<std::uint32_t>(finished_[i])};
+    add_view(heading.word(), target);
+    targets_.push_back(&target);
   }
-  *extend_key(1) = reinterpret_cast<std::intptr_t>(&backend);
+  *extend(1) = reinterpret_cast<std::intptr_t>(&backend);
 }
 
 void GraphKey::find_regions(std::span<const Output> outputs) {
@@ -61,6 +82,7 @@ void GraphKey::find_regions(std::span<const Output> outputs) {
   for (const Output& output : outputs)
     regions_.push_back({output.target->bytes, regions_.size(), output.target->bytes.low});
   if (regions_.size() > 1) join_regions();
+  all_regions_ = {regions_.front().bytes.low, regions_.back().bytes.high};
 }
 
 [[gnu::noinline]] void GraphKey::join_regions() {
@@ -82,87 +104,93 @@ void GraphKey::find_regions(std::span<const Output> outputs) {
 void GraphKey::enter(const Node& node) {
   if (is_leaf(node)) check_unchanged(node);
   if (is_leaf(node) || !node.is_unique()) {
-    Seen& seen = find(node);
-    if (seen.walk == walk_) return finished_.push_back(seen.entry);
+    const size_t slot = slot_of(node);
+    if (seen_[slot].walk == walk_) return finished_.push_back(seen_[slot].entry);
     if (is_leaf(node)) {
-      remember(seen, node, add_entry(node, 0));
-      return add_view(signature(node), *node.view);
+      remember(slot, node);
+      finished_.push_back(entry_count_++);
+      inputs_.push_back(node.view.get());
+      return add_view(Heading::of(node).word(), *node.view);
     }
   }
   stack_.push_back({&node, 0});
 }
 
-int GraphKey::add_entry(const Node& node, size_t inputs) {
-  const int entry = static_cast<int>(entries_.size());
-  entries_.push_back({&node, inputs});
-  finished_.push_back(entry);
-  return entry;
-}
-
 void GraphKey::finish(const Node& node) {
   const size_t count = node.inputs.size();
-  int64_t* out = extend_key(1 + count);
-  out[0] = signature(node);
+  int64_t* out = extend(1 + count);
+  out[0] = Heading::of(node).word();
   for (size_t i = count; i > 0; --i) {
     out[i] = finished_.back();
     finished_.pop_back();
   }
-  const int entry = add_entry(node, key_size_ - count);
-  if (node.type == Node::Type::Literal) {
-    *extend_key(1) = static_cast<int64_t>(node.bits);
-  } else if (node.type != Node::Type::Apply && node.type != Node::Type::Constant) {
-    out = extend_key(2 + node.shape.size() + node.parameters.size());
+  if (node.type == Node::Type::Constant) {
+    numbers_.push_back(node.bits);
+    constants_.push_back(&node);
+  } else if (node.type == Node::Type::Literal) {
+    *extend(1) = static_cast<int64_t>(node.bits);
+  } else if (node.type != Node::Type::Apply) {
+    if (node.def != nullptr) *extend(1) = reinterpret_cast<std::intptr_t>(node.def);
+    out = extend(2 + node.shape.size() + node.parameters.size());
     write_list(write_list(out, node.shape), node.parameters);
   }
-  if (!node.is_unique()) remember(find(node), node, entry);
+  if (!node.is_unique()) remember(slot_of(node), node);
+  finished_.push_back(entry_count_++);
 }
 
-GraphKey::Seen& GraphKey::find(const Node& node) {
+size_t GraphKey::slot_of(const Node& node) const {
   const void* identity = identity_of(node);
-  size_t slot = (reinterpret_cast<std::uintptr_t>(identity) * 0x9e3779b97f4a7c15U) >> 32;
-  for (;; ++slot) {
-    Seen& seen = seen_[slot & (seen_.size() - 1)];
-    if (seen.walk != walk_) return seen;
-    if (seen.identity == identity &&
-        (&this->node(seen.entry) == &node || read_the_same(this->node(seen.entry), node))) {
-      return seen;
+  for (size_t hash = (reinterpret_cast<std::uintptr_t>(identity) * 0x9e3779b97f4a7c15U) >> 32;;
+       ++hash) {
+    const size_t slot = hash & (seen_.size() - 1);
+    const Seen& seen = seen_[slot];
+    if (seen.walk != walk_ || seen.node == &node ||
+        (identity_of(*seen.node) == identity && read_the_same(*seen.node, node))) {
+      return slot;
     }
   }
 }
 
-void GraphKey::remember(Seen& place, const Node& node, int entry) {
-  place = {identity_of(node), walk_, entry};
+void GraphKey::remember(size_t slot, const Node& node) {
+  seen_[slot] = {&node, walk_, entry_count_, static_cast<int>(inputs_.size())};
   if (2 * ++seen_count_ > seen_.size()) grow_seen();
 }
 
 [[gnu::noinline]] void GraphKey::grow_seen() {
   const std::vector<Seen> old = std::exchange(seen_, std::vector<Seen>(4 * seen_.size()));
   for (const Seen& seen : old) {
-    if (seen.walk == walk_) find(node(seen.entry)) = seen;
+    if (seen.walk == walk_) seen_[slot_of(*seen.node)] = seen;
   }
 }
 
 void GraphKey::add_view(int64_t heading, const View& view) {
-  has_queued_memory_ |= view.storage->side != Side::Pageable;
   const size_t rank = view.shape().size();
   const int64_t* lengths = view.shape().data();
   const int64_t* strides = view.layout.strides().data();
-  const size_t facts = key_size_ + 1;
-  int64_t* out = extend_key(2 + 2 * rank);
+  const size_t start = word_count_;
+  int64_t* out = extend(2 + 2 * rank);
   out[0] = heading;
-  out[1] = view.misalignment() | static_cast<int64_t>(rank) << 8;
   for (size_t axis = 0; axis < rank; ++axis) {
     out[2 + 2 * axis] = lengths[axis];
     out[3 + 2 * axis] = strides[axis];
   }
+  const ViewFacts facts = {static_cast<std::uint16_t>(view.misalignment()),
+                           static_cast<std::uint16_t>(rank),
+                           intersect(all_regions_, view.bytes) ? add_distances(view.bytes) : 0};
+  words_[start + 1] = std::bit_cast<int64_t>(facts);
+}
+
+/// Gives the number of regions that the bytes meet.
+int GraphKey::add_distances(Interval bytes) {
+  int count = 0;
   auto region = std::ranges::partition_point(
-      regions_, [&](const Region& other) { return other.bytes.high < view.bytes.low; });
-  for (; region != regions_.end() && region->bytes.low <= view.bytes.high; ++region) {
-    out = extend_key(2);
+      regions_, [&](const Region& other) { return other.bytes.high < bytes.low; });
+  for (; region != regions_.end() && region->bytes.low <= bytes.high; ++region, ++count) {
+    int64_t* out = extend(2);
     out[0] = static_cast<int64_t>(region->first_output);
-    out[1] = view.bytes.low - region->origin;
-    key_[facts] += 1 << 16;  // They also count the pairs that follow.
+    out[1] = bytes.low - region->origin;
   }
+  return count;
 }
 
 }  // namespace strida::detail

@@ -1,6 +1,7 @@
 // The one walk over the graph that every evaluation pays for.
 #pragma once
 
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -10,42 +11,37 @@ namespace strida::detail {
 
 /// A value to write. It broadcasts to the target's shape, and a plain cast gives its dtype.
 struct Output {
-  const View& written() const { return part != nullptr ? *part : *target; }
-
   const View* target;
   const Node* value;
-  const View* part =
-      nullptr;  ///< For a scatter: a part of the target that holds all that it writes.
 };
 
-/// A graph flattened into dependency order, with a key that holds everything a plan depends on:
-/// structure, shapes, strides, alignment and overlap, but no address and no number's value.
-/// A thread reuses one, so a walk allocates nothing.
+/// What a plan is run on.
+struct Bindings {
+  std::span<const View* const> inputs;
+  std::span<const View* const> targets;
+  std::span<const uint64_t> numbers;
+};
+
+/// A graph parted in two: words that hold everything a plan depends on (structure, shapes, strides,
+/// alignment and overlap), and bindings that hold what it does not (addresses and the values of
+/// numbers). A thread reuses one, so a walk allocates nothing.
 class GraphKey {
  public:
-  struct Entry {
-    const Node* node;
-    size_t inputs;  ///< Where their entries are in the key.
-  };
-
   /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
   void record(Backend& backend, std::span<const Output> outputs);
+
   /// Frees the buffers if a huge graph has grown them.
   void shrink() {
-    constexpr size_t most_kept = 1 << 14;
-    if (entries_.size() > most_kept) *this = GraphKey();
+    constexpr int most_kept = 1 << 14;
+    if (entry_count_ > most_kept) *this = GraphKey();
   }
 
-  std::span<const int64_t> words() const { return {key_.data(), key_size_}; }
-  /// Whether a leaf or a target is in memory that a queue may be using.
-  bool has_queued_memory() const { return has_queued_memory_; }
-  size_t size() const { return entries_.size(); }
-  const Node& node(int entry) const { return *entries_[entry].node; }
-  std::span<const int64_t> inputs(int entry) const {
-    return {key_.data() + entries_[entry].inputs, node(entry).inputs.size()};
-  }
-  /// The entry of each output's value.
-  int root(size_t output) const { return finished_[output]; }
+  std::span<const int64_t> words() const { return {words_.data(), word_count_}; }
+  Bindings bindings() const { return {inputs_, targets_, numbers_}; }
+  /// The `Constant` that each number came from.
+  std::span<const Node* const> constants() const { return constants_; }
+  /// Which of the inputs a leaf of the graph reads.
+  int input_of(const Node& leaf) const { return seen_[slot_of(leaf)].input; }
 
  private:
   struct Frame {
@@ -55,11 +51,11 @@ class GraphKey {
   /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present
   /// one.
   struct Seen {
-    const void* identity = nullptr;
+    const Node* node = nullptr;
     uint64_t walk = 0;
-    int entry = 0;
+    int entry = 0;  ///< Nodes are numbered as they are finished.
+    int input = 0;
   };
-
   /// Targets whose ranges of addresses meet, directly or through others. Views that meet a region
   /// are placed by their distance from its first target, which fixes their distance from all.
   struct Region {
@@ -72,36 +68,49 @@ class GraphKey {
   void join_regions();
   void enter(const Node& node);
   void finish(const Node& node);
-  int add_entry(const Node& node, size_t inputs);
-  Seen& find(const Node& node);
-  void remember(Seen& place, const Node& node, int entry);
+  size_t slot_of(const Node& node) const;
+  void remember(size_t slot, const Node& node);
   void grow_seen();
-  int64_t* extend_key(size_t words) {
-    key_size_ += words;
-    if (key_size_ > key_.size()) [[unlikely]]
-      key_.resize(2 * key_size_);
-    return key_.data() + key_size_ - words;
+  int64_t* extend(size_t words) {
+    word_count_ += words;
+    if (word_count_ > words_.size()) [[unlikely]]
+      words_.resize(2 * word_count_);
+    return words_.data() + word_count_ - words;
   }
   void add_view(int64_t heading, const View& view);
+  int add_distances(Interval bytes);
+
+  std::vector<int64_t> words_;
+  size_t word_count_ = 0;
+  std::vector<const View*> inputs_;
+  std::vector<const View*> targets_;
+  std::vector<uint64_t> numbers_;
+  std::vector<const Node*> constants_;
 
   std::vector<Region> regions_;  ///< In order of address.
-  std::vector<Entry> entries_;
+  Interval all_regions_;
   std::vector<Frame> stack_;
   std::vector<int> finished_;  ///< Entries that wait for their consumer; at the end, the roots.
-  std::vector<int64_t> key_;
-  size_t key_size_ = 0;
+  int entry_count_ = 0;
   std::vector<Seen> seen_ = std::vector<Seen>(64);
   size_t seen_count_ = 0;
   uint64_t walk_ = 0;
-  bool has_queued_memory_ = false;
 };
 
-/// A node's type, op, fold, dtype and number of inputs in one word.
-inline int64_t signature(const Node& node) {
-  return static_cast<int64_t>(node.type) | static_cast<int64_t>(node.op) << 8 |
-         static_cast<int64_t>(node.reducer) << 16 | static_cast<int64_t>(node.dtype) << 24 |
-         static_cast<int64_t>(node.inputs.size()) << 32;
-}
+/// The word with which a node or a target starts in a key. It fixes how many words follow.
+struct Heading {
+  static Heading of(const Node& node) {
+    return {node.type, node.op, node.reducer, static_cast<std::uint8_t>(node.dtype),
+            static_cast<std::uint32_t>(node.inputs.size())};
+  }
+  int64_t word() const { return std::bit_cast<int64_t>(*this); }
+
+  Node::Type type;
+  ScalarOp op;
+  Reducer reducer;
+  std::uint8_t dtype;   ///< Records reach the planner as words, so a byte holds it.
+  std::uint32_t count;  ///< Of a node's inputs. For a target, the entry of its value.
+};
 
 /// Hashes a key.
 inline size_t hash_words(std::span<const int64_t> words) {

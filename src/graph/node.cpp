@@ -5,6 +5,7 @@
 
 #include "core/per_thread.hpp"
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 
 namespace strida::detail {
 namespace {
@@ -47,6 +48,7 @@ Node* bare_copy(const Node& original, DType dtype) {
   node->op = original.op;
   node->reducer = original.reducer;
   node->is_rounded = original.is_rounded;
+  node->def = original.def;
   node->backend = original.backend;
   node->bits = original.bits;
   node->view = original.view;
@@ -174,6 +176,10 @@ size_t dense_axis(const Node& value) {
   return leaf_of(Ref<const View>::share(&view), writes.version());
 }
 
+NodeRef make_unversioned_leaf(const View& view) {
+  return leaf_of(Ref<const View>::share(&view), UINT64_MAX);
+}
+
 NodeRef make_number(const Scalar& number) {
   constexpr DType defaults[] = {DType::Bool, DType::Int64, DType::Float32, DType::Complex64};
   const bool beyond_int64 = number.dtype() == DType::UInt64 && number.bits() > INT64_MAX;
@@ -278,17 +284,27 @@ NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape,
   return finish(node);
 }
 
-NodeRef make_call(const char* operation, CallAttributes attributes, DType dtype, const Shape& shape,
-                  std::initializer_list<const Node*> operands) {
-  auto* node = new Node(Node::Type::Call, dtype, shape);
+NodeRef make_op_node(Node::Type type, const OpDef& def, DType dtype, const Shape& shape,
+                     std::span<const Expr> inputs, const Attributes& attributes) {
+  auto* node = new Node(type, dtype, shape);
   NodeRef owner(node);
-  node->parameters.push_back(std::bit_cast<int64_t>(attributes));
-  for (const Node* operand : operands) {
-    node->backend = common_backend(operation, node->backend, operand->backend);
-    node->inputs.push_back(NodeRef::share(operand).detach());
+  node->def = &def;
+  node->parameters = attributes;
+  for (const Expr& input : inputs) {
+    node->backend = common_backend(def.name, node->backend, input.node().backend);
+    node->inputs.push_back(NodeRef::share(&input.node()).detach());
   }
   inherit_twin(*node);
   return owner;
+}
+
+NodeRef make_result(const Node& call, size_t which, DType dtype, const Shape& shape,
+                    bool is_rounded) {
+  Node* node = derive(Node::Type::Result, call, shape);
+  node->dtype = dtype;
+  node->is_rounded = is_rounded;
+  node->parameters.push_back(static_cast<int64_t>(which));
+  return finish(node);
 }
 
 NodeRef make_reduce(const Node& source, Reducer reducer, AxisMask axes) {
@@ -302,6 +318,13 @@ NodeRef make_reduce(const Node& source, Reducer reducer, AxisMask axes) {
   return finish(node);
 }
 
+NodeRef make_scan(const Node& source, Reducer reducer, size_t axis) {
+  Node* node = derive(Node::Type::Scan, source, source.shape);
+  node->reducer = reducer;
+  node->parameters.push_back(static_cast<int64_t>(axis));
+  return finish(node);
+}
+
 NodeRef with_twin(const Node& node, NodeRef twin) {
   if (node.twin == twin.get()) return NodeRef::share(&node);
   Node* copy = bare_copy(node, node.dtype);
@@ -311,11 +334,44 @@ NodeRef with_twin(const Node& node, NodeRef twin) {
   return owner;
 }
 
-NodeRef make_scan(const Node& source, Reducer reducer, size_t axis) {
-  Node* node = derive(Node::Type::Scan, source, source.shape);
-  node->reducer = reducer;
-  node->parameters.push_back(static_cast<int64_t>(axis));
-  return finish(node);
+NodeRef with_inputs(const Node& node, std::span<const Expr> inputs) {
+  if (node.twin == nullptr && std::ranges::equal(node.inputs, inputs, {}, {},
+                                                 [](const Expr& input) { return &input.node(); }))
+    return NodeRef::share(&node);
+  if (node.type == Node::Type::Affine)
+    return make_affine(inputs[0].node(), map_of(node), node.backend);
+  if (node.type == Node::Type::Reshape) return make_reshape(inputs[0].node(), node.shape);
+  if (node.type == Node::Type::Apply) {
+    std::array<NodeRef, 3> operands;
+    for (size_t i = 0; i < inputs.size(); ++i) operands[i] = NodeRef::share(&inputs[i].node());
+    return make_apply(name_of(node), node.op, node.dtype, std::span(operands).first(inputs.size()));
+  }
+  Node* copy = bare_copy(node, node.dtype);
+  NodeRef owner(copy);
+  for (const Expr& input : inputs) copy->inputs.push_back(NodeRef::share(&input.node()).detach());
+  return owner;
+}
+
+const char* name_of(const Node& node) {
+  switch (node.type) {
+    case Node::Type::Leaf: return "leaf";
+    case Node::Type::Number: return "number";
+    case Node::Type::Constant: return "constant";
+    case Node::Type::Literal: return "literal";
+    case Node::Type::Iota: return "iota";
+    case Node::Type::Apply: return info(node.op).name;
+    case Node::Type::Affine: return "affine";
+    case Node::Type::Reshape: return "reshape";
+    case Node::Type::Pad: return "pad";
+    case Node::Type::Inflate: return "inflate";
+    case Node::Type::Concat: return "concat";
+    case Node::Type::Gather: return "gather";
+    case Node::Type::Reduce: return name_of(node.reducer);
+    case Node::Type::Scan:
+      return node.reducer == Reducer::Sum ? "cumulative_sum" : "cumulative_prod";
+    case Node::Type::Result: return name_of(node.input(0));
+    default: return node.def->name;
+  }
 }
 
 }  // namespace strida::detail

@@ -1,22 +1,24 @@
-// The immutable nodes of an expression. They check nothing: src/api does that first.
+// The immutable nodes of an expression. They check nothing: src/ops does that first.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include <strida/detail/ref.hpp>
+#include <strida/expr.hpp>
 #include <strida/manipulation.hpp>
 #include <strida/scalar.hpp>
 
 #include "core/affine_map.hpp"
 #include "core/counted.hpp"
-#include "ir/library_call.hpp"
+#include "ir/library/call.hpp"
 #include "ir/ops.hpp"
 #include "ir/reducer.hpp"
 #include "runtime/memory/view.hpp"
 
 namespace strida::detail {
 
+struct OpDef;
 using NodeRef = Ref<const Node>;
 
 struct Node : Counted {
@@ -36,7 +38,10 @@ struct Node : Counted {
     Gather,   ///< The axis, then an `Indexer`. Input 1 has the indices; the other axes broadcast.
     Reduce,   ///< A mask of the axes, which the node keeps with length 1.
     Scan,     ///< The axis.
-    Call,     ///< The bits of a `CallAttributes`.
+    Composite,  ///< The attributes of `def`, which lowering replaces with simpler nodes.
+    Call,    ///< The same for an op that has several results, or may be a library call. It has the
+             ///< first's type.
+    Result,  ///< Which of the results of its input, a `Call`, it is.
   };
 
   Node(Type what, DType result) : type(what), dtype(result) {}
@@ -56,6 +61,8 @@ struct Node : Counted {
   /// since then only moved.
   bool is_rounded = false;
   DType dtype;
+  const OpDef* def = nullptr;
+
   Backend* backend = nullptr;  ///< Null until it meets a tensor or is given a device.
   /// A constant's value in its compute type, or the version of a leaf's storage when it was read.
   uint64_t bits = 0;
@@ -71,6 +78,8 @@ struct Node : Counted {
 };
 
 NodeRef make_leaf(const View& view);
+/// The elements as they are when it is evaluated, whatever is written until then.
+NodeRef make_unversioned_leaf(const View& view);
 NodeRef make_number(const Scalar& number);
 /// A `Constant` or a `Literal`, of a dtype that is not complex.
 NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits);
@@ -90,14 +99,23 @@ NodeRef make_concat(std::span<const NodeRef> sources, const Shape& shape, size_t
                     Backend* backend);
 NodeRef make_gather(const Node& source, const Node& indices, const Shape& shape, size_t axis,
                     Indexer indexer);
-NodeRef make_call(const char* operation, CallAttributes attributes, DType dtype, const Shape& shape,
-                  std::initializer_list<const Node*> operands);
+/// A `Composite` or a `Call`: see `make_op`. Throws where the devices of the inputs do not agree.
+NodeRef make_op_node(Node::Type type, const OpDef& def, DType dtype, const Shape& shape,
+                     std::span<const Expr> inputs, const Attributes& attributes);
+NodeRef make_result(const Node& call, size_t which, DType dtype, const Shape& shape,
+                    bool is_rounded);
 NodeRef make_reduce(const Node& source, Reducer reducer, AxisMask axes);
 NodeRef make_scan(const Node& source, Reducer reducer, size_t axis);
 
 /// The same value with this `twin`, or with none. Any other new node has one if all its
 /// single-precision inputs do.
 NodeRef with_twin(const Node& node, NodeRef twin);
+/// The same operation, with no twin, on other inputs of the same types. It folds as its `make_`
+/// does.
+NodeRef with_inputs(const Node& node, std::span<const Expr> inputs);
+
+/// The name of what a node does, for messages.
+const char* name_of(const Node& node);
 
 /// Throws `Error` if Strida has overwritten a leaf's elements since the leaf was made.
 void check_not_overwritten(const Node& leaf);

@@ -1,9 +1,9 @@
 #include "graph/verify.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 #include "graph/print.hpp"
 #include "graph/walk.hpp"
 #include "ir/verify.hpp"
@@ -18,9 +18,14 @@ bool has_its_inputs(const Node& node) {
   if (node.type <= Type::Iota)
     return count == 0 && (node.type == Type::Leaf) == static_cast<bool>(node.view);
   if (node.type == Type::Pad) return count == 1 || count == 2;
-  if (node.type == Type::Apply || node.type == Type::Concat || node.type == Type::Call)
+  if (node.type == Type::Apply || node.type == Type::Concat || node.def != nullptr)
     return count > 0;
   return count == (node.type == Type::Gather ? 2 : 1);
+}
+
+ValueType inferred_type(const Node& node) {
+  return node.type == Type::Result ? result_types(node.input(0)).at(node.parameters[0])
+                                   : result_types(node)[0];
 }
 
 bool has_its_dtype(const Node& node) {
@@ -39,10 +44,9 @@ bool has_its_dtype(const Node& node) {
     case Type::Gather: return is_alike(node.inputs[0]) && is_integer(node.input(1).dtype);
     case Type::Reduce:
       return is_positional(node.reducer) ? node.dtype == DType::Int64 : is_alike(node.inputs[0]);
+    case Type::Composite:
     case Type::Call:
-      return std::bit_cast<CallAttributes>(node.parameters[0]).type !=
-                 CallAttributes::Type::Matmul ||
-             (is_alike(node.inputs[0]) && stored_type(node.input(0)) == stored_type(node.input(1)));
+    case Type::Result: return inferred_type(node).dtype == node.dtype;
     default: return std::ranges::all_of(node.inputs, is_alike);
   }
 }
@@ -86,7 +90,9 @@ bool has_its_shape(const Node& node) {
       for (size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis] = contains(node.parameters[0], axis) ? 1 : shape[axis];
       break;
-    case Type::Call: return true;
+    case Type::Composite:
+    case Type::Call:
+    case Type::Result: return inferred_type(node).shape == node.shape;
     default: break;
   }
   return shape == node.shape;

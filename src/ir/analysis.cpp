@@ -113,8 +113,7 @@ bool Analysis::rows_are_dense() const {
 }
 
 bool stores_each_element(const Kernel& kernel, const Analysis& analysis) {
-  return !kernel.has_reduced_axes() ||
-         (analysis.access_axes(kernel.stores.front().access) & kernel.reduced_axes()) != 0;
+  return !analysis.is_per_row(kernel.stores.front());
 }
 
 bool revisits_rows(const Kernel& kernel, const Analysis& analysis) {

@@ -21,6 +21,11 @@ class Analysis {
   /// Whether a value is the same all along a row.
   bool is_per_row(int instruction) const { return (value_axes_[instruction] & reduced_) == 0; }
 
+  /// Whether a store happens once for each row of a kernel that has reduced axes.
+  bool is_per_row(const Store& store) const {
+    return reduced_ != 0 && (access_axes(store.access) & reduced_) == 0;
+  }
+
   /// The axes along which an access is not evenly strided, or its mask changes.
   AxisMask irregular_axes(const Access& access) const;
   /// The typical distance between neighbours along an axis, in elements. It is exact for a regular
@@ -61,10 +66,10 @@ struct Stage {
 };
 
 /// Orders a kernel's instructions into sweeps. The last stage has no reductions and does the
-/// stores: in its sweep, or with no sweep if they are per row.
+/// stores: in its sweep, but for those that are per row.
 std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis);
 
-/// Whether each point has its own stores, rather than each row.
+/// Whether each point has a store of its own, rather than only each row.
 bool stores_each_element(const Kernel& kernel, const Analysis& analysis);
 
 /// Whether a kernel with reduced axes sweeps each row more than once.

@@ -117,7 +117,7 @@ struct Kernel {
   std::vector<Buffer> buffers;
   std::vector<IndexExpr> index_exprs;
   std::vector<Instruction> instructions;
-  /// Either all stores vary along the reduced axes or none does.
+  /// Each goes to every point, or once to each row. Any of the first kind come first.
   std::vector<Store> stores;
   int argument_count = 0;
   /// Some load reads what a store at the same point overwrites. Nothing else overlaps a store.

@@ -125,11 +125,12 @@ class Verifier {
   void check_stored_axes() const {
     const Analysis analysis(kernel_);
     const AxisMask all = axis_bit(kernel_.rank()) - 1;
-    const AxisMask stored =
-        stores_each_element(kernel_, analysis) ? all : all & ~kernel_.reduced_axes();
     for (const Store& store : kernel_.stores) {
+      const AxisMask stored = analysis.is_per_row(store) ? all & ~kernel_.reduced_axes() : all;
       require(analysis.access_axes(store.access) == stored,
-              "goes neither to each point nor to each row, as the first does");
+              "goes neither to each point nor to each row");
+      require(stored != all || stores_each_element(kernel_, analysis),
+              "goes to each point, after one that goes to each row");
       require((analysis.value_axes(store.value) & ~stored) == 0, "has many values for one place");
     }
   }

@@ -42,11 +42,11 @@ inline Expr zeros_beside(const char* operation, const Expr& a, const Expr& b, co
   return zeros_beside(a.node().backend == backend ? a : b, shape, dtype);
 }
 
-/// A shape with one axis replaced by any number.
-inline Shape spliced(const Shape& shape, size_t axis, const Shape& lengths) {
+/// A shape with one axis, or `count` from there on, replaced by any number.
+inline Shape spliced(const Shape& shape, size_t axis, const Shape& lengths, size_t count = 1) {
   Shape result = std::span(shape.data(), axis);
   for (const int64_t length : lengths) result.push_back(length);
-  for (size_t i = axis + 1; i < shape.size(); ++i) result.push_back(shape[i]);
+  for (size_t i = axis + count; i < shape.size(); ++i) result.push_back(shape[i]);
   return result;
 }
 

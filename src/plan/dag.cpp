@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/walk.hpp"
+
 namespace strida::detail {
 namespace {
 
@@ -11,7 +13,7 @@ constexpr int highest_cost = 1 << 16;
 int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
   const Node& node = *vertex.node;
   if (node.type == Node::Type::Leaf || node.type == Node::Type::Reduce ||
-      node.type == Node::Type::Scan || node.type == Node::Type::Call || is_wide_concat(node)) {
+      node.type == Node::Type::Scan || node.type == Node::Type::Result || is_wide_concat(node)) {
     return load_cost;
   }
   if (node.type == Node::Type::Gather)
@@ -23,37 +25,56 @@ int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
   return std::min(cost, highest_cost);
 }
 
+/// Words that two nodes share if they have the same value.
+std::vector<int64_t> identity_of(const Vertex& vertex, const LoweredGraph& graph) {
+  const Node& node = *vertex.node;
+  std::vector<int64_t> words = {Heading::of(node).word(), std::ssize(node.shape)};
+  words.insert(words.end(), vertex.inputs.begin(), vertex.inputs.end());
+  words.insert(words.end(), node.shape.begin(), node.shape.end());
+  words.insert(words.end(), node.parameters.begin(), node.parameters.end());
+  if (node.view) {
+    // Not its address: views of two inputs may meet on this call, and not on the next.
+    const BufferSlice origin = graph.origin_of(node);
+    const Strides& strides = node.view->layout.strides();
+    words.insert(words.end(), {origin.slot.index, origin.offset});
+    words.insert(words.end(), strides.begin(), strides.end());
+  } else if (node.type == Node::Type::Constant) {
+    // Equal constants stay apart, or the kernel's structure would depend on their values.
+    words.push_back(reinterpret_cast<std::intptr_t>(&node));
+  } else {
+    words.insert(words.end(),
+                 {static_cast<int64_t>(node.bits), reinterpret_cast<std::intptr_t>(node.def)});
+  }
+  return words;
+}
+
 }  // namespace
 
-Dag::Dag(const GraphKey& graph_key, size_t output_count) : vertices(graph_key.size()) {
+Dag::Dag(const LoweredGraph& graph) {
+  const std::vector<const Node*> values = graph.roots();
   std::unordered_map<std::vector<int64_t>, int, WordsHash> known;
-  known.reserve(graph_key.size());
-  std::vector<int> merged(graph_key.size());
-  for (int i = 0; i < static_cast<int>(graph_key.size()); ++i) {
-    Vertex& vertex = vertices[i];
-    const Node& node = graph_key.node(i);
-    vertex.node = &node;
-    for (const int64_t input : graph_key.inputs(i)) vertex.inputs.push_back(merged[input]);
-    merged[i] = i;
-    // Equal constants stay apart, or the kernel's structure would depend on their values.
-    if (node.type != Node::Type::Leaf && node.type != Node::Type::Constant) {
-      std::vector<int64_t> key = {signature(node), static_cast<int64_t>(node.bits),
-                                  static_cast<int64_t>(node.shape.size())};
-      key.insert(key.end(), vertex.inputs.begin(), vertex.inputs.end());
-      key.insert(key.end(), node.shape.begin(), node.shape.end());
-      key.insert(key.end(), node.parameters.begin(), node.parameters.end());
-      merged[i] = known.emplace(std::move(key), i).first->second;
-    }
-    if (merged[i] != i) continue;
+  std::unordered_map<const Node*, int> numbers;
+  for (const Node* node : post_order(values)) {
+    Vertex vertex;
+    vertex.node = node;
+    for (const Node* input : node->inputs) vertex.inputs.push_back(numbers.at(input));
+    const auto [found, is_new] = known.emplace(identity_of(vertex, graph), vertices.size());
+    numbers.emplace(node, found->second);
+    if (!is_new) continue;
+
     vertex.cost = cost_of(vertex, vertices);
-    vertex.reads_reduction = node.type == Node::Type::Reduce;
+    if (node->type == Node::Type::Reduce) vertex.reduction = found->second;
     for (const int input : vertex.inputs) {
       ++vertices[input].uses;
-      vertex.reads_reduction |= vertices[input].reads_reduction && node.type != Node::Type::Call;
+      if (node->type != Node::Type::Call)
+        vertex.reduction = std::max(vertex.reduction, vertices[input].reduction);
     }
+    if (node->type == Node::Type::Result)
+      vertices[vertex.inputs[0]].results.push_back(found->second);
+    vertices.push_back(vertex);
   }
-  for (size_t i = 0; i < output_count; ++i) {
-    roots.push_back(merged[graph_key.root(i)]);
+  for (const Node* value : values) {
+    roots.push_back(numbers.at(value));
     ++vertices[roots.back()].uses;
   }
 }

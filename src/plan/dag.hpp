@@ -2,29 +2,31 @@
 
 #include <vector>
 
-#include "graph/key.hpp"
+#include "plan/lower.hpp"
 
 namespace strida::detail {
 
 /// The planner's weight for a load, in the units of `OpInfo::cost`.
 inline constexpr int load_cost = 4;
 
-/// A key's entry, with what the planner knows of it.
+/// A node, with what the planner knows of it.
 struct Vertex {
   const Node* node = nullptr;
   SmallVector<int, 3> inputs;
+  /// For a library call, those of its results that are used.
+  SmallVector<int, 2> results;
   /// How many inputs and outputs name it.
   int uses = 0;
   /// The work to compute one element, down to leaves and reductions. It saturates.
   int cost = 0;
-  /// Whether there is a reduction beneath it.
-  bool reads_reduction = false;
+  /// The last reduction at or beneath it, short of any library call.
+  int reduction = absent;
 };
 
-/// A key with equal subexpressions merged. Vertices have the numbers of their entries; those
-/// merged into an earlier one have no uses.
+/// A lowered graph with equal subexpressions merged. Vertices are numbered depth first, inputs
+/// first.
 struct Dag {
-  Dag(const GraphKey& graph_key, size_t output_count);
+  explicit Dag(const LoweredGraph& graph);
 
   const Node& node(int vertex) const { return *vertices[vertex].node; }
 

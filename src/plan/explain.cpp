@@ -35,7 +35,7 @@ std::string work_of(const Kernel& kernel) {
   return names.empty() ? " copy" : names;
 }
 
-std::string describe_kernel(const Kernel& kernel, Backend& backend) {
+std::string describe_work(const Kernel& kernel, Backend& backend) {
   const Analysis analysis(kernel);
   std::vector<Access> accesses = lookups_of(kernel);
   accesses.insert(accesses.end(), analysis.accesses().begin(), analysis.accesses().end());
@@ -49,16 +49,17 @@ std::string describe_kernel(const Kernel& kernel, Backend& backend) {
               count_of(loads, "load", "loads"), ", writes ", format_bytes(written), "\n");
 }
 
-std::string describe_call(const LibraryCall& call, Backend& backend) {
-  const auto bytes = [](const LibraryCall::Operand& operand) {
-    return static_cast<double>(std::min(operand.layout.size(), operand.layout.extent())) *
-           size_of(operand.dtype);
+std::string describe_work(const LibraryCall& call, Backend& backend) {
+  const auto bytes = [](const std::vector<Operand>& buffers) {
+    double total = 0;
+    for (const Operand& buffer : buffers)
+      total += static_cast<double>(std::min(buffer.layout.size(), buffer.layout.extent())) *
+               size_of(buffer.dtype);
+    return format_bytes(total);
   };
-  double read = 0;
-  for (size_t i = 0; i + 1 < call.operands.size(); ++i) read += bytes(call.operands[i]);
   return text(call.result().layout.shape(), "\n  schedule: ", backend.describe(call),
-              "\n  work: ", name_of(call.attributes.type), "\n  reads ", format_bytes(read),
-              ", writes ", format_bytes(bytes(call.result())), "\n");
+              "\n  work: ", call.op->name, "\n  reads ", bytes(call.operands), ", writes ",
+              bytes(call.results), "\n");
 }
 
 }  // namespace
@@ -82,9 +83,9 @@ std::string describe(const Plan& plan, Backend& backend) {
            count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
-    out += text(
-        "kernel ", i + 1, " over ",
-        step.call ? describe_call(*step.call, backend) : describe_kernel(step.kernel, backend));
+    out +=
+        text("kernel ", i + 1, " over ",
+             std::visit([&](const auto& work) { return describe_work(work, backend); }, step.work));
   }
   return out;
 }

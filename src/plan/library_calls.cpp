@@ -36,41 +36,67 @@ std::optional<Layout> backward(const Node& view, const Layout& result) {
   return Layout(shape, strides, result.offset());
 }
 
-void add_operand(Step& step, LibraryCall& call, const Dag& dag, int vertex, bool is_overwritten) {
+bool is_overwritten_by(const LibraryOp& op, size_t input) {
+  return std::ranges::count(op.overwrites, static_cast<int>(input)) != 0;
+}
+
+/// The number of a result's buffer.
+size_t buffer_of(const Node& result) {
+  const Node& call = result.input(0);
+  size_t operands = 0;
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    operands += is_overwritten_by(*call.def->library, i) ? 0 : 1;
+  return operands + result.parameters[0];
+}
+
+/// The elements of a layout, from the address of its first.
+Operand operand_at(DType dtype, const Layout& layout, int misalignment) {
+  return {dtype, Layout(layout.shape(), layout.strides()),
+          static_cast<int>(
+              floor_mod(misalignment + layout.offset() * size_of(dtype), known_alignment))};
+}
+
+void add_operand(Draft& step, const Dag& dag, int vertex, bool is_overwritten) {
+  auto& call = std::get<LibraryCall>(step.work);
   const Node& node = dag.node(vertex);
-  const auto add = [&](Slot::Type type, int index, const Layout& layout) {
-    if (!takes_layout(call.attributes.type, layout)) return false;
-    step.buffers.push_back({type, index});
-    call.operands.push_back({stored_type(node), layout});
+  const DType dtype = stored_type(node);
+  const char* reason = !node.view       ? "a library call reads its operands from memory"
+                       : is_overwritten ? "a library call reads it while it is being overwritten"
+                                        : "a library call cannot take its layout";
+  const auto add = [&](Slot slot, const Layout& layout, int misalignment = 0) {
+    Operand operand = operand_at(dtype, layout, misalignment);
+    if (!call.op->takes(call.operands.size(), operand)) return false;
+    step.buffers.push_back({{slot, layout.offset() * size_of(dtype)}, reason});
+    call.operands.push_back(std::move(operand));
     return true;
   };
   if (node.view && !is_overwritten &&
-      takes_address(call.attributes.type, node.dtype, node.view->misalignment()) &&
-      add(Slot::Type::Leaf, vertex, Layout(node.shape, node.view->layout.strides()))) {
+      add({Slot::Type::Input, vertex}, Layout(node.shape, node.view->layout.strides()),
+          node.view->misalignment())) {
     return;
   }
+
   // A view of something smaller, or that is stored anyway, is only another way to read that.
   std::vector<int> chain = {vertex};
   while (is_view(dag.node(chain.back()))) chain.push_back(dag.vertices[chain.back()].inputs[0]);
   for (size_t base = chain.size(); base-- > 1;) {
     const Node& stored = dag.node(chain[base]);
     const bool pays =
-        stored.type == Node::Type::Call || product(stored.shape) <= product(node.shape);
-    if (!pays || stored.view || stored_type(stored) != stored_type(node)) continue;
+        stored.type == Node::Type::Result || product(stored.shape) <= product(node.shape);
+    if (!pays || stored.view || stored_type(stored) != dtype) continue;
     std::optional<Layout> layout = Layout(stored.shape);
     for (size_t i = base; layout && i-- > 0;) layout = forward(dag.node(chain[i]), *layout);
-    if (layout && add(Slot::Type::Temporary, chain[base], *layout)) return;
+    if (layout && add({Slot::Type::Temporary, chain[base]}, *layout)) return;
   }
-  add(Slot::Type::Temporary, vertex, node.shape);
+  add({Slot::Type::Temporary, vertex}, node.shape);
 }
 
 }  // namespace
 
-std::optional<Step> plan_call(const Dag& dag, Destination to, const Overwriters& overwriters) {
-  const bool is_own = to.slot == Slot{Slot::Type::Temporary, to.vertex};
+std::optional<Destination> as_call_result(const Dag& dag, Destination to) {
   if (dag.node(to.vertex).shape != to.layout.shape()) return std::nullopt;
   // What has other uses is stored for them, and must not be computed twice.
-  if (!is_own && dag.vertices[to.vertex].uses > 1) return std::nullopt;
+  if (!to.is_own() && dag.vertices[to.vertex].uses > 1) return std::nullopt;
   while (is_view(dag.node(to.vertex))) {
     const std::optional<Layout> layout = backward(dag.node(to.vertex), to.layout);
     to.vertex = dag.vertices[to.vertex].inputs[0];
@@ -78,22 +104,37 @@ std::optional<Step> plan_call(const Dag& dag, Destination to, const Overwriters&
     to.layout = *layout;
   }
   const Node& node = dag.node(to.vertex);
-  if (node.type != Node::Type::Call) return std::nullopt;
-  LibraryCall call{std::bit_cast<CallAttributes>(node.parameters[0]), {}};
-  if (!takes_layout(call.attributes.type, to.layout) ||
-      !takes_address(call.attributes.type, to.dtype, to.misalignment) ||
-      (to.dtype != node.dtype && to.dtype != compute_type(node.dtype))) {
+  if (node.type != Node::Type::Result ||
+      (to.dtype != node.dtype && to.dtype != stored_type(node)) ||
+      !node.input(0).def->library->takes(buffer_of(node),
+                                         operand_at(to.dtype, to.layout, to.misalignment))) {
     return std::nullopt;
   }
+  return to;
+}
 
-  Step step;
+CallDraft plan_call(const Dag& dag, int call, const Job& results, const Hazards& hazards) {
+  const Vertex& vertex = dag.vertices[call];
+  const LibraryOp& op = *vertex.node->def->library;
+  CallDraft draft = {{LibraryCall{&op, vertex.node->parameters, {}, {}}, {}, {}}, {}};
   // Temporaries are filled before any target is written.
-  for (const int input : dag.vertices[to.vertex].inputs)
-    add_operand(step, call, dag, input, !is_own && !overwriters[input].empty());
-  step.buffers.push_back(to.slot);
-  call.operands.push_back({to.dtype, to.layout});
-  step.call = std::move(call);
-  return step;
+  const bool writes_target = std::ranges::any_of(
+      results, [](const Destination& to) { return to.slot.type == Slot::Type::Target; });
+  for (size_t i = 0; i < vertex.inputs.size(); ++i) {
+    const int input = vertex.inputs[i];
+    if (!is_overwritten_by(op, i))
+      add_operand(draft.step, dag, input, writes_target && hazards.is_overwritten(input));
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    Destination to = results[i];
+    draft.step.buffers.push_back({{to.slot, to.layout.offset() * size_of(to.dtype)}});
+    std::get<LibraryCall>(draft.step.work)
+        .results.push_back(operand_at(to.dtype, to.layout, to.misalignment));
+    if (i >= op.overwrites.size() || op.overwrites[i] == absent) continue;
+    to.vertex = vertex.inputs[op.overwrites[i]];
+    if (!hazards.is_in_place(to)) draft.starts.push_back(std::move(to));
+  }
+  return draft;
 }
 
 }  // namespace strida::detail

@@ -1,18 +1,27 @@
-// Finding memory for a library call's operands and its result, with no copy where strides will do.
+// Finding memory for a library call's operands and results, with no copy where strides will do.
 #pragma once
 
 #include <optional>
 
-#include "plan/fusion/fusion.hpp"
+#include "plan/hazards.hpp"
 
 namespace strida::detail {
 
-/// For each vertex that is a leaf, the outputs whose targets may overlap it.
-using Overwriters = std::vector<std::vector<size_t>>;
+/// The same destination in terms of a library call's result, if its vertex is that or a
+/// rearrangement of it, nothing else needs it, and the call can write there.
+std::optional<Destination> as_call_result(const Dag& dag, Destination to);
 
-/// The step that writes a destination, if its vertex is a library call's result or a rearrangement
-/// of one, and the library call can write there itself. It always can into its own temporary. An
-/// operand that it cannot read where it lies comes from a temporary that has the vertex's number.
-std::optional<Step> plan_call(const Dag& dag, Destination to, const Overwriters& overwriters);
+/// The call of which a vertex is a result.
+inline int call_of(const Dag& dag, int result) { return dag.vertices[result].inputs[0]; }
+
+struct CallDraft {
+  Draft step;
+  /// The inputs that results overwrite, which must be written to those first.
+  std::vector<Destination> starts;
+};
+
+/// The step for a call, given a destination for each of its results in order. An operand that it
+/// cannot read where it lies comes from a temporary.
+CallDraft plan_call(const Dag& dag, int call, const Job& results, const Hazards& hazards);
 
 }  // namespace strida::detail

@@ -3,44 +3,17 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
 
-#include "core/overlap_index.hpp"
-#include "core/text.hpp"
 #include "graph/verify.hpp"
-#include "ir/analysis.hpp"
 #include "ir/simplify.hpp"
 #include "ir/strided.hpp"
 #include "ir/verify.hpp"
 #include "plan/fusion/fusion.hpp"
+#include "plan/jobs.hpp"
 #include "plan/library_calls.hpp"
 
 namespace strida::detail {
 namespace {
-
-constexpr size_t most_outputs_in_a_kernel = 16;
-
-/// Throws `Error` where the elements of the targets overlap.
-Overwriters find_overwriters(const Dag& dag, std::span<const Output> outputs) {
-  std::vector<Footprint> footprints;
-  for (const Output& output : outputs) footprints.push_back(output.target->footprint());
-  const OverlapIndex targets(std::move(footprints));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    check_distinct_elements("assign", *outputs[i].target);
-    const size_t first = targets.overlapping(outputs[i].target->footprint()).front();
-    if (first != i) fail<Error>("assign", "targets ", first, " and ", i, " overlap");
-  }
-  Overwriters overwriters(dag.vertices.size());
-  for (size_t vertex = 0; vertex < overwriters.size(); ++vertex) {
-    const Ref<const View>& source = dag.vertices[vertex].node->view;
-    if (!source) continue;
-    overwriters[vertex] = targets.overlapping(source->footprint());
-    // The target that `explain` plans for has an address, but no bytes.
-    std::erase_if(overwriters[vertex],
-                  [&](size_t i) { return !intersect(source->bytes, outputs[i].target->bytes); });
-  }
-  return overwriters;
-}
 
 /// A kernel that copies dense row-major memory into a view.
 Kernel copy_kernel(const View& target) {
@@ -54,111 +27,155 @@ Kernel copy_kernel(const View& target) {
   return kernel;
 }
 
-std::vector<Access> reads_of(const Step& step) {
-  std::vector<Access> reads = lookups_of(step.kernel);
-  for (const Instruction& load : step.kernel.instructions) {
-    if (load.type == Instruction::Type::Load) reads.push_back(load.access);
-  }
-  for (int i = 0; step.call && i + 1 < std::ssize(step.buffers); ++i) reads.push_back({i});
-  return reads;
-}
-
-/// Plans the kernels that write the targets, then those that fill the temporaries which they load,
-/// and so on down. Until the end, a temporary slot has the number of its vertex; that of an output
-/// which goes through a copy comes after all vertices.
+/// Plans the launches that write the targets, then those that fill the temporaries which they read,
+/// and so on down.
 class Planner {
  public:
-  Planner(const GraphKey& graph_key, std::span<const Output> outputs, const DeviceInfo& device)
-      : dag_(graph_key, outputs.size()),
-        outputs_(outputs),
-        device_(device),
-        overwriters_(find_overwriters(dag_, outputs)),
-        deferred_(outputs.size(), false) {}
+  Planner(const LoweredGraph& graph, std::span<const Output> outputs, const DeviceInfo& device)
+      : graph_(graph), dag_(graph), outputs_(outputs), device_(device), hazards_(dag_, outputs) {}
 
   Plan run() {
-    std::vector<Step> last;
+    std::vector<Draft> last;
     do {
       last = plan_outputs();
-    } while (defer_hazards(last));
+    } while (hazards_.stage_more(last));
 
-    std::vector<Step> steps;
-    while (!wanted_.empty()) {
-      const int vertex = wanted_.extract(std::prev(wanted_.end())).value();
-      const Node& node = dag_.node(vertex);
-      add_job({{vertex, {Slot::Type::Temporary, vertex}, stored_type(node), node.shape}}, steps);
+    std::vector<Draft> steps;
+    while (!wanted_.empty())
+      add_steps_backwards(job_for(wanted_.extract(std::prev(wanted_.end())).value()), steps);
+    std::ranges::reverse(steps);
+    std::ranges::move(last, std::back_inserter(steps));
+    for (const auto& [output, slot] : staging_) {
+      steps.push_back({copy_kernel(*outputs_[output].target),
+                       {{{slot}}, {{{Slot::Type::Target, output}}}},
+                       {}});
     }
-    std::reverse(steps.begin(), steps.end());
-    std::move(last.begin(), last.end(), std::back_inserter(steps));
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (!deferred_[i]) continue;
-      steps.push_back({copy_kernel(*outputs_[i].target), {staging_slot(i), target_slot(i)}, {}});
-    }
-    return number_temporaries(std::move(steps));
+    return finish(steps);
   }
 
  private:
-  static Slot target_slot(size_t output) { return {Slot::Type::Target, static_cast<int>(output)}; }
-  Slot staging_slot(size_t output) const {
-    return {Slot::Type::Temporary, static_cast<int>(dag_.vertices.size() + output)};
+  /// A temporary that holds no vertex of its own.
+  Slot add_temporary(DType dtype, const Shape& shape, const Node& source, const char* reason) {
+    spares_.push_back({{}, dtype, shape, name_of(source), reason});
+    return {Slot::Type::Temporary, static_cast<int>(dag_.vertices.size() + spares_.size() - 1)};
   }
 
-  Destination destination_of(size_t output) const {
+  Destination destination_of(int output) {
     const View& target = *outputs_[output].target;
     const int vertex = dag_.roots[output];
-    if (deferred_[output]) return {vertex, staging_slot(output), target.dtype, target.shape()};
-    return {vertex, target_slot(output), target.dtype,
-            Layout(target.shape(), target.layout.strides()), target.misalignment()};
+    if (!hazards_.is_staged(output)) {
+      return {vertex,
+              {Slot::Type::Target, output},
+              target.dtype,
+              Layout(target.shape(), target.layout.strides()),
+              target.misalignment()};
+    }
+    staging_[output] = add_temporary(target.dtype, target.shape(), dag_.node(vertex),
+                                     "its target overlaps elements that are still to be read");
+    return {vertex, staging_[output], target.dtype, target.shape()};
   }
 
-  std::vector<Step> plan_outputs() {
-    stored_.assign(dag_.vertices.size(), false);
+  std::vector<Draft> plan_outputs() {
+    stored_.assign(dag_.vertices.size(), nullptr);
     wanted_.clear();
-    std::vector<std::vector<Destination>> jobs;
-    std::unordered_map<std::vector<int64_t>, size_t, WordsHash> open_jobs;  // By their shapes.
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const Shape& shape = outputs_[i].target->shape();
-      size_t& job = open_jobs.try_emplace({shape.begin(), shape.end()}, jobs.size()).first->second;
-      if (job < jobs.size() && jobs[job].size() == most_outputs_in_a_kernel) job = jobs.size();
-      (job == jobs.size() ? jobs.emplace_back() : jobs[job]).push_back(destination_of(i));
-    }
-    // Kernels that allocate go first, so that running out of memory leaves the targets untouched.
-    std::stable_partition(jobs.begin(), jobs.end(), [](const std::vector<Destination>& job) {
+    spares_.clear();
+    std::vector<Destination> outputs;
+    outputs.reserve(outputs_.size());
+    for (int i = 0; i < std::ssize(outputs_); ++i) outputs.push_back(destination_of(i));
+    std::vector<Job> jobs = group_into_jobs(dag_, outputs);
+    // Staged outputs go first, while all that they read is still as it was.
+    std::stable_partition(jobs.begin(), jobs.end(), [](const Job& job) {
       return std::ranges::any_of(job, [](auto& to) { return to.slot.type != Slot::Type::Target; });
     });
-    std::vector<Step> steps;
-    for (std::vector<Destination>& job : jobs) add_job(std::move(job), steps);
+
+    std::vector<Draft> steps;
+    for (Job& job : jobs) {
+      const auto start = std::ssize(steps);
+      add_steps_backwards(std::move(job), steps);
+      std::reverse(steps.begin() + start, steps.end());
+    }
     return steps;
   }
 
-  void add_job(std::vector<Destination> first, std::vector<Step>& steps) {
-    if (first.size() == 1) {
-      if (std::optional<Step> step = plan_call(dag_, first[0], overwriters_))
-        return add_step(std::move(*step), steps);
-    }
-    std::vector<std::vector<Destination>> jobs = {std::move(first)};
+  /// The job that stores a vertex, or all the used results of a library call.
+  Job job_for(int vertex) const {
+    if (dag_.node(vertex).type != Node::Type::Call) return {own_temporary(dag_, vertex)};
+    Job job;
+    for (const int result : dag_.vertices[vertex].results)
+      job.push_back(own_temporary(dag_, result));
+    return job;
+  }
+
+  /// Adds the steps that do a job, the last first.
+  void add_steps_backwards(Job first, std::vector<Draft>& steps) {
+    std::vector<Job> jobs = {std::move(first)};
     while (!jobs.empty()) {
-      const std::vector<Destination> job = std::move(jobs.back());
+      const Job job = std::move(jobs.back());
       jobs.pop_back();
       const Node& node = dag_.node(job[0].vertex);
-      if (job.size() == 1 && is_wide_concat(node) && node.shape == job[0].layout.shape()) {
+      if (std::optional<CallDraft> call = as_library_call(job)) {
+        add_step(std::move(call->step), steps);
+        for (const Destination& start : call->starts) jobs.push_back({start});
+      } else if (job.size() == 1 && is_wide_concat(node) && node.shape == job[0].layout.shape()) {
         add_slices(job[0], jobs);
-        continue;
+      } else if (std::optional<Draft> kernel = fuse(dag_, stored_, job, device_)) {
+        add_step(std::move(*kernel), steps);
+      } else {
+        part_by_shape(job, jobs);
       }
-      add_step(fuse(dag_, stored_, job, device_), steps);
     }
   }
 
-  void add_step(Step step, std::vector<Step>& steps) {
-    for (const Access& read : reads_of(step)) {
-      const Slot slot = step.buffers[read.buffer];
-      if (slot.type != Slot::Type::Temporary || stored_[slot.index]) continue;
-      stored_[slot.index] = true;
-      wanted_.insert(slot.index);
+  /// Nothing unless the job is all the used results of one call, which can write them itself.
+  std::optional<CallDraft> as_library_call(const Job& job) {
+    std::map<int64_t, Destination> given;
+    int call = absent;
+    for (const Destination& to : job) {
+      const std::optional<Destination> result = as_call_result(dag_, to);
+      if (!result || (call != absent && call != call_of(dag_, result->vertex))) return std::nullopt;
+      call = call_of(dag_, result->vertex);
+      given.emplace(dag_.node(result->vertex).parameters[0], *result);
+    }
+    if (std::ssize(job) != dag_.vertices[call].uses) return std::nullopt;
+
+    Job results;
+    for (const ValueType& type : result_types(dag_.node(call))) {
+      if (const auto used = given.find(std::ssize(results)); used != given.end()) {
+        results.push_back(used->second);
+        continue;
+      }
+      const DType dtype = type.is_rounded ? type.dtype : compute_type(type.dtype);
+      const Slot slot = add_temporary(dtype, type.shape, dag_.node(call),
+                                      "a library call writes even a result that is not used");
+      results.push_back({absent, slot, dtype, type.shape});
+    }
+    return plan_call(dag_, call, results, hazards_);
+  }
+
+  /// For a job whose rows no one kernel can both sweep and store.
+  static void part_by_shape(const Job& job, std::vector<Job>& jobs) {
+    const auto start = std::ssize(jobs);
+    for (Destination to : job) {
+      to.reduced = 0;
+      const auto alike = std::find_if(jobs.begin() + start, jobs.end(), [&](const Job& other) {
+        return other[0].layout.shape() == to.layout.shape();
+      });
+      (alike != jobs.end() ? *alike : jobs.emplace_back()).push_back(to);
+    }
+  }
+
+  void add_step(Draft step, std::vector<Draft>& steps) {
+    for (const Access& read : step.reads()) {
+      const Draft::Buffer& buffer = step.buffers[read.buffer];
+      const int vertex = buffer.slice.slot.index;
+      if (buffer.slice.slot.type != Slot::Type::Temporary || stored_[vertex] != nullptr) continue;
+      stored_[vertex] = buffer.reason;
+      wanted_.insert(dag_.node(vertex).type == Node::Type::Result ? call_of(dag_, vertex) : vertex);
     }
     steps.push_back(std::move(step));
   }
 
-  void add_slices(const Destination& whole, std::vector<std::vector<Destination>>& jobs) const {
+  void add_slices(const Destination& whole, std::vector<Job>& jobs) const {
     const Vertex& concat = dag_.vertices[whole.vertex];
     const Strides& strides = whole.layout.strides();
     const auto axis = static_cast<size_t>(concat.node->parameters[0]);
@@ -171,85 +188,67 @@ class Planner {
     }
   }
 
-  /// Sends an output through a copy if writing it could change what is still to be read. Gives
-  /// whether it found one.
-  bool defer_hazards(std::vector<Step>& steps) {
-    bool found = false;
-    std::vector<bool> written(outputs_.size(), false);
-    for (Step& step : steps) {
-      for (const Access& read : reads_of(step)) {
-        const Slot slot = step.buffers[read.buffer];
-        if (slot.type != Slot::Type::Leaf) continue;
-        for (const size_t i : overwriters_[slot.index]) {
-          if (deferred_[i] || (!written[i] && reads_before_writing(step, read, i))) continue;
-          deferred_[i] = true;
-          found = true;
-        }
-      }
-      for (const Slot slot : step.buffers) {
-        if (slot.type == Slot::Type::Target) written[slot.index] = true;
-      }
-    }
-    return found;
-  }
-
-  /// Whether a step's load of a leaf sees the old values of an output that overlaps it.
-  bool reads_before_writing(Step& step, const Access& read, size_t output) const {
-    const auto store = std::ranges::find_if(step.kernel.stores, [&](const Store& candidate) {
-      return step.buffers[candidate.access.buffer] == target_slot(output);
-    });
-    if (store == step.kernel.stores.end()) return true;
-    const View& source = *dag_.node(step.buffers[read.buffer].index).view;
-    const View& target = *outputs_[output].target;
-    step.kernel.in_place = true;
-    return source.address == target.address && read.offset == store->access.offset &&
-           size_of(source.dtype) == size_of(target.dtype);
-  }
-
-  size_t bytes_of(size_t slot) const {
-    if (slot >= dag_.vertices.size()) {
-      const View& target = *outputs_[slot - dag_.vertices.size()].target;
-      return target.layout.size() * size_of(target.dtype);
-    }
+  Temporary temporary_of(size_t slot) const {
+    if (slot >= dag_.vertices.size()) return spares_[slot - dag_.vertices.size()];
     const Node& node = *dag_.vertices[slot].node;
-    return product(node.shape) * size_of(stored_type(node));
+    return {{},
+            stored_type(node),
+            node.shape,
+            name_of(node),
+            stored_[slot] != nullptr ? stored_[slot]
+                                     : "it was planned for work that proved not to be needed"};
   }
 
-  Plan number_temporaries(std::vector<Step> steps) const {
-    Plan plan{std::move(steps), {}};
+  /// Gives the slots and the arguments their final numbers.
+  Plan finish(std::vector<Draft>& drafts) const {
+    Plan plan;
     std::map<int, int> numbers;
-    for (size_t i = 0; i < plan.steps.size(); ++i) {
-      for (Slot& slot : plan.steps[i].buffers) {
-        if (slot.type != Slot::Type::Temporary) continue;
-        const auto [place, is_new] = numbers.emplace(slot.index, static_cast<int>(numbers.size()));
-        if (is_new) plan.temporaries.push_back({bytes_of(slot.index), i, i});
-        slot.index = place->second;
-        plan.temporaries[slot.index].last_step = i;
+    for (size_t i = 0; i < drafts.size(); ++i) {
+      Step& step = plan.steps.emplace_back(Step{std::move(drafts[i].work), {}, {}});
+      for (const int constant : drafts[i].constants)
+        step.arguments.push_back(graph_.argument_of(dag_.node(constant)));
+      for (const Draft::Buffer& buffer : drafts[i].buffers) {
+        BufferSlice& slice = step.buffers.emplace_back(buffer.slice);
+        if (slice.slot.type == Slot::Type::Input)
+          slice = graph_.origin_of(dag_.node(slice.slot.index));
+        if (slice.slot.type != Slot::Type::Temporary) continue;
+        const auto [number, is_new] = numbers.emplace(slice.slot.index, numbers.size());
+        if (is_new) {
+          Temporary& added = plan.temporaries.emplace_back(temporary_of(slice.slot.index));
+          added.lifetime = {static_cast<size_t>(product(added.shape)) * size_of(added.dtype), i, i};
+        }
+        slice.slot.index = number->second;
+        plan.temporaries[number->second].lifetime.last_step = i;
       }
     }
     return plan;
   }
 
+  const LoweredGraph& graph_;
   Dag dag_;
   std::span<const Output> outputs_;
   const DeviceInfo& device_;
-  Overwriters overwriters_;
-  std::vector<bool> deferred_;
-  std::vector<bool> stored_;
-  std::set<int> wanted_;  ///< Stored vertices whose kernels are not planned yet.
+  Hazards hazards_;
+  Reasons stored_;
+  std::set<int> wanted_;  ///< Stored vertices, or their calls, whose steps are not planned yet.
+  std::vector<Temporary> spares_;
+  std::map<int, Slot> staging_;  ///< By output.
 };
 
 }  // namespace
 
-Plan make_plan(const GraphKey& graph_key, std::span<const Output> outputs,
-               const DeviceInfo& device) {
-  if (!is_verifying()) return Planner(graph_key, outputs, device).run();
-  std::vector<const Node*> roots;
-  for (const Output& output : outputs) roots.push_back(output.value);
-  verify(roots);
-  Plan plan = Planner(graph_key, outputs, device).run();
+Plan make_plan(const GraphKey& key, std::span<const Output> outputs, const DeviceInfo& device) {
+  if (is_verifying()) {
+    std::vector<const Node*> values;
+    for (const Output& output : outputs) values.push_back(output.value);
+    verify(values);
+  }
+  const LoweredGraph graph(key, outputs, device);
+  if (is_verifying()) verify(graph.roots());
+  Plan plan = Planner(graph, outputs, device).run();
   for (const Step& step : plan.steps) {
-    if (!step.call) verify(step.kernel);
+    const auto* kernel = std::get_if<Kernel>(&step.work);
+    if (kernel != nullptr && is_verifying()) verify(*kernel);
   }
   return plan;
 }

@@ -1,36 +1,55 @@
-// A plan: the kernels that compute some outputs, and where each finds its memory and numbers.
+// A plan: the launches that compute some outputs, and where each finds its memory and numbers. It
+// holds no node and no address, so it serves every graph that has the same key.
 #pragma once
 
-#include <optional>
 #include <span>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "graph/key.hpp"
 #include "ir/kernel.hpp"
+#include "plan/buffers.hpp"
 
 namespace strida::detail {
 
-/// Names memory without its address, so that a plan serves every key with the same key.
+/// Names memory without its address.
 struct Slot {
-  enum class Type : std::uint8_t { Leaf, Target, Temporary };
+  enum class Type : std::uint8_t { Input, Target, Temporary };
 
   Type type;
-  int index;  ///< A key's entry, an output's number or a temporary's number.
+  int index;  ///< Among the bindings' inputs or targets, or the plan's temporaries.
+
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 
-/// A kernel, or else a library call with a buffer for each operand.
+/// A kernel's buffer, or a library call's operand or result.
+struct BufferSlice {
+  Slot slot;
+  int64_t offset = 0;  ///< In bytes.
+};
+
+/// A number that a kernel is launched with.
+struct Argument {
+  int number = absent;  ///< Among the bindings' numbers.
+  uint64_t bits = 0;    ///< Without one: a value that lowering has fixed.
+};
+
+using Work = std::variant<Kernel, LibraryCall>;
+
 struct Step {
-  Kernel kernel;
-  std::vector<Slot> buffers;
-  std::vector<int> arguments;  ///< The key's entry for each.
-  std::optional<LibraryCall> call = {};
+  Work work;
+  std::vector<BufferSlice> buffers;
+  std::vector<Argument> arguments;
 };
 
 struct Temporary {
-  size_t bytes;
-  size_t first_step;
-  size_t last_step;
+  Lifetime lifetime;
+  // For `explain`.
+  DType dtype;
+  Shape shape;
+  const char* source;  ///< The name of the operation whose result it holds.
+  const char* reason;  ///< Why that is stored.
 };
 
 struct Plan {
@@ -38,9 +57,8 @@ struct Plan {
   std::vector<Temporary> temporaries;
 };
 
-/// Cuts a traced graph into kernels, for outputs that are not empty. Throws `Error` where the
-/// elements of the targets overlap.
-Plan make_plan(const GraphKey& graph_key, std::span<const Output> outputs,
-               const DeviceInfo& device);
+/// Lowers the graph that a key has recorded and cuts it into launches, for outputs that are not
+/// empty. Throws `Error` where the elements of the targets overlap.
+Plan make_plan(const GraphKey& key, std::span<const Output> outputs, const DeviceInfo& device);
 
 }  // namespace strida::detail

@@ -14,7 +14,7 @@
 #include <strida/device.hpp>
 
 #include "ir/kernel.hpp"
-#include "ir/library_call.hpp"
+#include "ir/library/ops.hpp"
 #include "runtime/memory/pool.hpp"
 #include "runtime/stream/queue.hpp"
 
@@ -24,7 +24,10 @@ namespace strida::detail {
 class Thunk {
  public:
   virtual ~Thunk() = default;
-  /// Queues the kernel, given an address for each buffer and the bits of each number.
+  /// The size of each block of device memory that it needs while it runs.
+  virtual std::vector<size_t> workspace_bytes() const { return {}; }
+  /// Queues the work, given an address for each buffer and then for each workspace, and the bits of
+  /// each number. It takes no device memory of its own.
   virtual void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) = 0;
 
   /// About how much memory it holds.
@@ -47,6 +50,11 @@ struct DeviceInfo {
   bool shares_in_use = true;
   /// Its position among all that its own runtime lists.
   int native_number = 0;
+  /// The library calls that its back end can prepare.
+  std::vector<const LibraryOp*> library_ops = common_library_ops();
+
+  /// The length of the rows that `compact_op` should be given, each of which is one thread's work.
+  int64_t compacted_row() const { return is_gpu ? 32 : 2048; }
 };
 
 /// One device. It is never destroyed, so that tensors may outlive `main`. Any thread may call it.

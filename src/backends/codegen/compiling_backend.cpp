@@ -6,18 +6,16 @@
 #include "core/heap_bytes.hpp"
 #include "core/text.hpp"
 #include "runtime/counters.hpp"
-#include "runtime/stream/submission.hpp"
 
 namespace strida::detail::codegen {
 namespace {
 
 class GeneratedThunk final : public Thunk {
  public:
-  GeneratedThunk(CompilingBackend& backend, size_t buffer_count,
-                 std::vector<size_t> workspace_bytes)
-      : backend_(backend),
-        buffer_count_(buffer_count),
-        workspace_bytes_(std::move(workspace_bytes)) {}
+  GeneratedThunk(CompilingBackend& backend, std::vector<size_t> workspace_bytes)
+      : backend_(backend), workspace_bytes_(std::move(workspace_bytes)) {}
+
+  std::vector<size_t> workspace_bytes() const override { return workspace_bytes_; }
 
   void add(void* function, Launch launch) {
     std::string().swap(launch.source);
@@ -28,9 +26,6 @@ class GeneratedThunk final : public Thunk {
   }
 
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
-    std::vector<Workspace> workspaces;
-    workspaces.reserve(workspace_bytes_.size());
-    for (const size_t bytes : workspace_bytes_) workspaces.emplace_back(queue, bytes);
     for (Ready& ready : launches_) {
       for (size_t i = 0; i < ready.values.size(); ++i) {
         const Parameter& parameter = ready.launch.parameters[i];
@@ -38,8 +33,7 @@ class GeneratedThunk final : public Thunk {
         if (parameter.type == Parameter::Type::Argument) {
           ready.values[i] = arguments[which];
         } else if (parameter.type == Parameter::Type::Buffer) {
-          ready.values[i] = reinterpret_cast<std::uintptr_t>(
-              which < buffer_count_ ? buffers[which] : workspaces[which - buffer_count_].data());
+          ready.values[i] = reinterpret_cast<std::uintptr_t>(buffers[which]);
         }
       }
       backend_.launch(queue.native(), ready.function, ready.launch, ready.addresses.data());
@@ -64,7 +58,7 @@ class GeneratedThunk final : public Thunk {
   };
 
   CompilingBackend& backend_;
-  size_t buffer_count_;
+
   std::vector<size_t> workspace_bytes_;
   std::vector<Ready> launches_;
 };
@@ -95,18 +89,16 @@ Generated CompilingBackend::generate_to_fit(const Work& work) {
 
 std::unique_ptr<Thunk> CompilingBackend::prepare(const Kernel& kernel) {
   for (const Instruction& instruction : kernel.instructions) check_has(instruction.dtype);
-  return make_thunk(generate_to_fit(kernel), kernel.buffers.size(), kernel.extents);
+  return make_thunk(generate_to_fit(kernel), kernel.extents);
 }
 
 std::unique_ptr<Thunk> CompilingBackend::prepare(const LibraryCall& call) {
   check_has(call.result().dtype);
-  return make_thunk(generate_to_fit(call), call.operands.size(), call.result().layout.shape());
+  return make_thunk(generate_to_fit(call), call.result().layout.shape());
 }
 
-std::unique_ptr<Thunk> CompilingBackend::make_thunk(Generated generated, size_t buffer_count,
-                                                    const Shape& shape) {
-  auto thunk =
-      std::make_unique<GeneratedThunk>(*this, buffer_count, std::move(generated.workspace_bytes));
+std::unique_ptr<Thunk> CompilingBackend::make_thunk(Generated generated, const Shape& shape) {
+  auto thunk = std::make_unique<GeneratedThunk>(*this, std::move(generated.workspace_bytes));
   for (Launch& launch : generated.launches) {
     if (launch.blocks > INT32_MAX)
       fail<DeviceError>("launch", "shape ", shape, " is too large for ", info().id);

@@ -48,7 +48,7 @@ class CompilingBackend : public Backend {
   void check_has(DType dtype) const;
   template <class Work>
   Generated generate_to_fit(const Work& work);
-  std::unique_ptr<Thunk> make_thunk(Generated generated, size_t buffer_count, const Shape& shape);
+  std::unique_ptr<Thunk> make_thunk(Generated generated, const Shape& shape);
   void* find_function(const std::string& source);
   void* build(const std::string& source);
 

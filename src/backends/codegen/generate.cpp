@@ -14,12 +14,9 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
 }
 
 Generated generate(const LibraryCall& call, const Limits& limits) {
-  switch (call.attributes.type) {
-    case CallAttributes::Type::Sort: return generate_sort(call, limits);
-    case CallAttributes::Type::Compact: return generate_compact(call, limits);
-    case CallAttributes::Type::Matmul: return generate_matmul(call, limits);
-    default: return generate_scatter(call, limits);
-  }
+  if (call.op == &sort_op) return generate_sort(call, limits);
+  if (call.op == &compact_op) return generate_compact(call, limits);
+  return call.op == &gemm_op ? generate_matmul(call, limits) : generate_scatter(call, limits);
 }
 
 std::string_view shared_prelude() { return shared_prelude_text; }

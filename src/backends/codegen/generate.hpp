@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/kernel.hpp"
-#include "ir/library_call.hpp"
+#include "ir/library/call.hpp"
 
 namespace strida::detail::codegen {
 

@@ -43,7 +43,14 @@ void* allocate_padded(size_t bytes) {
 class Interpreted final : public CpuThunk {
  public:
   explicit Interpreted(const Kernel& kernel)
-      : code_(kernel), kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}) {}
+      : code_(kernel),
+        kernel_(code_.blocking.threads != 0 ? kernel : Kernel{}),
+        workspace_(kernel.buffers.size()) {}
+
+  std::vector<size_t> workspace_bytes() const override {
+    if (code_.blocking.splits == 1) return {};
+    return {code_.blocking.tile_count * code_.blocking.splits * Interpreter::split_bytes(code_)};
+  }
 
   void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* arguments) override {
     if (code_.blocking.threads != 0 && code_.blocking.threads != threads())
@@ -77,7 +84,7 @@ class Interpreted final : public CpuThunk {
     const int64_t tiles = code_.blocking.tile_count;
     const int64_t splits = code_.blocking.splits;
     const size_t bytes = Interpreter::split_bytes(code_);
-    const std::unique_ptr<std::byte[]> saved(new std::byte[tiles * splits * bytes]);
+    std::byte* const saved = buffers[workspace_];
     run_tasks(tiles * splits, [&](int64_t task) {
       Interpreter(code_, buffers, arguments)
           .run_split(task / splits, task % splits, &saved[task * bytes]);
@@ -88,7 +95,8 @@ class Interpreted final : public CpuThunk {
   }
 
   Bytecode code_;
-  Kernel kernel_;  ///< Kept only if a new thread count calls for new code.
+  Kernel kernel_;     ///< Kept only if a new thread count calls for new code.
+  size_t workspace_;  ///< The number of the buffer for what the splits save.
 };
 
 std::unique_ptr<CpuThunk> thunk_for(const Kernel& kernel) {
@@ -172,20 +180,14 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return thunk_for(kernel); }
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
-    switch (call.attributes.type) {
-      case CallAttributes::Type::Sort: return prepare_sort(call);
-      case CallAttributes::Type::Compact: return prepare_compact(call);
-      case CallAttributes::Type::Matmul: return prepare_matmul(call);
-      default: return prepare_scatter(call);
-    }
+    if (call.op == &sort_op) return prepare_sort(call);
+    if (call.op == &compact_op) return prepare_compact(call);
+    return call.op == &gemm_op ? prepare_matmul(call) : prepare_scatter(call);
   }
-
   std::string describe(const LibraryCall& call) override {
-    if (call.attributes.type == CallAttributes::Type::Matmul)
-      return uses_blas(call) ? "OpenBLAS" : "tiles";
-    return call.attributes.type == CallAttributes::Type::Sort ? "VQSort" : "in order";
+    if (call.op == &gemm_op) return uses_blas(call) ? "OpenBLAS" : "tiles";
+    return call.op == &sort_op ? "VQSort" : "in order";
   }
-
   std::string describe(const Kernel& kernel) override {
     return thunk_for(kernel)->describe(kernel);
   }

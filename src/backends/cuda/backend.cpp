@@ -120,7 +120,7 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   std::string describe(const LibraryCall& call) override {
     if (!libraries_.prepare(call)) return CompilingBackend::describe(call);
-    return call.attributes.type == CallAttributes::Type::Sort ? "CUB" : "cuBLAS";
+    return call.op == &sort_op ? "CUB" : "cuBLAS";
   }
 
   void collect() override { commons_.release_orphans(); }

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/heap_bytes.hpp"
-#include "runtime/stream/submission.hpp"
+#include "ir/library/product.hpp"
 
 namespace strida::detail::cuda {
 namespace {
@@ -62,9 +62,10 @@ class Libraries::CublasProduct final : public Thunk {
         calls_(Product(call).stack),
         in_(call.operands[0].dtype),
         out_(call.result().dtype),
-        compute_(real_type(in_) == DType::Float64               ? CUBLAS_COMPUTE_64F
-                 : call.attributes.allows_tf32 && !is_half(in_) ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                : CUBLAS_COMPUTE_32F),
+        compute_(real_type(in_) == DType::Float64 ? CUBLAS_COMPUTE_64F
+                 : unpack<GemmOptions>(call.attributes).allows_tf32 && !is_half(in_)
+                     ? CUBLAS_COMPUTE_32F_FAST_TF32
+                     : CUBLAS_COMPUTE_32F),
         // Room to split long sums among blocks, up to what NVIDIA advises for an H100.
         workspace_bytes_(std::clamp<int64_t>(64 * call.result().layout.size(), 4 << 20, 32 << 20)) {
     // One call takes the longest of the stacking axes, and there is a call for each of the rest.
@@ -74,15 +75,17 @@ class Libraries::CublasProduct final : public Thunk {
     for (size_t i = 0; i < steps_.size(); ++i) steps_[i] = calls_.strides[i][longest];
   }
 
+  std::vector<size_t> workspace_bytes() const override { return {workspace_bytes_}; }
+
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
     constexpr int64_t largest_batch = 1 << 30;
-    const Workspace workspace(queue, workspace_bytes_);
+
     const UseContext use(owner_.context_);
     const std::lock_guard lock(owner_.cublas_mutex_);
     const Cublas& api = *cublas();
     cublasHandle_t handle = open(api);
     require(api.cublasSetStream(handle, static_cast<cudaStream_t>(queue.native().handle())));
-    require(api.cublasSetWorkspace(handle, workspace.data(), workspace_bytes_));
+    require(api.cublasSetWorkspace(handle, buffers[3], workspace_bytes_));
 
     static constexpr float singles[] = {1, 0};
     static constexpr double doubles[] = {1, 0};

@@ -2,7 +2,6 @@
 
 #include "backends/cuda/cub_sort.hpp"
 #include "runtime/registry.hpp"
-#include "runtime/stream/submission.hpp"
 
 namespace strida::detail::cuda {
 namespace {
@@ -24,7 +23,7 @@ class CubSort final : public Thunk {
  public:
   CubSort(Context& context, const LibraryCall& call)
       : context_(context),
-        attributes_(call.attributes),
+        bits_(unpack<SortedBits>(call.attributes)),
         rows_(call.result().layout.shape()[0]),
         length_(call.result().layout.shape()[1]),
         key_bytes_(size_of(call.result().dtype)) {}
@@ -36,13 +35,14 @@ class CubSort final : public Thunk {
     return sort(nullptr, nullptr, nullptr, nullptr) == nullptr;
   }
 
+  std::vector<size_t> workspace_bytes() const override { return {workspace_bytes_}; }
+
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
-    const Workspace workspace(queue, workspace_bytes_);
     const UseContext use(context_);
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t skip = row * length_ * key_bytes_;
       const char* error =
-          sort(workspace.data(), buffers[0] + skip, buffers[1] + skip, queue.native().handle());
+          sort(buffers[2], buffers[0] + skip, buffers[1] + skip, queue.native().handle());
       if (error != nullptr) fail<DeviceError>("sort", error);
     }
   }
@@ -52,11 +52,11 @@ class CubSort final : public Thunk {
  private:
   const char* sort(void* workspace, const void* keys, void* sorted, void* stream) {
     return cub()->strida_cub_sort_1(workspace, &workspace_bytes_, keys, sorted, length_, key_bytes_,
-                                    attributes_.first_bit, attributes_.last_bit, stream);
+                                    bits_.first, bits_.last, stream);
   }
 
   Context& context_;
-  CallAttributes attributes_;
+  SortedBits bits_;
   int64_t rows_;
   int64_t length_;
   int key_bytes_;
@@ -66,8 +66,8 @@ class CubSort final : public Thunk {
 }  // namespace
 
 std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
-  if (call.attributes.type == CallAttributes::Type::Sort) return prepare_sort(call);
-  return call.attributes.type == CallAttributes::Type::Matmul ? prepare_matmul(call) : nullptr;
+  if (call.op == &sort_op) return prepare_sort(call);
+  return call.op == &gemm_op ? prepare_matmul(call) : nullptr;
 }
 
 std::unique_ptr<Thunk> Libraries::prepare_sort(const LibraryCall& call) {

@@ -3,6 +3,8 @@
 #include <strida/reduction.hpp>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
+#include "ir/library/product.hpp"
 
 namespace strida {
 
@@ -23,17 +25,17 @@ Shape stack_of(const Expr& x) { return std::span(x.shape().data(), x.shape().siz
 
 bool needs_a_copy(const Expr& x) {
   const View* view = x.node().view.get();
-  return view != nullptr &&
-         !(takes_layout(CallAttributes::Type::Matmul, view->layout) &&
-           takes_address(CallAttributes::Type::Matmul, view->dtype, view->misalignment()));
+  return view != nullptr && !is_blas_matrix({view->dtype, view->layout, view->misalignment()});
 }
 
-/// An operand that has every stacking axis. One that must be copied is, before it is repeated.
-Expr stacked(const Expr& x, const Shape& stack) {
-  const Shape shape = with_matrix(stack, x.shape()[x.rank() - 2], x.shape().back());
-  if (shape == x.shape()) return x;
-  return broadcast_to(needs_a_copy(x) ? primitive(ScalarOp::Cast, x.dtype(), x) : x, shape);
+ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
+  const Expr& a = inputs[0];
+  const Expr& b = inputs[1];
+  return {{a.dtype(), with_matrix(broadcast("matmul", stack_of(a), stack_of(b)), a.shape()[-2],
+                                  b.shape()[-1])}};
 }
+
+constexpr OpDef gemm_def = {.name = "matmul", .infer = infer_product, .library = &gemm_op};
 
 /// Of stacks of matrices that match, and have one dtype.
 Expr multiply_stacks(const Expr& a, const Expr& b, const Shape& stack, Precision precision) {
@@ -66,10 +68,7 @@ Expr multiply_stacks(const Expr& a, const Expr& b, const Shape& stack, Precision
                                       promote("matmul", b, DType::Float32), stack, precision);
     return dtype == DType::Bool ? wide != 0 : promote("matmul", wide, dtype);
   }
-  const CallAttributes attributes = {.type = CallAttributes::Type::Matmul,
-                                     .allows_tf32 = precision == Precision::Tf32};
-  return Expr(make_call("matmul", attributes, dtype, shape,
-                        {&stacked(a, stack).node(), &stacked(b, stack).node()}));
+  return make_op(gemm_def, {a, b}, pack(GemmOptions{precision == Precision::Tf32}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "ir/library/product.hpp"
 #include "ops/linalg/matmul.hpp"
 
 namespace strida {
@@ -104,8 +105,7 @@ Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size
   const Expr columns = reshape(windows, {shape[0], shape[1], matrices.shape()[2], -1});
   // A view, as for filters of one tap, is no copy at all.
   if (windows.size() <= most || cut > spatial ||
-      (columns.node().view &&
-       takes_layout(CallAttributes::Type::Matmul, columns.node().view->layout)))
+      (columns.node().view && is_blas_matrix({columns.dtype(), columns.node().view->layout})))
     return reshape(matmul(matrices, columns, precision), result);
 
   const auto axis = static_cast<int64_t>(cut == 0 ? 0 : first_spatial + spatial + cut - 1);

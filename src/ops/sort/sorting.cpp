@@ -8,6 +8,7 @@
 #include <strida/reduction.hpp>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 #include "ops/index/indexing.hpp"
 
 namespace strida {
@@ -80,11 +81,10 @@ Keys ranks_of(const Expr& x) {
           keys.width};
 }
 
+constexpr OpDef sort_rows_def = {.name = "sort", .infer = like_first_input, .library = &sort_op};
+
 Expr sort_rows(const Expr& bits, int first_bit, int last_bit) {
-  const CallAttributes attributes = {.type = CallAttributes::Type::Sort,
-                                     .first_bit = static_cast<std::uint8_t>(first_bit),
-                                     .last_bit = static_cast<std::uint8_t>(last_bit)};
-  return Expr(make_call("sort", attributes, bits.dtype(), bits.shape(), {&bits.node()}));
+  return make_op(sort_rows_def, {bits}, pack(SortedBits{first_bit, last_bit}));
 }
 
 /// The stable order of each row, by keys given from the least significant. Where a key and a

@@ -16,7 +16,7 @@ class Emitter {
  public:
   Emitter(const Dag& dag, FusionSearch& search) : dag_(dag), search_(search) {}
 
-  Step emit(std::span<const Destination> job) {
+  Draft emit(const Job& job) {
     const std::vector<Read>& reads = search_.reads();
     // Vertices are numbered depth first, an order that keeps few values alive.
     std::vector<int> order(reads.size());
@@ -27,43 +27,45 @@ class Emitter {
       results_[read] = reads[read].is_computed ? compute(reads[read]) : load(reads[read]);
     }
 
-    Kernel& kernel = step_.kernel;
     for (size_t i = 0; i < job.size(); ++i) {
       const Destination& to = job[i];
-      const Access access = access_to(add_buffer(to.slot, {to.dtype, to.misalignment}),
-                                      search_.domain().root(), to.layout, to.layout.offset());
-      kernel.stores.push_back({access, values_.cast(results_[search_.roots()[i]], to.dtype)});
+      const Access access = access_to(add_buffer({{to.slot}}, {to.dtype, to.misalignment}),
+                                      search_.map_of(to), to.layout, to.layout.offset());
+      kernel_.stores.push_back({access, values_.cast(results_[search_.roots()[i]], to.dtype)});
     }
-    kernel.instructions = values_.take();
-    kernel.argument_count = static_cast<int>(step_.arguments.size());
-    search_.domain().finish(kernel);
-    remove_dead_code(kernel);
-    for (IndexExpr& expr : kernel.index_exprs) {
-      if (expr.type == IndexExpr::Type::Lookup) expr.buffer = buffer_of(expr.buffer);
+    kernel_.instructions = values_.take();
+    kernel_.argument_count = static_cast<int>(constants_.size());
+    search_.domain().finish(kernel_);
+    remove_dead_code(kernel_);
+    for (IndexExpr& expr : kernel_.index_exprs) {
+      if (expr.type == IndexExpr::Type::Lookup) expr.buffer = buffer_of(expr.buffer, held_indices);
     }
-    arrange_axes(kernel);
-    return std::move(step_);
+    arrange_axes(kernel_);
+    return {std::move(kernel_), std::move(buffers_), std::move(constants_)};
   }
 
  private:
-  template <class T>
-  static int position_in(std::vector<T>& list, const T& item) {
-    const auto position = std::find(list.begin(), list.end(), item) - list.begin();
-    if (position == std::ssize(list)) list.push_back(item);
-    return static_cast<int>(position);
+  int argument_of(int vertex) {
+    const auto number = std::ranges::find(constants_, vertex) - constants_.begin();
+    if (number == std::ssize(constants_)) constants_.push_back(vertex);
+    return static_cast<int>(number);
   }
 
-  int add_buffer(Slot slot, Buffer buffer) {
-    const int number = position_in(step_.buffers, slot);
-    step_.kernel.buffers.resize(step_.buffers.size(), buffer);
-    return number;
+  int add_buffer(const Draft::Buffer& memory, Buffer facts) {
+    for (int i = 0; i < std::ssize(buffers_); ++i) {
+      if (buffers_[i].slice.slot == memory.slice.slot) return i;
+    }
+    buffers_.push_back(memory);
+    kernel_.buffers.push_back(facts);
+    return static_cast<int>(buffers_.size()) - 1;
   }
 
   /// The memory from which a vertex is read.
-  int buffer_of(int vertex) {
+  int buffer_of(int vertex, const char* reason) {
     const Node& node = dag_.node(vertex);
-    if (!node.view) return add_buffer({Slot::Type::Temporary, vertex}, {stored_type(node)});
-    return add_buffer({Slot::Type::Leaf, vertex}, {node.dtype, node.view->misalignment()});
+    if (!node.view)
+      return add_buffer({{{Slot::Type::Temporary, vertex}}, reason}, {stored_type(node)});
+    return add_buffer({{{Slot::Type::Input, vertex}}}, {node.dtype, node.view->misalignment()});
   }
 
   Access access_to(int buffer, const IndexMap& map, const Layout& layout, int64_t start) {
@@ -73,7 +75,7 @@ class Emitter {
 
   int load(const Read& read) {
     const Node& node = dag_.node(read.vertex);
-    const Access access = access_to(buffer_of(read.vertex), search_.map(read),
+    const Access access = access_to(buffer_of(read.vertex, read.reason), search_.map(read),
                                     node.view ? node.view->layout : Layout(node.shape), 0);
     const int loaded = values_.load(stored_type(node), access);
     if (node.view && node.dtype == DType::Bool) return values_.truth(loaded);
@@ -84,8 +86,7 @@ class Emitter {
     const Node& node = dag_.node(read.vertex);
     const DType dtype = compute_type(node.dtype);
     switch (node.type) {
-      case Node::Type::Constant:
-        return values_.argument(dtype, position_in(step_.arguments, read.vertex));
+      case Node::Type::Constant: return values_.argument(dtype, argument_of(read.vertex));
       case Node::Type::Literal: return values_.literal(dtype, node.bits);
       case Node::Type::Iota:
         return values_.position(dtype, search_.builder().linear(search_.map(read).coordinates[0]));
@@ -130,7 +131,9 @@ class Emitter {
   FusionSearch& search_;
   ValueBuilder values_;
   std::vector<int> results_;
-  Step step_;
+  Kernel kernel_;
+  std::vector<Draft::Buffer> buffers_;
+  std::vector<int> constants_;
 };
 
 /// The most that a generated kernel's parameters could take.
@@ -146,20 +149,32 @@ size_t argument_bytes(const Kernel& kernel) {
   return words * word_bytes + 8 * (kernel.buffers.size() + kernel.argument_count);
 }
 
+/// Whether the kernel's rows are those for which some destinations have one value each.
+bool stores_rows_once(const Kernel& kernel, const Job& job) {
+  if (job.back().reduced == 0) return true;
+  const Analysis analysis(kernel);
+  const AxisMask outer = axis_bit(kernel.outer_rank) - 1;
+  for (size_t i = 0; i < job.size(); ++i) {
+    if (job[i].reduced != 0 && analysis.access_axes(kernel.stores[i].access) != outer) return false;
+  }
+  return scan_of(kernel) == absent;
+}
+
 }  // namespace
 
-Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
-          const DeviceInfo& device) {
+std::optional<Draft> fuse(const Dag& dag, const Reasons& stored, const Job& job,
+                          const DeviceInfo& device) {
   FusionConstraints constraints;
-  constraints.counts_streams = device.is_host;
+  constraints.budget = LoadBudget(device);
   for (;;) {
     FusionSearch search(dag, stored, job, constraints);
     if (!search.run()) continue;
-    Step step = Emitter(dag, search).emit(job);
-    if (argument_bytes(step.kernel) <= device.argument_bytes || constraints.most_reads == 1)
-      return step;
+    Draft step = Emitter(dag, search).emit(job);
+    const auto& kernel = std::get<Kernel>(step.work);
+    if (!stores_rows_once(kernel, job)) return std::nullopt;
+    if (argument_bytes(kernel) <= device.argument_bytes || constraints.most_reads == 1) return step;
     constraints.most_reads /= 2;
-    constraints.most_loads = std::max<size_t>(constraints.most_loads * 2 / 3, 1);
+    constraints.budget.tighten();
   }
 }
 

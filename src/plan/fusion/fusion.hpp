@@ -1,25 +1,20 @@
 // Turning part of a graph into one kernel.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "plan/dag.hpp"
-#include "plan/plan.hpp"
+#include "plan/draft.hpp"
 
 namespace strida::detail {
 
-/// A vertex to write, and where.
-struct Destination {
-  int vertex;
-  Slot slot;
-  DType dtype;
-  Layout layout;  ///< Relative to the slot's address.
-  int misalignment = 0;
-};
+/// For each vertex, why it is stored, or null if it is not.
+using Reasons = std::vector<const char*>;
 
-/// Fuses as much as pays beneath destinations of one shape. What it leaves out it loads from a
-/// temporary slot that has the vertex's number; `stored` marks the vertices that have one already.
-Step fuse(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
-          const DeviceInfo& device);
+/// Fuses as much as pays beneath a job's destinations. What it leaves out it loads from the
+/// vertex's temporary, which some have already. Nothing if the job has values for each row, and the
+/// kernel would not sweep those rows.
+std::optional<Draft> fuse(const Dag& dag, const Reasons& stored, const Job& job,
+                          const DeviceInfo& device);
 
 }  // namespace strida::detail

@@ -29,32 +29,48 @@ bool has_reducer(const Node& node) {
 
 }  // namespace
 
-FusionSearch::FusionSearch(const Dag& dag, const std::vector<bool>& stored,
-                           std::span<const Destination> job, FusionConstraints& constraints)
+FusionSearch::FusionSearch(const Dag& dag, const Reasons& stored, const Job& job,
+                           FusionConstraints& constraints)
     : dag_(dag),
       stored_(stored),
       job_(job),
       constraints_(constraints),
-      domain_(builder_, job[0].layout.shape(), constraints.factors) {
-  if (job[0].slot == Slot{Slot::Type::Temporary, job[0].vertex}) own_ = job[0].vertex;
+      domain_(builder_, job[0].layout.shape(), constraints.factors),
+      budget_(constraints.budget) {
+  if (job[0].is_own()) own_ = job[0].vertex;
 }
 
 bool FusionSearch::run() {
   for (const Destination& destination : job_) {
-    const int map = intern(through_broadcast(domain_.root(), dag_.node(destination.vertex).shape));
+    const int map =
+        intern(through_broadcast(map_of(destination), dag_.node(destination.vertex).shape));
     roots_.push_back(request(destination.vertex, map, {.reads = {}, .points = domain_.points()}));
     ++pending_[destination.vertex].sole_uses;
   }
   while (!pending_.empty()) {
     auto next = pending_.extract(pending_.begin());
     const Choice choice = choose(next.key(), next.mapped());
-    if (choice == Choice::Restart) return false;
-    if (choice == Choice::Compute) expand(next.key(), next.mapped());
+    if (choice.type == Choice::Type::Restart) return false;
+    if (choice.type == Choice::Type::Compute) expand(next.key(), next.mapped());
+    for (const int read : next.mapped().reads) reads_[read].reason = choice.reason;
     if (const auto split = std::exchange(split_, std::nullopt); split && domain_.request(*split)) {
       return false;
     }
   }
   return true;
+}
+
+IndexMap FusionSearch::map_of(const Destination& to) const {
+  const std::vector<Coordinate>& point = domain_.root().coordinates;
+  IndexMap map;
+  for (size_t axis = 0; axis < point.size(); ++axis) {
+    if (!contains(to.reduced, axis)) {
+      map.coordinates.push_back(point[axis]);
+    } else if (to.layout.shape().size() == point.size()) {
+      map.coordinates.push_back(IndexBuilder::constant(0));
+    }
+  }
+  return map;
 }
 
 int FusionSearch::intern(IndexMap map) {
@@ -75,8 +91,7 @@ int FusionSearch::request(int vertex, int map, const Demand& consumer) {
   }
   demand.reads.push_back(static_cast<int>(reads_.size()));
   reads_.push_back({vertex, map});
-  load_weight_ +=
-      load_weight_of(vertex, demand.reads.size()) - load_weight_of(vertex, demand.reads.size() - 1);
+  if (!is_free(dag_.node(vertex))) budget_.add(dag_.node(vertex), demand.reads.size() == 1);
   return demand.reads.back();
 }
 
@@ -107,88 +122,94 @@ bool FusionSearch::is_costly_to_repeat(int vertex, int64_t points) const {
   return work >= costly && points >= negligible_total / work;
 }
 
-size_t FusionSearch::load_weight_of(int vertex, size_t reads) const {
-  constexpr int64_t cached_elements = 4096;
+const char* FusionSearch::lack_of_room(int vertex, const Demand& demand) const {
   const Node& node = dag_.node(vertex);
-  if (is_free(node) || reads == 0) return 0;
-  if (!constraints_.counts_streams) return 4 * reads;
-  return reads + (product(node.shape) > cached_elements ? 3 : 0);
-}
-
-bool FusionSearch::fits(int vertex, const Demand& demand) const {
-  const Node::Type type = dag_.node(vertex).type;
-  if ((type == Node::Type::Concat || type == Node::Type::Pad) &&
+  if ((node.type == Node::Type::Concat || node.type == Node::Type::Pad) &&
       builder_.depth_of(map(reads_[demand.reads[0]]).mask) >= deepest_mask) {
-    return false;
+    return "concatenations and paddings nest too deep for one kernel";
   }
-  size_t inputs = 0;
-  for (const int input : dag_.vertices[vertex].inputs) {
-    if (!is_free(dag_.node(input)) && !pending_.contains(input)) ++inputs;
-  }
-  const size_t count = demand.reads.size();
+  const size_t reads = demand.reads.size();
   // A map may be far larger than its input, so it is the last thing to store.
-  const size_t most_reads =
-      constraints_.most_reads * (dag_.node(vertex).inputs.size() == 1 ? 2 : 1);
-  return reads_.size() + count <= most_reads &&
-         (inputs <= 1 || load_weight_ + 4 * count * (inputs - 1) <= 4 * constraints_.most_loads);
+  if (reads_.size() + reads > constraints_.most_reads * (node.inputs.size() == 1 ? 2 : 1))
+    return "one kernel would have too many operations";
+
+  size_t new_inputs = 0;
+  for (const int input : dag_.vertices[vertex].inputs) {
+    if (!is_free(dag_.node(input)) && !pending_.contains(input)) ++new_inputs;
+  }
+  return new_inputs <= 1 || budget_.admits(reads * (new_inputs - 1))
+             ? nullptr
+             : "one kernel would have too many loads";
 }
 
 FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
   const Vertex& facts = dag_.vertices[vertex];
   const Node& node = *facts.node;
-  if (is_free(node)) return Choice::Compute;
+  if (is_free(node)) return {};
   if (has_reducer(node)) return choose_reduction(vertex, demand);
-  if (node.type == Node::Type::Leaf || node.type == Node::Type::Call) return Choice::Load;
-  if (vertex == own_) return Choice::Compute;
-  if (stored_[vertex] || is_wide_concat(node) || constraints_.to_store.contains(vertex))
-    return Choice::Load;
-  if (!is_root(vertex) && !fits(vertex, demand)) return Choice::Load;
-  if (node.type != Node::Type::Apply) return Choice::Compute;
+  if (node.type == Node::Type::Leaf) return Choice::load(nullptr);
+  if (node.type == Node::Type::Result)
+    return Choice::load("a library call writes its result to memory");
+  if (vertex == own_) return {};
+  if (stored_[vertex] != nullptr) return Choice::load(stored_[vertex]);
+  if (is_wide_concat(node)) return Choice::load("so many parts are written one by one");
+  if (const auto found = constraints_.to_store.find(vertex); found != constraints_.to_store.end())
+    return Choice::load(found->second);
+  if (const char* lack = is_root(vertex) ? nullptr : lack_of_room(vertex, demand))
+    return Choice::load(lack);
+  if (node.type != Node::Type::Apply) return {};
 
   const int work = facts.cost - load_cost;
   const int times = static_cast<int>(demand.reads.size()) + (is_sole(vertex, demand) ? 0 : 1);
-  if (times > 1 && times * work > repeat_allowance) return Choice::Load;
+  if (times > 1 && times * work > repeat_allowance)
+    return Choice::load("it is costly, and several places or kernels read it");
   if (is_repeated(vertex, demand)) {
-    if (facts.reads_reduction) {
+    if (facts.reduction != absent) {
       demand.row_consumer = std::max(demand.row_consumer, vertex);
     } else if (is_costly_to_repeat(vertex, demand.points)) {
-      return Choice::Load;
+      return Choice::load("it is costly, and a broadcast would repeat it");
     }
   }
-  return Choice::Compute;
+  return {};
 }
 
 FusionSearch::Choice FusionSearch::choose_reduction(int vertex, Demand& demand) {
   const Node& node = dag_.node(vertex);
-  const bool is_free_to_fuse = vertex == own_ || (!stored_[vertex] && is_sole(vertex, demand));
+  const bool is_free_to_fuse =
+      vertex == own_ || (stored_[vertex] == nullptr && is_sole(vertex, demand));
+  const char* reason = "it comes of a reduction that several places or kernels read";
   if (is_free_to_fuse && demand.reads.size() == 1) {
     const int at = reads_[demand.reads[0]].map;
     reduced_input_ = absent;
     if (node.type == Node::Type::Scan) {
       if (domain_.enter_scan(node, maps_[at])) reduced_input_ = at;
-    } else if (auto inner = domain_.enter_reduction(node, maps_[at], demand.nested, &split_)) {
-      reduced_input_ = intern(std::move(*inner));
+      reason = "a scan fuses only with work that runs once along its axis";
+    } else {
+      if (auto inner = domain_.enter_reduction(node, maps_[at], demand.nested, &split_))
+        reduced_input_ = intern(std::move(*inner));
+      reason =
+          "it comes of a reduction whose rows are not its reader's, or are too long to sweep twice";
     }
     if (reduced_input_ != absent) {
       demand.points = domain_.points();
       demand.nested = true;
       demand.row_consumer = absent;
-      return Choice::Compute;
+      return {};
     }
   }
   // The work between the reduction and the broadcast belongs in the reduction's own kernel.
   const int consumer = demand.row_consumer;
   if (consumer != absent && (is_free_to_fuse || is_costly_to_repeat(consumer, demand.points))) {
-    constraints_.to_store.insert(consumer);
-    return Choice::Restart;
+    constraints_.to_store.emplace(consumer, reason);
+    return {Choice::Type::Restart};
   }
-  return Choice::Load;
+  return Choice::load(reason);
 }
 
 void FusionSearch::expand(int vertex, const Demand& demand) {
   const Node& node = dag_.node(vertex);
   const auto& inputs = dag_.vertices[vertex].inputs;
-  load_weight_ -= load_weight_of(vertex, demand.reads.size());
+  if (!is_free(node)) budget_.remove(node, demand.reads.size());
   for (const int read : demand.reads) {
     const int at = reads_[read].map;
     SmallVector<Read::Input, 3> found;
@@ -219,11 +240,11 @@ void FusionSearch::expand(int vertex, const Demand& demand) {
     reads_[read].inputs = found;
   }
   if (node.type == Node::Type::Gather) {
-    constraints_.to_store.insert(inputs[1]);
-    // A table that is read many times over is computed once.
+    constraints_.to_store.emplace(inputs[1], held_indices);
+
     if (demand.points >= 2 * product(node.input(0).shape) &&
         is_costly_to_repeat(inputs[0], demand.points)) {
-      constraints_.to_store.insert(inputs[0]);
+      constraints_.to_store.emplace(inputs[0], "it is a costly table that is read many times over");
     }
   }
   if (!is_sole(vertex, demand)) return;

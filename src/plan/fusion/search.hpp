@@ -2,23 +2,22 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <vector>
 
 #include "plan/fusion/domain.hpp"
 #include "plan/fusion/fusion.hpp"
+#include "plan/fusion/load_budget.hpp"
 
 namespace strida::detail {
+
+inline constexpr const char* held_indices = "a kernel looks indices up in memory";
 
 /// What earlier attempts at one kernel have learnt.
 struct FusionConstraints {
   AxisFactors factors;
-  std::set<int> to_store;
+  std::map<int, const char*> to_store;  ///< Vertices, each with its reason.
   size_t most_reads = 512;
-  /// Each load is a stream that the hardware must follow, and registers that a thread must hold.
-  size_t most_loads = 32;
-  /// On the CPU, a load that starts no stream of its own counts as a quarter.
-  bool counts_streams = false;
+  LoadBudget budget;  ///< With nothing spent.
 };
 
 /// One vertex read through one index map.
@@ -30,7 +29,8 @@ struct Read {
 
   int vertex;
   int map;
-  bool is_computed = false;  ///< Else it is loaded.
+  bool is_computed = false;      ///< Else it is loaded.
+  const char* reason = nullptr;  ///< Why it is loaded, unless it is a leaf.
   SmallVector<Input, 3> inputs = {};
 };
 
@@ -38,7 +38,7 @@ struct Read {
 /// every way in which the kernel reads it and can weigh computing against loading.
 class FusionSearch {
  public:
-  FusionSearch(const Dag& dag, const std::vector<bool>& stored, std::span<const Destination> job,
+  FusionSearch(const Dag& dag, const Reasons& stored, const Job& job,
                FusionConstraints& constraints);
 
   /// False if it has found a constraint, and a new attempt must start.
@@ -48,6 +48,8 @@ class FusionSearch {
   const Domain& domain() const { return domain_; }
   const std::vector<Read>& reads() const { return reads_; }
   const IndexMap& map(const Read& read) const { return maps_[read.map]; }
+  /// Which element of a destination each point writes.
+  IndexMap map_of(const Destination& to) const;
   /// The read for each destination.
   const std::vector<int>& roots() const { return roots_; }
 
@@ -61,7 +63,14 @@ class FusionSearch {
     /// A consumer under a broadcast, which is worth computing here only if the reduction is.
     int row_consumer = absent;
   };
-  enum class Choice { Compute, Load, Restart };
+  struct Choice {
+    enum class Type { Compute, Load, Restart };
+
+    static Choice load(const char* reason) { return {Type::Load, reason}; }
+
+    Type type = Type::Compute;
+    const char* reason = nullptr;
+  };
 
   int intern(IndexMap map);
   int request(int vertex, int map, const Demand& consumer);
@@ -69,15 +78,15 @@ class FusionSearch {
   bool is_sole(int vertex, const Demand& demand) const;
   bool is_repeated(int vertex, const Demand& demand) const;
   bool is_costly_to_repeat(int vertex, int64_t points) const;
-  size_t load_weight_of(int vertex, size_t reads) const;
-  bool fits(int vertex, const Demand& demand) const;
+  /// Why the kernel has no room to compute a vertex, or null if it has.
+  const char* lack_of_room(int vertex, const Demand& demand) const;
   Choice choose(int vertex, Demand& demand);
   Choice choose_reduction(int vertex, Demand& demand);
   void expand(int vertex, const Demand& demand);
 
   const Dag& dag_;
-  const std::vector<bool>& stored_;
-  std::span<const Destination> job_;
+  const Reasons& stored_;
+  const Job& job_;
   FusionConstraints& constraints_;
   int own_ = absent;  ///< The vertex whose temporary this kernel fills.
   IndexBuilder builder_;
@@ -87,7 +96,7 @@ class FusionSearch {
   std::vector<Read> reads_;
   std::vector<int> roots_;
   std::map<int, Demand, std::greater<>> pending_;
-  size_t load_weight_ = 0;  ///< Of loads, if every pending read were loaded.
+  LoadBudget budget_;  ///< As if every pending read were loaded.
   int reduced_input_ = absent;
   std::optional<IndexBuilder::Split> split_;
 };

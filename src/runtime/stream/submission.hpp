@@ -38,14 +38,9 @@ class Submission {
 /// the pool for as long as the graph lives.
 class Workspace {
  public:
-  Workspace() = default;
   Workspace(Queue& queue, size_t bytes);
   Workspace(Workspace&& other) noexcept = default;
-  Workspace& operator=(Workspace&& other) noexcept {
-    std::swap(queue_, other.queue_);
-    std::swap(storage_, other.storage_);
-    return *this;
-  }
+  Workspace& operator=(Workspace&&) = delete;
   ~Workspace();
 
   std::byte* data() const { return storage_->origin; }

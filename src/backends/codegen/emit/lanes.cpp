@@ -229,14 +229,14 @@ void LaneCode::move_words(const Access& access, const std::string& words, bool i
   }
 }
 
-void LaneCode::store(const std::function<void()>& body) {
+void LaneCode::store(std::span<const Store> stores, const std::function<void()>& body) {
   std::vector<int> offsets;
   std::vector<const Store*> packed;
   const auto form_of_store = [&](const Store* store) {
     return form_of(kernel_, code_.analysis, lanes_, store->access, true);
   };
   const auto words_of = [](const Store* store) { return text("out", store->access.buffer); };
-  for (const Store& store : kernel_.stores) {
+  for (const Store& store : stores) {
     offsets.push_back(store.access.offset);
     if (form_of_store(&store) != Form::Aligned && form_of_store(&store) != Form::Shifted) continue;
     packed.push_back(&store);
@@ -250,7 +250,7 @@ void LaneCode::store(const std::function<void()>& body) {
     each_lane([&] {
       body();
       if (packed.size() < offsets.size()) code_.declare_indices(offsets, lanes_.axis);
-      for (const Store& store : kernel_.stores) {
+      for (const Store& store : stores) {
         if (std::ranges::count(packed, &store) != 0) {
           put(&store);
         } else {

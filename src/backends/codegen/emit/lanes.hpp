@@ -52,7 +52,8 @@ class LaneCode {
   /// Writes `body` for each lane. It may use `inside`: whether the lane is a point of the kernel.
   void for_each_lane(const std::function<void()>& body);
   /// Writes `body` for each lane, and stores the values that it has named.
-  void store(const std::function<void()>& body);
+  void store(const std::function<void()>& body) { store(kernel_.stores, body); }
+  void store(std::span<const Store> stores, const std::function<void()>& body);
 
   /// The present lane's coordinate along an axis.
   std::string coordinate(size_t axis) const;

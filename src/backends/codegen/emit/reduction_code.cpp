@@ -207,14 +207,18 @@ class ReductionWriter {
   }
 
   void finish(const Stage& stage) {
-    if (scan_ != absent) {
-      scan(stage);
-    } else if (stores_each_element(kernel_, code_.analysis)) {
-      sweep(stage, [&] { elements_.store([&] { code_.declare_values(stage.element_values); }); });
-    } else {
-      only_first_ = true;
-      rows_.store([] {});
+    if (scan_ != absent) return scan(stage);
+    const auto first_per_row = std::ranges::find_if(
+        kernel_.stores, [&](const Store& store) { return code_.analysis.is_per_row(store); });
+    if (first_per_row != kernel_.stores.begin()) {
+      sweep(stage, [&] {
+        elements_.store({kernel_.stores.begin(), first_per_row},
+                        [&] { code_.declare_values(stage.element_values); });
+      });
     }
+    only_first_ = true;
+    if (first_per_row != kernel_.stores.end())
+      rows_.store({first_per_row, kernel_.stores.end()}, [] {});
   }
 
   void scan(const Stage& stage) {

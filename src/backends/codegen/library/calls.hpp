@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "backends/codegen/emit/writer.hpp"
+#include "ir/library/loop_nest.hpp"
+#include "ir/library/ops.hpp"
 
 namespace strida::detail::codegen {
 
@@ -13,10 +15,12 @@ Generated generate_compact(const LibraryCall& call, const Limits& limits);
 Generated generate_scatter(const LibraryCall& call, const Limits& limits);
 Generated generate_matmul(const LibraryCall& call, const Limits& limits);
 
-/// A writer whose indices reach all of a library call's operands, and count up to `most`.
+/// A writer whose indices reach all of a library call's buffers, and count up to `most`.
 inline Writer writer_for(const LibraryCall& call, int64_t most = 0) {
-  for (const LibraryCall::Operand& operand : call.operands)
-    most = std::max({most, operand.layout.size(), operand.layout.extent()});
+  for (const std::vector<Operand>* buffers : {&call.operands, &call.results}) {
+    for (const Operand& buffer : *buffers)
+      most = std::max({most, buffer.layout.size(), buffer.layout.extent()});
+  }
   return Writer(most >= (int64_t{1} << 30));
 }
 

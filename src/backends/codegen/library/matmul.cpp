@@ -2,6 +2,7 @@
 #include "backends/codegen/library/calls.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/matmul_text.hpp"
+#include "ir/library/product.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -46,7 +47,7 @@ Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
     const auto stride = [&](const char* name, int64_t value) {
       return value == 1 ? "1" : out.index(text(name, which), value);
     };
-    return text(out.buffer(which, call.operands[which].dtype, which == 2, false), " + ",
+    return text(out.buffer(which, which == 2 ? result : in, which == 2, false), " + ",
                 offset_in(out, product.stack, which), ", ", stride("row", matrix.row_stride), ", ",
                 stride("column", matrix.column_stride), ", ");
   };

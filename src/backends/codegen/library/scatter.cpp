@@ -7,6 +7,7 @@
 #include "backends/codegen/library/calls.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/scatter_text.hpp"
+#include "ir/library/scattering.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -31,8 +32,8 @@ struct Entries {
     const auto roomy = static_cast<int64_t>(std::bit_ceil(2 * indices));
     if (8 * roomy <= plan.places && roomy <= UINT32_MAX) slots = roomy;
     words = slots != 0 ? 2 * slots : plan.places;
-    const int64_t most = std::max(call.operands[0].layout.shape()[call.attributes.axis],
-                                  slots != 0 ? plan.places : 0);
+    const int64_t most =
+        std::max(call.operands[0].layout.shape()[plan.axes.first], slots != 0 ? plan.places : 0);
     dtype = most > UINT32_MAX ? DType::UInt64 : DType::UInt32;
   }
 
@@ -50,30 +51,46 @@ Launch clear_table(const Entries& entries, const Limits& limits) {
   return out.finish("clear", ceil_div(entries.words, threads), threads);
 }
 
+/// The target's offset for `place`, which is a row-major position over these axes.
+std::string offset_of_place(Writer& out, const LoopNest& named) {
+  // The position over the axes up to each one counts in full, less what the next has counted of it.
+  std::string offset = "0";
+  int64_t inner = 1;
+  int64_t counted = 0;
+  for (size_t axis = named.extents.size(); axis-- > 0;) {
+    const int64_t stride = named.strides[0][axis];
+    offset += text(" + ", inner == 1 ? "place" : out.quotient("place", text("inner", axis), inner),
+                   " * ", out.index(text("step", axis), stride - counted));
+    inner *= named.extents[axis];
+    counted = wrapping_product(stride, named.extents[axis]);
+  }
+  return offset;
+}
+
 void write_point(Writer& out, const LibraryCall& call, const Scattering& plan, Phase phase) {
-  const auto offset = [&](Scattering::Operand operand) {
+  const auto offset = [&](Scattering::Walker operand) {
     return offset_in(out, plan.nest, operand);
   };
   const Entries entries(call, plan);
-  const std::string orders = type_name(entries.dtype);
+  const std::string word = type_name(entries.dtype);
   const auto winner = [&] {
     const std::string words = out.buffer(winners, entries.dtype, true, false);
     const std::string place = text("place + ", offset(Scattering::Place));
-    out.define(scatter_text, "RAISE_BY_EXCHANGE(", orders, ")\n");
+    out.define(scatter_text, "RAISE_BY_EXCHANGE(", word, ")\n");
     if (entries.slots == 0) return text(words, "[", place, "]");
-    out.define("FIND_ENTRY(", orders, ")\n");
+    out.define("FIND_ENTRY(", word, ")\n");
     return text("*find_entry(", words, ", ", out.index("slots", entries.slots), ", ", place, ")");
   };
   if (phase == Phase::Clear) return out.line(winner(), " = 0;");
   if (phase == Phase::Raise)
     return out.line("raise_atomically(&", winner(), ", ", offset(Scattering::Order), ");");
-  DType dtype = call.result().dtype;
+  DType dtype = plan.dtype;
   if (!is_inexact(dtype) || is_half(dtype)) dtype = integer_type(size_of(dtype), false);
   const std::string value =
       text(out.buffer(1, dtype, false, false), "[", offset(Scattering::Values), "]");
   const std::string target =
-      text(out.buffer(2, dtype, true, false), "[(sx)(place * ", out.index("step", plan.step),
-           ") + ", offset(Scattering::Target), "]");
+      text(out.buffer(2, dtype, true, false), "[(sx)(", offset_of_place(out, plan.named), ") + ",
+           offset(Scattering::Target), "]");
   if (phase == Phase::Add) {
     if (is_floating(dtype)) {
       out.define("#if !HAS_FLOATING_ATOMICS\n", scatter_text, "ADD_BY_EXCHANGE(",
@@ -93,7 +110,7 @@ Launch write_phase(const LibraryCall& call, Scattering plan, Phase phase, const 
   const int threads = std::min(256, limits.most_threads);
   constexpr int count = 4;  // Points for a thread, whose indices it loads together.
   const DType index_type = call.operands[0].dtype;
-  Writer out = writer_for(call, plan.places);
+  Writer out = writer_for(call, std::max(plan.places, points));
   const auto each_point = [&](const auto& body) {
     out.unrolled("u", count, [&] {
       out.line("const ix point = ((ix)BLOCK * ", count, " + u) * ", threads, " + THREAD;");
@@ -107,14 +124,13 @@ Launch write_phase(const LibraryCall& call, Scattering plan, Phase phase, const 
   each_point([&] {
     const std::string held = text("live ? ", out.buffer(0, index_type, false, false), "[",
                                   offset_in(out, nest, Scattering::Indices), "] : 0");
-    out.line("places[u] = ", out.position(held, index_type, length, call.attributes.indexer), ";");
+    out.line("places[u] = ", out.position(held, index_type, length, plan.axes.indexer), ";");
   });
   each_point([&] {
     out.line("const ix place = places[u];");
     out.block("if (live && place < length)", [&] { write_point(out, call, plan, phase); });
   });
-  return out.finish(name_of(call.attributes.type), ceil_div(points, int64_t{count} * threads),
-                    threads);
+  return out.finish(call.op->name, ceil_div(points, int64_t{count} * threads), threads);
 }
 
 }  // namespace
@@ -122,8 +138,7 @@ Launch write_phase(const LibraryCall& call, Scattering plan, Phase phase, const 
 Generated generate_scatter(const LibraryCall& call, const Limits& limits) {
   const Scattering plan(call);
   const auto launch = [&](Phase phase) { return write_phase(call, plan, phase, limits); };
-  if (call.attributes.type == CallAttributes::Type::ScatterAdd)
-    return {{launch(Phase::Add)}, {}, "atomic sums"};
+  if (plan.adds) return {{launch(Phase::Add)}, {}, "atomic sums"};
   if (!plan.may_differ) return {{launch(Phase::Write)}, {}, "plain stores"};
   const Entries entries(call, plan);
   return {{entries.slots != 0 ? clear_table(entries, limits) : launch(Phase::Clear),

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "ir/library_call.hpp"
+#include "ir/library/product.hpp"
 
 namespace strida::detail::cpu {
 

@@ -7,6 +7,7 @@
 #include "backends/cpu/schedule/blocking.hpp"
 #include "backends/cpu/simd/loops.hpp"
 #include "backends/cpu/simd/scalar_ops.hpp"
+#include "ir/library/scattering.hpp"
 #include "runtime/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -21,7 +22,7 @@ constexpr int64_t points_between_polls = 1 << 20;
 struct Chunk {
   Shape extents;
   std::array<int64_t, 3> offsets = {};  ///< Of the indices, the values and the target.
-  int64_t low = 0;
+  int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
 };
 
@@ -47,7 +48,9 @@ void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte*
   };
   const auto [index_step, value_step, target_step] = along(axis);
   const auto [unused, value_run_step, target_run_step] = along(chunk.extents.size() - 1);
-  const int64_t step = plan.step;
+  // Where no one stride leads through the places, each becomes its offset.
+  const bool has_step = plan.named.extents.size() == 1;
+  const int64_t step = has_step ? plan.named.strides[0][0] : 1;
 
   int64_t places[longest_line];
   int64_t unpolled = 0;
@@ -60,6 +63,7 @@ void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte*
       }
       reader.read(buffers[0] + (chunk.offsets[0] + done * index_step) * size_of(reader.dtype),
                   index_step, count, places);
+      for (int64_t i = 0; !has_step && i < count; ++i) places[i] = plan.named.offset(0, places[i]);
       const T* values = reinterpret_cast<T*>(buffers[1]) + chunk.offsets[1] + done * value_step;
       T* target = reinterpret_cast<T*>(buffers[2]) + chunk.offsets[2] + done * target_step;
       for (int64_t i = 0; !in_runs && i < count; ++i)
@@ -106,7 +110,7 @@ std::vector<Chunk> share_out(const Scattering& plan, int size) {
   }
   // Or each reads all the indices, and takes the rows that go to its own part of the target.
   const auto owners = std::min<int64_t>({wanted, threads_here(), plan.length});
-  const bool by_place = owners > parts && last > 0 &&
+  const bool by_place = owners > parts && last > 0 && plan.named.extents.size() == 1 &&
                         nest.strides[Scattering::Indices][last] == 0 &&
                         nest.extents[last] * size >= line_bytes;
 
@@ -125,9 +129,8 @@ std::vector<Chunk> share_out(const Scattering& plan, int size) {
   return chunks;
 }
 
-auto find_scatter(CallAttributes::Type type, DType dtype) {
-  if (type == CallAttributes::Type::Scatter)
-    return visit_size(size_of(dtype), []<class T>(T) { return &scatter_chunk<T, false>; });
+auto find_scatter(bool adds, DType dtype) {
+  if (!adds) return visit_size(size_of(dtype), []<class T>(T) { return &scatter_chunk<T, false>; });
   if (is_floating(dtype))
     return dtype == DType::Float32 ? scatter_chunk<float, true> : scatter_chunk<double, true>;
   return size_of(dtype) == 4 ? scatter_chunk<std::uint32_t, true> : scatter_chunk<uint64_t, true>;
@@ -137,11 +140,11 @@ auto find_scatter(CallAttributes::Type type, DType dtype) {
 
 std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call) {
   const Scattering plan(call);
-  const IndexReader reader = {call.operands[0].dtype, plan.length, call.attributes.indexer};
-  const DType dtype = call.result().dtype;
-  const auto scatter = find_scatter(call.attributes.type, dtype);
+  const IndexReader reader = {call.operands[0].dtype, plan.length, plan.axes.indexer};
+
+  const auto scatter = find_scatter(plan.adds, plan.dtype);
   return thunk_of([=](std::byte* const* buffers) {
-    const std::vector<Chunk> chunks = share_out(plan, size_of(dtype));
+    const std::vector<Chunk> chunks = share_out(plan, size_of(plan.dtype));
     run_tasks(std::ssize(chunks), [&](int64_t i) { scatter(plan, reader, buffers, chunks[i]); });
   });
 }

@@ -42,7 +42,7 @@ class Compiler {
     code_.copies_loads = kernel_.in_place && kernel_.stores.size() > 1;
     compile_setup();
     const std::vector<Stage> stages = stages_of(kernel_, analysis_);
-    const bool each_element = stores_each_element(kernel_, analysis_);
+
     std::vector<std::pair<int, int>> totals;
     std::set<int> swept;
     for (const Stage& stage : stages) {
@@ -56,7 +56,7 @@ class Compiler {
                        .item = item});
       }
       for (const int value : stage.row_values) emit(value);
-      if (is_last && !each_element) emit_stores();
+      if (is_last) emit_stores(Level::Row);
       pass.rows.end = pass.sweep.begin = code_.steps.size();
 
       const auto before = results_;
@@ -70,7 +70,7 @@ class Compiler {
       }
       flush_chain();
       for (const int value : stage.reductions) totals.emplace_back(value, emit_reducer(value).item);
-      if (is_last && each_element) emit_stores();
+      if (is_last) emit_stores(Level::Element);
       pass.sweep.end = code_.steps.size();
       // When a row is one block, what a sweep computed is still there for the next.
       if (code_.blocking.blocks_in_a_row > 1) results_ = before;
@@ -338,8 +338,10 @@ class Compiler {
     return scans ? define(value, step) : add(step);
   }
 
-  void emit_stores() {
+  /// Emits the stores that go to each row, or else those that go to each element.
+  void emit_stores(Level which) {
     for (const Store& store : kernel_.stores) {
+      if (analysis_.is_per_row(store) != (which == Level::Row)) continue;
       const Level level = level_for(analysis_.access_axes(store.access));
       const int value = result(store.value, level);
       const int item = add_route(store.access.buffer, store.access.offset, absent);

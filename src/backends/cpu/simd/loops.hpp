@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "core/arithmetic.hpp"
-#include "ir/library_call.hpp"
+#include "ir/library/product.hpp"
 #include "ir/reducer.hpp"
 
 namespace strida::detail::cpu {

@@ -1,0 +1,44 @@
+#include "graph/op_def.hpp"
+
+namespace strida::detail {
+namespace {
+
+NodeRef op_node(const OpDef& def, const ValueTypes& types, Inputs inputs,
+                const Attributes& attributes) {
+  const bool is_call = def.library != nullptr || types.size() > 1;
+  return make_op_node(is_call ? Node::Type::Call : Node::Type::Composite, def, types[0].dtype,
+                      types[0].shape, inputs, attributes);
+}
+
+Expr result_of(NodeRef node, const ValueTypes& types, size_t which) {
+  if (node->type == Node::Type::Composite) return Expr(std::move(node));
+  const ValueType& type = types[which];
+  return Expr(make_result(*node, which, type.dtype, type.shape, type.is_rounded));
+}
+
+}  // namespace
+
+Values make_results(const OpDef& def, Inputs inputs, const Attributes& attributes) {
+  const ValueTypes types = def.infer(inputs, attributes);
+  const NodeRef node = op_node(def, types, inputs, attributes);
+  Values results;
+  for (size_t i = 0; i < types.size(); ++i) results.push_back(result_of(node, types, i));
+  return results;
+}
+
+Expr make_op(const OpDef& def, Inputs inputs, const Attributes& attributes) {
+  const ValueTypes types = def.infer(inputs, attributes);
+  return result_of(op_node(def, types, inputs, attributes), types, 0);
+}
+
+ValueTypes like_first_input(Inputs inputs, const Attributes& /*attributes*/) {
+  return {{inputs[0].dtype(), inputs[0].shape()}};
+}
+
+ValueTypes result_types(const Node& node) {
+  Values inputs;
+  for (const Node* input : node.inputs) inputs.emplace_back(NodeRef::share(input));
+  return node.def->infer(inputs, node.parameters);
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,46 @@
+// The library ops that every back end has.
+#pragma once
+
+#include <vector>
+
+#include "ir/library/call.hpp"
+
+namespace strida::detail {
+
+/// Sorts each row of a row-major matrix of uint32 or uint64 keys.
+extern const LibraryOp sort_op;
+/// The keys are in order already by their bits below `first`, and have none from `last` up.
+struct SortedBits {
+  int first;
+  int last;
+};
+
+/// Lists the flat positions of the true elements in a row-major matrix of bools, whose rows are a
+/// multiple of 16 long. Operand 1 has the running count at the end of each row.
+extern const LibraryOp compact_op;
+
+/// Writes operand 1 into the result, at the places that operand 0 has. Where several go to one
+/// place, the last stays. The result starts as the third input.
+extern const LibraryOp scatter_op;
+/// The same, but adds. The values have 4 bytes or more.
+extern const LibraryOp scatter_add_op;
+/// An index is a row-major position within some neighbouring axes of the result. The operands have
+/// one axis in place of those, and the result's other axes.
+struct ScatteredAxes {
+  std::uint8_t first = 0;
+  std::uint8_t count = 1;
+  Indexer indexer = Indexer::Scatter;
+  bool has_distinct_indices = false;
+};
+
+/// Multiplies stacks of matrices, which have one dtype and whose stacking axes broadcast.
+extern const LibraryOp gemm_op;
+struct GemmOptions {
+  bool allows_tf32;
+};
+
+inline std::vector<const LibraryOp*> common_library_ops() {
+  return {&sort_op, &compact_op, &scatter_op, &scatter_add_op, &gemm_op};
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,69 @@
+#include "ir/library/product.hpp"
+
+namespace strida::detail {
+namespace {
+
+Product::Matrix matrix_of(const Layout& layout) {
+  const size_t row = layout.shape().size() - 2;
+  return {layout.shape()[row], layout.shape()[row + 1], layout.strides()[row],
+          layout.strides()[row + 1]};
+}
+
+/// The strides over a stack that the layout's own broadcasts to.
+Strides over_stack(const Layout& layout, const Shape& stack) {
+  Strides strides = filled(stack.size() + 2 - layout.shape().size(), 0);
+  for (size_t axis = 0; axis + 2 < layout.shape().size(); ++axis)
+    strides.push_back(layout.shape()[axis] == 1 ? 0 : layout.strides()[axis]);
+  return strides;
+}
+
+}  // namespace
+
+bool is_blas_matrix(const Operand& operand) {
+  const Product::Matrix matrix = matrix_of(operand.layout);
+  return (matrix.leading() || matrix.transposed().leading()) &&
+         operand.misalignment % size_of(operand.dtype) == 0;
+}
+
+std::optional<int64_t> Product::Matrix::leading() const {
+  if (rows > 1 && row_stride != 1) return std::nullopt;
+  if (columns == 1) return rows;
+  return column_stride >= rows ? std::optional(column_stride) : std::nullopt;
+}
+
+Product::Product(const LibraryCall& call)
+    : a(matrix_of(call.operands[0].layout)),
+      b(matrix_of(call.operands[1].layout)),
+      c(matrix_of(call.result().layout)),
+      stack{call.result().layout.shape(), {}} {
+  stack.extents.resize(stack.extents.size() - 2);
+  for (const Operand& operand : {call.operands[0], call.operands[1], call.result()})
+    stack.strides.push_back(over_stack(operand.layout, stack.extents));
+  stack.merge();
+}
+
+std::optional<Gemm> Gemm::of(const Product& product) {
+  const bool swaps = !product.c.leading();
+  const Product::Matrix first = swaps ? product.b.transposed() : product.a;
+  const Product::Matrix second = swaps ? product.a.transposed() : product.b;
+  bool fits = true;
+  const auto narrow = [&](int64_t value) {
+    fits &= value <= INT32_MAX;
+    return static_cast<int>(value);
+  };
+  const auto leading = [&](const Product::Matrix& matrix) {
+    return narrow(matrix.leading().value_or(matrix.transposed().leading().value_or(INT64_MAX)));
+  };
+  const Gemm gemm = {swaps,
+                     !first.leading(),
+                     !second.leading(),
+                     narrow(first.rows),
+                     narrow(second.columns),
+                     narrow(first.columns),
+                     leading(first),
+                     leading(second),
+                     leading(product.c)};
+  return fits ? std::optional(gemm) : std::nullopt;
+}
+
+}  // namespace strida::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/library/loop_nest.hpp"
+#include "ir/library/ops.hpp"
+
+namespace strida::detail {
+
+/// Whether BLAS can take the last two axes as they lie. cuBLAS needs complex elements aligned to
+/// their whole size.
+bool is_blas_matrix(const Operand& operand);
+
+/// A stack of products `c = a * b`.
+struct Product {
+  struct Matrix {
+    int64_t rows;
+    int64_t columns;
+    int64_t row_stride;
+    int64_t column_stride;
+
+    Matrix transposed() const { return {columns, rows, column_stride, row_stride}; }
+    /// The distance between columns, if BLAS can take it as column-major.
+    std::optional<int64_t> leading() const;
+  };
+
+  explicit Product(const LibraryCall& call);
+  int64_t count() const { return product(stack.extents); }
+
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  LoopNest stack;  ///< With the strides of `a`, `b` and `c`.
+};
+
+/// The arguments of a column-major `gemm`.
+struct Gemm {
+  /// Nothing if one of them does not fit in an `int`.
+  static std::optional<Gemm> of(const Product& product);
+
+  bool swaps;  ///< It computes the transpose, so its first operand is `b` and its second `a`.
+  bool transposes_first;
+  bool transposes_second;
+  int m;
+  int n;
+  int k;
+  int first_leading;
+  int second_leading;
+  int result_leading;
+};
+
+}  // namespace strida::detail

@@ -1,0 +1,67 @@
+// Finding values in sorted order.
+#include <strida/reduction.hpp>
+#include <strida/sorting.hpp>
+
+#include "core/text.hpp"
+#include "ops/index/indexing.hpp"
+
+namespace strida {
+
+using namespace detail;
+
+namespace {
+
+/// `a < b`, with NaN after every number.
+Expr precedes(const Expr& a, const Expr& b) {
+  if (!is_floating(b.dtype())) return a < b;
+  return !((b <= a) | isnan(a));
+}
+
+}  // namespace
+
+Expr functions::searchsorted(const Expr& sorted, const Expr& values, SearchSide side,
+                             const std::optional<Expr>& sorter) {
+  check_rank("searchsorted", sorted.shape(), 1);
+  for (const DType dtype : {sorted.dtype(), values.dtype()}) {
+    check_numeric("searchsorted", dtype);
+    if (is_complex(dtype)) fail<DTypeError>("searchsorted", "it is not defined for ", dtype);
+  }
+  if (sorter && sorter->shape() != sorted.shape()) {
+    fail<ShapeError>("searchsorted", "a sorter of shape ", sorter->shape(),
+                     " does not match shape ", sorted.shape());
+  }
+  const Expr table = sorter ? take_as(Indexer::Sorter, sorted, *sorter, 0) : sorted;
+  const DType dtype = index_type(sorted.size());
+  Expr low = zeros_beside("searchsorted", table, values, values.shape(), dtype);
+  // A binary search with the same steps for every value. Each is a kernel with one gather, whose
+  // loads do not wait for one another.
+  for (int64_t length = sorted.size(); length > 0;) {
+    const int64_t step = std::max<int64_t>(length / 2, 1);
+    const Expr probe =
+        length == sorted.size() ? table(step - 1) : take(table(range(step - 1, none)), low);
+    const Expr is_past =
+        side == SearchSide::Left ? precedes(probe, values) : !precedes(values, probe);
+    low = low + astype(is_past, dtype) * step;
+    length -= step;
+  }
+  return astype(low, DType::Int64);
+}
+
+Expr functions::isin(const Expr& x, const Expr& candidates, bool invert) {
+  constexpr int64_t few = 32;  // Comparing with each costs less than sorting them.
+  check_numeric("isin", std::max(x.dtype(), candidates.dtype()));
+  Expr found = zeros_beside("isin", x, candidates, x.shape(), DType::Bool);
+  if (x.rank() == 0) {
+    found = any(x == candidates);
+  } else if (candidates.rank() == 0) {
+    found = x == candidates;
+  } else if (candidates.size() <= few || is_complex(x.dtype()) || is_complex(candidates.dtype())) {
+    found = reshape(any(flatten(x)(all_of_axis, newaxis) == flatten(candidates), 1), x.shape());
+  } else {
+    const Expr sorted = sort(flatten(candidates));
+    found = take(sorted, searchsorted(sorted(range(0, -1)), x)) == x;
+  }
+  return invert ? !found : found;
+}
+
+}  // namespace strida

@@ -1,0 +1,14 @@
+// Choosing which outputs of an assignment share a launch.
+#pragma once
+
+#include <vector>
+
+#include "plan/draft.hpp"
+
+namespace strida::detail {
+
+/// Groups outputs: the results of one library call, if it can write all those that are used; else
+/// by shape, with a reduction's result joining the outputs that have the shape of its input.
+std::vector<Job> group_into_jobs(const Dag& dag, const std::vector<Destination>& outputs);
+
+}  // namespace strida::detail

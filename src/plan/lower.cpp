@@ -1,0 +1,78 @@
+#include "plan/lower.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "graph/rewrite.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// The same elements in a storage of their own, by which every view that lowering takes of them
+/// shows which input it came from. Its address serves only to find overlaps with the targets.
+Expr placeholder_for(const View& input) {
+  auto* storage = new Storage(input.backend(), Memory::Device);
+  Ref<const Storage> owner(storage);
+  storage->origin = input.address;
+  const Ref<const View> view(
+      new View(std::move(owner), input.dtype, Layout(input.shape(), input.layout.strides())));
+  return Expr(make_leaf(*view));
+}
+
+/// Nothing for an op that stays, as a library call.
+Values lower_op(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  const OpDef& def = *node.def;
+  if (def.lower != nullptr) {
+    if (Values lowered = def.lower(node, inputs, device); !lowered.empty()) return lowered;
+  }
+  if (std::ranges::count(device.library_ops, def.library) != 0) return {};
+  if (def.decompose == nullptr)
+    fail<DeviceError>(def.name, device.id, " has no library that computes it");
+  return def.decompose(node, inputs);
+}
+
+}  // namespace
+
+LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
+                           const DeviceInfo& device) {
+  for (const View* input : key.bindings().inputs) {
+    const Expr& leaf = placeholders_.emplace_back(placeholder_for(*input));
+    inputs_.emplace(leaf.node().view->storage.get(), inputs_.size());
+  }
+  std::unordered_map<const Node*, Expr> blanks;
+  for (const Node* constant : key.constants()) {
+    const Expr& blank =
+        placeholders_.emplace_back(make_constant(Node::Type::Constant, constant->dtype, 0));
+    numbers_.emplace(&blank.node(), numbers_.size());
+    blanks.emplace(constant, blank);
+  }
+
+  Rewriter rewriter([&](const Node& node, Inputs inputs) -> Values {
+    if (node.def != nullptr) return lower_op(node, inputs, device);
+    if (node.view && !inputs_.contains(node.view->storage.get()))
+      return {placeholders_[key.input_of(node)]};
+    const auto blank = blanks.find(&node);
+    return blank != blanks.end() ? Values{blank->second} : Values{};
+  });
+  for (const Output& output : outputs) roots_.push_back(rewriter.rewrite(*output.value));
+}
+
+std::vector<const Node*> LoweredGraph::roots() const {
+  std::vector<const Node*> nodes;
+  nodes.reserve(roots_.size());
+  for (const Expr& root : roots_) nodes.push_back(&root.node());
+  return nodes;
+}
+
+BufferSlice LoweredGraph::origin_of(const Node& leaf) const {
+  const Storage& storage = *leaf.view->storage;
+  return {{Slot::Type::Input, inputs_.at(&storage)}, leaf.view->address - storage.origin};
+}
+
+Argument LoweredGraph::argument_of(const Node& constant) const {
+  const auto number = numbers_.find(&constant);
+  return number != numbers_.end() ? Argument{.number = number->second}
+                                  : Argument{.bits = constant.bits};
+}
+
+}  // namespace strida::detail
