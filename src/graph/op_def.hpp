@@ -35,7 +35,7 @@ struct OpDef {
   const LibraryOp* library = nullptr;
 };
 
-/// The results of an op. Its inputs have their dtypes, and none is empty.
+/// The results of an op. No input is a bare number.
 Values make_results(const OpDef& def, Inputs inputs, const Attributes& attributes = {});
 /// The same for an op that has one.
 Expr make_op(const OpDef& def, Inputs inputs, const Attributes& attributes = {});
