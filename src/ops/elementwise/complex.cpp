@@ -260,8 +260,6 @@ Expr compose_complex(ScalarOp op, const Expr& x, const Expr& y) {
   const Z z = split(x);
   const Z w = split(y);
   switch (op) {
-    case ScalarOp::Real: return z.re;
-    case ScalarOp::Imag: return z.im;
     case ScalarOp::Abs: return hypot(z.re, z.im);
     case ScalarOp::Equal: return (z.re == w.re) & (z.im == w.im);
     case ScalarOp::NotEqual: return (z.re != w.re) | (z.im != w.im);

@@ -1,9 +1,11 @@
 #include "ops/elementwise/composed.hpp"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 
 namespace strida::detail {
 namespace {
@@ -76,19 +78,13 @@ Expr compose_integer(ScalarOp op, const Expr& x) {
     case ScalarOp::IsFinite: return uniform(x, x.shape(), literal(DType::Bool, 1));
     case ScalarOp::IsInf: return uniform(x, x.shape(), literal(DType::Bool, 0));
     case ScalarOp::Signbit: return x < literal(x.dtype(), 0);
-    default: return x;  // The roundings.
+    default: internal_error("an op has neither source nor a formula");
   }
 }
-
-}  // namespace
 
 Expr compose_real(ScalarOp op, const Expr& x, const Expr& y) {
   const DType dtype = x.dtype();
   switch (op) {
-    case ScalarOp::Positive:
-    case ScalarOp::Real:
-    case ScalarOp::Conj: return x;
-    case ScalarOp::Imag: return uniform(x, x.shape(), literal(dtype, 0));
     case ScalarOp::Square: return x * x;
     case ScalarOp::Sign: {
       const Expr zero = literal(dtype, 0);
@@ -108,6 +104,59 @@ Expr compose_real(ScalarOp op, const Expr& x, const Expr& y) {
       if (is_half(dtype)) return compose_half(op, x, y);
       return is_floating(dtype) ? compose_floating(op, x, y) : compose_integer(op, x);
   }
+}
+
+/// The op is the only attribute.
+ScalarOp op_of(const Attributes& attributes) { return static_cast<ScalarOp>(attributes[0]); }
+
+ValueTypes infer_composed(Inputs inputs, const Attributes& attributes) {
+  const ScalarOp op = op_of(attributes);
+  const Expr& x = inputs.front();
+  const Expr& y = inputs.back();
+  const bool gives_truth = info(op).rule == Rule::Compare || info(op).rule == Rule::Classify;
+  return {{gives_truth           ? DType::Bool
+           : op == ScalarOp::Abs ? real_type(x.dtype())
+                                 : x.dtype(),
+           x.shape() == y.shape() ? x.shape() : broadcast(info(op).name, x.shape(), y.shape())}};
+}
+
+Values decompose_composed(const Node& node, Inputs inputs) {
+  const auto compose = is_complex(inputs[0].dtype()) ? compose_complex : compose_real;
+  return {compose(op_of(node.parameters), inputs.front(), inputs.back())};
+}
+
+constexpr OpDef composed_def = {
+    .name = "elementwise", .infer = infer_composed, .decompose = decompose_composed};
+
+bool changes_nothing(ScalarOp op, DType dtype) {
+  switch (op) {
+    case ScalarOp::Positive:
+    case ScalarOp::Real:
+    case ScalarOp::Conj: return !is_complex(dtype);
+    case ScalarOp::Ceil:
+    case ScalarOp::Floor:
+    case ScalarOp::Round:
+    case ScalarOp::Trunc: return !is_inexact(dtype);
+    default: return false;
+  }
+}
+
+}  // namespace
+
+Expr make_composed(ScalarOp op, std::span<NodeRef> operands) {
+  const DType dtype = operands[0]->dtype;
+  if (changes_nothing(op, dtype)) return Expr(std::move(operands[0]));
+  if (op == ScalarOp::Real || op == ScalarOp::Imag) {
+    if (is_complex(dtype)) return Expr(make_apply(info(op).name, op, real_type(dtype), operands));
+    return in_each_precision(Expr(operands[0]), [](const Expr& x) {
+      return uniform(x, x.shape(), literal(x.dtype(), 0));
+    });
+  }
+  // Here, so that the error names this op.
+  common_backend(info(op).name, operands.front()->backend, operands.back()->backend);
+  std::array<Expr, 2> inputs;
+  for (size_t i = 0; i < operands.size(); ++i) inputs[i] = Expr(std::move(operands[i]));
+  return make_op(composed_def, Inputs(inputs.data(), operands.size()), {static_cast<int>(op)});
 }
 
 }  // namespace strida::detail

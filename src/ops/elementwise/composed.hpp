@@ -1,24 +1,24 @@
-// Ops that are formulas over other ops, so that no back end has to know them.
+// Element-wise ops that are formulas over other ops, so that no back end has to know them.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "ops/convert.hpp"
 
 namespace strida::detail {
 
-/// The op on real operands of one dtype, unless back ends have it themselves.
-Expr compose_real(ScalarOp op, const Expr& x, const Expr& y);
-
-/// Whether `compose_real` is what computes an op on a dtype.
+/// Whether back ends lack an op on a real dtype. They lack every one on complex dtypes.
 constexpr bool is_composed(ScalarOp op, DType dtype) {
   if (op == ScalarOp::Real || op == ScalarOp::Imag) return true;
   if (dtype == DType::Bool && (op == ScalarOp::Add || op == ScalarOp::Invert)) return true;
   return info(op).source(dtype).empty();
 }
 
-/// The op on complex operands of one dtype.
+/// Such an op on operands of one dtype, which it takes over. Throws where their shapes or devices
+/// do not agree.
+Expr make_composed(ScalarOp op, std::span<NodeRef> operands);
+
+/// The formula for an op on complex operands of one dtype.
 Expr compose_complex(ScalarOp op, const Expr& x, const Expr& y);
 
 }  // namespace strida::detail

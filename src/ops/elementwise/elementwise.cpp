@@ -108,16 +108,7 @@ Expr apply(ScalarOp op, std::span<NodeRef> operands) {
     return Expr(
         make_apply(row.name, op, row.rule == Rule::Compare ? DType::Bool : dtype, operands));
   }
-  const Expr x(operands.front());
-  const Expr y(operands.back());
-  // Check here, so that an error names this op and not one of its formula.
-  broadcast(row.name, x.shape(), y.shape());
-  common_backend(row.name, x.node().backend, y.node().backend);
-  const auto compose = is_complex(dtype) ? compose_complex : compose_real;
-  if (x.node().twin == nullptr || y.node().twin == nullptr) return compose(op, x, y);
-  const Expr result = compose(op, pinned(x), pinned(y));
-  return is_single(result.dtype()) ? with_twin(result, compose(op, twin_of(x), twin_of(y)))
-                                   : result;
+  return make_composed(op, operands);
 }
 
 Expr unary(ScalarOp op, Expr x) {
