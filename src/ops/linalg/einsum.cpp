@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 #include "ops/linalg/contraction_order.hpp"
 #include "ops/linalg/matmul.hpp"
 
@@ -46,18 +47,24 @@ struct Term {
     return mapped(value, map);
   }
 
-  /// Each label once and none of length 1, in the order of memory so that groups merge as views.
+  /// Each label once, and none of length 1.
   Term tidied() const {
     Labels order;
     for (size_t axis = 0; axis < labels.size(); ++axis) {
       if (value.shape()[axis] != 1 && std::ranges::count(order, labels[axis]) == 0)
         order.push_back(labels[axis]);
     }
-    if (const Ref<const View>& view = value.node().view) {
-      std::ranges::stable_sort(order, std::greater(), [&](Label label) {
-        return std::abs(view->layout.strides()[std::ranges::find(labels, label) - labels.begin()]);
-      });
-    }
+    return {arranged(order), order};
+  }
+
+  /// With the axes of a leaf in the order of its memory, so that groups of them merge as views.
+  Term in_memory_order() const {
+    const Ref<const View>& view = value.node().view;
+    if (!view) return *this;
+    Labels order = labels;
+    std::ranges::stable_sort(order, std::greater(), [&](Label label) {
+      return std::abs(view->layout.strides()[std::ranges::find(labels, label) - labels.begin()]);
+    });
     return {arranged(order), order};
   }
 
@@ -76,33 +83,20 @@ struct Term {
 class Contraction {
  public:
   /// Throws `ShapeError` where the lengths of a label do not match.
-  Contraction(const char* operation, const std::vector<Expr>& operands,
-              const Subscripts& subscripts)
+  Contraction(const char* operation, Inputs operands, const Subscripts& subscripts)
       : operation_(operation), result_(subscripts.result) {
-    std::vector<NodeRef> nodes;
-    nodes.reserve(operands.size());
-    for (const Expr& operand : operands) nodes.push_back(Expr(operand).take_node());
-    const DType dtype = common_dtype(operation, nodes);
     lengths_.fill(1);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      backend_ = common_backend(operation, backend_, operands[i].node().backend);
-      const Term term = {operands[i].node().is_number()
-                             ? promote_by_default(operation, operands[i], dtype)
-                             : operands[i],
-                         subscripts.operands[i]};
-      note_lengths(term, i);
-      terms_.push_back(term.tidied());
-      terms_.back().value = promote_by_default(operation, terms_.back().value, dtype);
-    }
+    for (size_t i = 0; i < operands.size(); ++i)
+      note_lengths(terms_.emplace_back(Term{operands[i], subscripts.operands[i]}), i);
   }
 
-  Expr run(Precision precision) {
-    const Shape shape = shape_of(result_);
-    checked_size(operation_, shape);
-    if (std::ranges::count(lengths_, 0) != 0) {
-      return Expr(make_affine(cast(operation_, 0, terms_[0].value.dtype()).node(),
-                              broadcast_map(operation_, {}, shape), backend_));
-    }
+  Shape shape() const { return shape_of(result_); }
+  bool has_no_terms() const { return std::ranges::count(lengths_, 0) != 0; }
+
+  /// Of operands that have one dtype, and are not empty.
+  Expr run(Precision precision, bool follows_strides) {
+    for (Term& term : terms_)
+      term = follows_strides ? term.tidied().in_memory_order() : term.tidied();
     std::vector<LabelSet> sets;
     for (size_t i = 0; i < terms_.size(); ++i) {
       terms_[i] = terms_[i].summed_to(needed_beyond(i, i));
@@ -170,15 +164,72 @@ class Contraction {
   Labels result_;
   LabelLengths lengths_;
   std::vector<Term> terms_;
-  Backend* backend_ = nullptr;
 };
+
+// The attributes of a contraction are the precision, each operand's labels, and the result's.
+
+Contraction contraction_of(Inputs inputs, const Attributes& attributes) {
+  Subscripts subscripts;
+  const int64_t* next = attributes.begin() + 1;
+  for (const Expr& input : inputs) {
+    subscripts.operands.emplace_back(next, next + input.rank());
+    next += input.rank();
+  }
+  subscripts.result.assign(next, attributes.end());
+  return {"einsum", inputs, subscripts};
+}
+
+Values run_contraction(const Node& node, Inputs inputs, bool follows_strides) {
+  return {contraction_of(inputs, node.parameters)
+              .run(static_cast<Precision>(node.parameters[0]), follows_strides)};
+}
+
+constexpr OpDef einsum_def = {
+    .name = "einsum",
+    .infer =
+        [](Inputs inputs, const Attributes& attributes) {
+          return ValueTypes{{inputs[0].dtype(), contraction_of(inputs, attributes).shape()}};
+        },
+    .decompose = [](const Node& node,
+                    Inputs inputs) { return run_contraction(node, inputs, false); },
+    .lower = [](const Node& node, Inputs inputs,
+                const DeviceInfo& /*device*/) { return run_contraction(node, inputs, true); }};
+
+Expr contract(const char* operation, Values operands, const Subscripts& subscripts,
+              Precision precision) {
+  std::vector<NodeRef> nodes;
+  nodes.reserve(operands.size());
+  for (const Expr& operand : operands) nodes.push_back(Expr(operand).take_node());
+  const DType dtype = common_dtype(operation, nodes);
+  Backend* backend = nullptr;
+  for (Expr& operand : operands) {
+    backend = common_backend(operation, backend, operand.node().backend);
+    operand = promote_by_default(operation, operand, dtype);
+  }
+
+  Contraction contraction(operation, operands, subscripts);
+  checked_size(operation, contraction.shape());
+  if (contraction.has_no_terms()) {
+    return Expr(make_affine(cast(operation, 0, dtype).node(),
+                            broadcast_map(operation, {}, contraction.shape()), backend));
+  }
+  // What only rearranges one operand is a view of it.
+  if (operands.size() == 1 && set_of(subscripts.operands[0]) == set_of(subscripts.result))
+    return contraction.run(precision, false);
+
+  Attributes attributes = {static_cast<int>(precision)};
+  for (const Labels& labels : subscripts.operands)
+    std::ranges::copy(labels, std::back_inserter(attributes));
+  std::ranges::copy(subscripts.result, std::back_inserter(attributes));
+  return make_op(einsum_def, operands, attributes);
+}
 
 }  // namespace
 
 Expr functions::einsum(std::string_view subscripts, const ExprList& operands, Precision precision) {
   std::vector<Shape> shapes(operands.items.size());
   std::ranges::transform(operands.items, shapes.begin(), &Expr::shape);
-  return Contraction("einsum", operands.items, parse_subscripts(subscripts, shapes)).run(precision);
+  return contract("einsum", operands.items, parse_subscripts(subscripts, shapes), precision);
 }
 
 Expr functions::tensordot(const Expr& a, const Expr& b, int64_t count, Precision precision) {
@@ -218,7 +269,7 @@ Expr functions::tensordot(const Expr& a, const Expr& b, const Axes& a_axes, cons
     }
     subscripts.operands[1][other] = subscripts.operands[0][own];
   }
-  return Contraction("tensordot", {a, b}, subscripts).run(precision);
+  return contract("tensordot", {a, b}, subscripts, precision);
 }
 
 }  // namespace strida

@@ -35,40 +35,62 @@ ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
                                   b.shape()[-1])}};
 }
 
-constexpr OpDef gemm_def = {.name = "matmul", .infer = infer_product, .library = &gemm_op};
+Values as_sum_of_products(const Node& /*node*/, Inputs inputs) {
+  const Expr& b = inputs[1];
+  return {total(inputs[0](ellipsis, newaxis) *
+                    (b.rank() == 2 ? b : b(ellipsis, newaxis, all_of_axis, all_of_axis)),
+                -2)};
+}
 
-/// Of stacks of matrices that match, and have one dtype.
-Expr multiply_stacks(const Expr& a, const Expr& b, const Shape& stack, Precision precision) {
+constexpr OpDef gemm_def = {
+    .name = "matmul", .infer = infer_product, .decompose = as_sum_of_products, .library = &gemm_op};
+
+Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device);
+
+/// Of stacks of matrices that have one dtype, with `GemmOptions`.
+constexpr OpDef matmul_def = {.name = "matmul",
+                              .infer = infer_product,
+                              .decompose = as_sum_of_products,
+                              .lower = lower_matmul};
+
+/// With one matrix on the right, those on the left are one tall one, unless that would cost a copy.
+std::optional<Expr> as_one_tall_matrix(const Expr& a, const Expr& b) {
+  if (product(stack_of(a)) == 1 || product(stack_of(b)) > 1) return std::nullopt;
+  Expr tall = reshape(a, {-1, a.shape()[-1]});
+  const bool costs_a_copy = a.node().view && (!tall.node().view || needs_a_copy(tall));
+  return costs_a_copy && a.shape()[-2] > 1 ? std::nullopt : std::optional(std::move(tall));
+}
+
+/// Where no element is used twice, or hardly, memory sets the speed and a fused kernel has it.
+bool is_bound_by_memory(int64_t rows, int64_t depth, int64_t columns) {
+  return rows == 1 || columns == 1 || depth == 1 ||
+         static_cast<double>(rows * columns) * static_cast<double>(depth) <= few_terms;
+}
+
+/// No library multiplies bools, and the CPU's has no 16-bit floats. Computed ones must not be
+/// rounded.
+Expr by_library(const Expr& a, const Expr& b, const Attributes& options, const DeviceInfo& device) {
   const DType dtype = a.dtype();
-  const int64_t rows = a.shape()[a.rank() - 2];
-  const int64_t depth = a.shape().back();
-  const int64_t columns = b.shape().back();
-  const Shape shape = with_matrix(stack, rows, columns);
-  if (checked_size("matmul", shape) == 0 || depth == 0)
-    return zeros_beside("matmul", a, b, shape, dtype);
+  const bool keeps_halves =
+      !device.is_host && stored_type(a.node()) == dtype && stored_type(b.node()) == dtype;
+  if (dtype != DType::Bool && (!is_half(dtype) || keeps_halves))
+    return make_op(gemm_def, {a, b}, options);
+  const Expr wide = make_op(
+      matmul_def, {promote("matmul", a, DType::Float32), promote("matmul", b, DType::Float32)},
+      options);
+  return dtype == DType::Bool ? wide != 0 : promote("matmul", wide, dtype);
+}
 
-  // With one matrix on the right, those on the left are one tall one.
-  if (product(stack) > 1 && product(stack_of(b)) == 1) {
-    const Expr tall = reshape(a, {-1, depth});
-    if (!a.node().view || (tall.node().view && !needs_a_copy(tall)) || rows == 1)
-      return reshape(multiply_stacks(tall, reshape(b, {depth, columns}), {}, precision), shape);
+Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  const Expr& a = inputs[0];
+  const Expr& b = inputs[1];
+  if (const std::optional<Expr> tall = as_one_tall_matrix(a, b)) {
+    const Expr matrix = reshape(b, {b.shape()[-2], b.shape()[-1]});
+    return {reshape(make_op(matmul_def, {*tall, matrix}, node.parameters), node.shape)};
   }
-  // Where no element is used twice, or hardly, memory sets the speed and a fused kernel has it.
-  if (rows == 1 || columns == 1 || depth == 1 ||
-      static_cast<double>(rows * columns) * static_cast<double>(depth) <= few_terms) {
-    const Expr right = b.rank() == 2 ? b : b(ellipsis, newaxis, all_of_axis, all_of_axis);
-    return total(a(ellipsis, newaxis) * right, -2);
-  }
-
-  Backend* backend = common_backend("matmul", a.node().backend, b.node().backend);
-  const bool keeps_halves = backend != nullptr && !backend->info().is_host &&
-                            stored_type(a.node()) == dtype && stored_type(b.node()) == dtype;
-  if (dtype == DType::Bool || (is_half(dtype) && !keeps_halves)) {
-    const Expr wide = multiply_stacks(promote("matmul", a, DType::Float32),
-                                      promote("matmul", b, DType::Float32), stack, precision);
-    return dtype == DType::Bool ? wide != 0 : promote("matmul", wide, dtype);
-  }
-  return make_op(gemm_def, {a, b}, pack(GemmOptions{precision == Precision::Tf32}));
+  if (is_bound_by_memory(a.shape()[-2], a.shape()[-1], b.shape()[-1]))
+    return as_sum_of_products(node, inputs);
+  return {by_library(a, b, node.parameters, device)};
 }
 
 }  // namespace
@@ -96,7 +118,11 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
       refuse(" do not broadcast before their last two axes");
   }
   const Shape stack = broadcast("matmul", stack_of(left), stack_of(right));
-  Expr result = multiply_stacks(left, right, stack, precision);
+  const Shape matrices = with_matrix(stack, left.shape()[-2], right.shape()[-1]);
+  Expr result =
+      checked_size("matmul", matrices) == 0 || left.size() == 0
+          ? zeros_beside("matmul", left, right, matrices, left.dtype())
+          : make_op(matmul_def, {left, right}, pack(GemmOptions{precision == Precision::Tf32}));
   if (a.rank() > 1 && b.rank() > 1) return result;
   Shape shape = stack;
   if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
