@@ -3,9 +3,11 @@
 #include <strida/convolution.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
 #include "ir/library/product.hpp"
 #include "ops/linalg/matmul.hpp"
 
@@ -68,21 +70,24 @@ Expr windows_of(const Expr& x, const Shape& filters, const Walks& walks) {
   return mapped(padded, map);
 }
 
-Expr fused(const Expr& windows, const Expr& filters) {
+/// The two factors of each term, with the axes (batch, group, output, channel, taps...,
+/// positions...).
+std::array<Expr, 2> factors_of(const Expr& windows, const Expr& filters) {
   Shape column = filters.shape();
   column.resize(windows.rank(), 1);
-  // Both get the axes (batch, group, output, channel, taps..., positions...).
-  const Expr inputs = expand_dims(windows, 2);
-  const Expr weights = reshape(filters, column)(newaxis);
+  return {expand_dims(windows, 2), reshape(filters, column)(newaxis)};
+}
+
+Expr as_reduction(const Expr& windows, const Expr& filters) {
+  const auto [inputs, weights] = factors_of(windows, filters);
+  Axes axes = filled(filters.rank() - 2, 0);
+  std::iota(axes.begin(), axes.end(), first_spatial);
+  return total(inputs * weights, axes);
+}
+
+Expr as_written_terms(const Expr& windows, const Expr& filters) {
+  const auto [inputs, weights] = factors_of(windows, filters);
   const Layout terms(Shape(std::span(filters.shape().data(), filters.rank()).subspan(2)));
-  // Unpadded windows and many filters are as many streams as there are terms.
-  const bool is_shared =
-      windows.device() == Device() && !windows.node().view && filters.size() / terms.size() <= 4096;
-  if (terms.size() > (is_shared ? most_written_terms_on_cpu : most_written_terms)) {
-    Axes axes = terms.shape();
-    std::iota(axes.begin(), axes.end(), first_spatial);
-    return total(inputs * weights, axes);
-  }
   Expr sum;
   for (int64_t i = 0; i < terms.size(); ++i) {
     std::vector<Index> place(first_spatial, all_of_axis);
@@ -95,9 +100,9 @@ Expr fused(const Expr& windows, const Expr& filters) {
 
 /// Cuts the batch, and then each axis of positions in turn, until a piece fits the workspace.
 Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size_t cut,
-                 Precision precision) {
+                 Precision precision, const DeviceInfo& device) {
   const Shape& shape = windows.shape();
-  const int64_t most = (windows.device().is_gpu() ? gpu_workspace_bytes : cpu_workspace_bytes) /
+  const int64_t most = (device.is_gpu ? gpu_workspace_bytes : cpu_workspace_bytes) /
                        size_of(compute_type(windows.dtype()));
   Shape result = {shape[0], shape[1], matrices.shape()[1]};
   for (size_t axis = first_spatial + spatial; axis < shape.size(); ++axis)
@@ -114,27 +119,36 @@ Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size
   std::vector<Expr> pieces;
   for (int64_t start = 0; start < shape[axis]; start += step)
     pieces.push_back(by_products(slice(windows, axis, range(start, start + step)), matrices,
-                                 spatial, cut + 1, precision));
+                                 spatial, cut + 1, precision, device));
   return pieces.size() == 1 ? pieces[0]
                             : concat(pieces, cut == 0 ? 0 : axis - static_cast<int64_t>(spatial));
 }
 
-Expr correlate(const Expr& x, const Expr& filters, const Walks& walks, Precision precision) {
+Expr by_fastest_way(const Expr& windows, const Expr& filters, Precision precision,
+                    const DeviceInfo& device) {
   const Shape& shape = filters.shape();
-  const Expr windows = windows_of(x, shape, walks);
   const int64_t terms = filters.size() / shape[0] / shape[1];
   const bool is_depthwise = shape[0] > 1 && shape[2] == 1;
-  if (terms <= most_written_terms || shape[1] <= few_filters || is_depthwise)
-    return fused(windows, filters);
-  return by_products(windows, reshape(filters, {shape[0], shape[1], terms}), walks.size(), 0,
-                     precision);
+  if (terms > most_written_terms && shape[1] > few_filters && !is_depthwise) {
+    return by_products(windows, reshape(filters, {shape[0], shape[1], terms}),
+                       shape.size() - first_spatial, 0, precision, device);
+  }
+  // Unpadded windows and many filters are as many streams as there are terms.
+  const bool shares_rows = device.is_host && !windows.node().view && filters.size() / terms <= 4096;
+  return terms > (shares_rows ? most_written_terms_on_cpu : most_written_terms)
+             ? as_reduction(windows, filters)
+             : as_written_terms(windows, filters);
 }
+
+/// A way to sum each window's products with each filter.
+using Correlate = std::function<Expr(const Expr& windows, const Expr& filters)>;
 
 /// The transpose, for which element `i` and tap `t` go to position `i * stride + t * dilation -
 /// before`. Positions that are alike modulo the stride meet the same taps, and so are a plain
 /// correlation. The walks before `done` have been turned into those.
-Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done, Precision precision) {
-  if (done == walks.size()) return correlate(x, filters, walks, precision);
+Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done,
+            const Correlate& correlate) {
+  if (done == walks.size()) return correlate(windows_of(x, filters.shape(), walks), filters);
   const auto axis = static_cast<int64_t>(first_spatial + done);
   const Walk walk = walks[done];
   const int64_t common = std::gcd(walk.stride, walk.dilation);
@@ -148,7 +162,7 @@ Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done, Precis
     phases.push_back(tap < 0
                          ? zeros_beside(x, result_shape(x, filters, walks))
                          : spread(x, slice(filters, axis, range(tap, none, -walk.stride / common)),
-                                  walks, done + 1, precision));
+                                  walks, done + 1, correlate));
   }
   if (walk.stride == 1) return phases[0];
   const Expr woven =
@@ -156,6 +170,43 @@ Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done, Precis
               spliced(phases[0].shape(), axis, {walks[done].count * std::ssize(phases)}));
   return slice(woven, axis, range(0, walk.count));
 }
+
+struct ConvAttributes {
+  std::array<Walk, 3> walks;  ///< As many are used as there are spatial axes.
+  int is_transposed;
+  int precision;
+};
+
+Walks walks_in(const Attributes& attributes, const Expr& x) {
+  const std::array<Walk, 3> walks = unpack<ConvAttributes>(attributes).walks;
+  return {walks.begin(), walks.begin() + (x.shape().size() - first_spatial)};
+}
+
+ValueTypes infer_conv(Inputs inputs, const Attributes& attributes) {
+  return {{inputs[0].dtype(), result_shape(inputs[0], inputs[1], walks_in(attributes, inputs[0]))}};
+}
+
+Values convolve_by(const Correlate& correlate, const Node& node, Inputs inputs) {
+  const Walks walks = walks_in(node.parameters, inputs[0]);
+  const bool is_transposed = unpack<ConvAttributes>(node.parameters).is_transposed != 0;
+  return {spread(inputs[0], inputs[1], walks, is_transposed ? 0 : walks.size(), correlate)};
+}
+
+Values decompose_conv(const Node& node, Inputs inputs) {
+  return convolve_by(as_reduction, node, inputs);
+}
+
+Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  const auto precision = static_cast<Precision>(unpack<ConvAttributes>(node.parameters).precision);
+  return convolve_by(
+      [&](const Expr& windows, const Expr& filters) {
+        return by_fastest_way(windows, filters, precision, device);
+      },
+      node, inputs);
+}
+
+constexpr OpDef conv_def = {
+    .name = "conv", .infer = infer_conv, .decompose = decompose_conv, .lower = lower_conv};
 
 /// An option's value for each spatial axis.
 IntList for_each_axis(const char* operation, const char* name, const IntList& given, size_t spatial,
@@ -234,9 +285,9 @@ Expr convolve(const char* operation, const Expr& x, const Expr& filters, const C
   for (const Walk& walk : walks) result.push_back(walk.count);
   if (checked_size(operation, result) == 0 || x.size() == 0)
     return zeros_beside(operation, x, filters, result, inputs.dtype());
-  return reshape(transposed ? spread(inputs, weights, walks, 0, options.precision)
-                            : correlate(inputs, weights, walks, options.precision),
-                 result);
+  ConvAttributes attributes = {{}, transposed ? 1 : 0, static_cast<int>(options.precision)};
+  std::ranges::copy(walks, attributes.walks.begin());
+  return reshape(make_op(conv_def, {inputs, weights}, pack(attributes)), result);
 }
 
 }  // namespace
