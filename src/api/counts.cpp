@@ -5,6 +5,7 @@
 #include <strida/reduction.hpp>
 
 #include "core/text.hpp"
+#include "ops/index/histogram.hpp"
 #include "ops/index/indexing.hpp"
 
 namespace strida {
@@ -36,42 +37,13 @@ Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
       std::max(least_length, size == 0 ? 0 : checked_length("bincount", 1, used.high));
   checked_size("bincount", {length});
 
-  // Threads that add to the same few bins would wait for one another, so there are several copies
-  // of them. Neighbours on a GPU take different copies, and each core of a CPU takes its own.
-  const bool across = device.is_gpu();
-  const int64_t copies =
-      std::clamp<int64_t>(size / std::max<int64_t>(16 * length, 4096), 1, across ? 1024 : 64);
-  const int64_t chunk = size / copies;
-  const Shape chunks = across ? Shape{chunk, copies} : Shape{copies, chunk};
   const DType dtype = sum(weights).dtype();
-  const Tensor sums = zeros(across ? Shape{length, copies} : Shape{copies, length},
-                            {.dtype = compute_type(dtype), .device = device});
-  const auto part = [&](const Expr& whole, const Index& index, const Shape& shape) {
-    return whole.rank() == 0 ? whole : reshape(whole(index), shape);
-  };
-  const Index even = range(0, chunk * copies);
-  scatter_add(sums, part(bins, even, chunks), part(weights, even, chunks), across ? 0 : 1);
-  const Index rest = range(chunk * copies, none);
-  scatter_add(sums.slice(across ? 1 : 0, 0), bins(rest), part(weights, rest, {size % copies}));
-  return eval(sum(sums, across ? 1 : 0), {.dtype = dtype});
+  const Options options = {.dtype = dtype, .device = device};
+  return size == 0 ? zeros({length}, options)
+                   : eval(histogram(bins, promote("bincount", weights, dtype), length), options);
 }
 
 }  // namespace
-
-Expr detail::repeat_evenly(const Expr& x, int64_t count, std::optional<int64_t> axis) {
-  if (!axis) return repeat_evenly(flatten(x), count, 0);
-  const size_t along = normalize_axis("repeat", *axis, x.shape().size());
-  if (count < 0) fail<ShapeError>("repeat", "the count ", count, " is negative");
-  const int64_t length = x.shape()[along];
-  const Shape shape = spliced(x.shape(), along, {checked_length("repeat", 0, count, length)});
-  if (checked_size("repeat", shape) == 0) return zeros_beside(x, shape);
-  AffineMap repeated(x.shape());
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (x.shape()[i] != 1) repeated.add_axis(x.shape()[i], i);
-    if (i == along) repeated.add_axis(count);
-  }
-  return Expr(make_reshape(mapped(x, repeated).node(), shape));
-}
 
 Tensor functions::repeat(const Expr& x, const Expr& counts, std::optional<int64_t> axis) {
   if (!axis) return repeat(flatten(x), counts, 0);

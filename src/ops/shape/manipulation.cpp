@@ -1,3 +1,4 @@
+#include <strida/indexing.hpp>
 #include <strida/manipulation.hpp>
 
 #include <algorithm>
@@ -51,6 +52,21 @@ Expr join(const char* operation, const std::vector<Expr>& operands, int64_t give
 }
 
 }  // namespace
+
+Expr detail::repeat_evenly(const Expr& x, int64_t count, std::optional<int64_t> axis) {
+  if (!axis) return repeat_evenly(flatten(x), count, 0);
+  const size_t along = normalize_axis("repeat", *axis, x.shape().size());
+  if (count < 0) fail<ShapeError>("repeat", "the count ", count, " is negative");
+  const int64_t length = x.shape()[along];
+  const Shape shape = spliced(x.shape(), along, {checked_length("repeat", 0, count, length)});
+  if (checked_size("repeat", shape) == 0) return zeros_beside(x, shape);
+  AffineMap repeated(x.shape());
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (x.shape()[i] != 1) repeated.add_axis(x.shape()[i], i);
+    if (i == along) repeated.add_axis(count);
+  }
+  return Expr(make_reshape(mapped(x, repeated).node(), shape));
+}
 
 namespace functions {
 

@@ -151,6 +151,63 @@ Expr along(const Expr& x, size_t axis, const Function& of_rows) {
                   axis);
 }
 
+struct Ordering {
+  int64_t count;  ///< Of the elements that each line keeps.
+  int axis;
+  int is_descending;
+};
+
+Expr ordered(const OpDef& def, const Expr& x, size_t axis, int64_t count, bool descending) {
+  return make_op(def, {x}, pack(Ordering{count, static_cast<int>(axis), descending ? 1 : 0}));
+}
+
+ValueTypes infer_positions(Inputs inputs, const Attributes& attributes) {
+  const auto ordering = unpack<Ordering>(attributes);
+  return {{DType::Int64, spliced(inputs[0].shape(), ordering.axis, {ordering.count})}};
+}
+
+Values decompose_sort(const Node& node, Inputs inputs) {
+  const Expr& x = inputs[0];
+  const auto ordering = unpack<Ordering>(node.parameters);
+  const bool descending = ordering.is_descending != 0;
+  if (is_complex(x.dtype()))
+    return {take_along_axis(x, argsort(x, ordering.axis, descending), ordering.axis)};
+  return {along(x, ordering.axis, [&](const Expr& rows) {
+    const Keys keys = directed(encode(rows), descending);
+    return decode(directed({sort_rows(keys.bits, 0, keys.width), keys.width}, descending).bits,
+                  x.dtype());
+  })};
+}
+
+Values decompose_argsort(const Node& node, Inputs inputs) {
+  const auto ordering = unpack<Ordering>(node.parameters);
+  return {along(inputs[0], ordering.axis, [&](const Expr& rows) {
+    std::vector<Keys> all = {ranks_of(real(rows))};
+    if (is_complex(rows.dtype())) all = {ranks_of(imag(rows)), all[0], encode(isnan(rows))};
+    for (Keys& keys : all) keys = directed(keys, ordering.is_descending != 0);
+    return order_of_rows(all);
+  })};
+}
+
+Values decompose_top_k(const Node& node, Inputs inputs) {
+  const auto ordering = unpack<Ordering>(node.parameters);
+  return {slice(argsort(inputs[0], ordering.axis, ordering.is_descending != 0), ordering.axis,
+                range(0, ordering.count))};
+}
+
+Values lower_top_k(const Node& node, Inputs inputs, const DeviceInfo& /*device*/) {
+  const auto ordering = unpack<Ordering>(node.parameters);
+  return {along(inputs[0], ordering.axis, [&](const Expr& rows) {
+    return best_of_rows(rows, ordering.count, ordering.is_descending != 0);
+  })};
+}
+
+constexpr OpDef sort_def = {.name = "sort", .infer = like_first_input, .decompose = decompose_sort};
+constexpr OpDef argsort_def = {
+    .name = "argsort", .infer = infer_positions, .decompose = decompose_argsort};
+constexpr OpDef top_k_def = {
+    .name = "top_k", .infer = infer_positions, .decompose = decompose_top_k, .lower = lower_top_k};
+
 size_t sorted_axis(const char* operation, const Expr& x, int64_t axis) {
   check_numeric(operation, x.dtype());
   return normalize_axis(operation, axis, x.shape().size());
@@ -161,25 +218,13 @@ size_t sorted_axis(const char* operation, const Expr& x, int64_t axis) {
 Expr functions::sort(const Expr& x, int64_t axis, bool descending) {
   const size_t sorted = sorted_axis("sort", x, axis);
   if (x.size() == 0 || x.shape()[sorted] == 1) return x;
-  if (x.node().twin != nullptr)
-    return in_each_precision(x, [&](const Expr& own) { return sort(own, axis, descending); });
-  if (is_complex(x.dtype())) return take_along_axis(x, argsort(x, axis, descending), axis);
-  return along(x, sorted, [&](const Expr& rows) {
-    const Keys keys = directed(encode(rows), descending);
-    return decode(directed({sort_rows(keys.bits, 0, keys.width), keys.width}, descending).bits,
-                  x.dtype());
-  });
+  return ordered(sort_def, x, sorted, x.shape()[sorted], descending);
 }
 
 Expr functions::argsort(const Expr& x, int64_t axis, bool descending) {
   const size_t sorted = sorted_axis("argsort", x, axis);
   if (x.size() == 0) return zeros_beside(x, x.shape(), DType::Int64);
-  return along(x, sorted, [&](const Expr& rows) {
-    std::vector<Keys> all = {ranks_of(real(rows))};
-    if (is_complex(x.dtype())) all = {ranks_of(imag(rows)), all[0], encode(isnan(rows))};
-    for (Keys& keys : all) keys = directed(keys, descending);
-    return order_of_rows(all);
-  });
+  return ordered(argsort_def, x, sorted, x.shape()[sorted], descending);
 }
 
 TopK functions::top_k(const Expr& x, int64_t k, int64_t axis, bool largest) {
@@ -189,10 +234,9 @@ TopK functions::top_k(const Expr& x, int64_t k, int64_t axis, bool largest) {
     fail<ShapeError>("top_k", "there are not ", k, " elements along axis ", searched, " of shape ",
                      x.shape());
   }
-  const Expr indices =
-      k == 0 || x.size() == 0
-          ? zeros_beside(x, spliced(x.shape(), searched, {k}), DType::Int64)
-          : along(x, searched, [&](const Expr& rows) { return best_of_rows(rows, k, largest); });
+  const Expr indices = k == 0 || x.size() == 0
+                           ? zeros_beside(x, spliced(x.shape(), searched, {k}), DType::Int64)
+                           : ordered(top_k_def, x, searched, k, largest);
   return {take_along_axis(x, indices, axis), indices};
 }
 
