@@ -18,7 +18,7 @@ ALLOWED = {
     "src/backends/codegen": [*BELOW_BACKENDS, "backends/codegen"],
     "src/backends/cuda": [*BELOW_BACKENDS, "backends/codegen", "backends/cuda"],
     "src/backends/sycl": [*BELOW_BACKENDS, "backends/codegen", "backends/sycl"],
-    "python/src": ROAD,
+    "python/src": ["api/binding.hpp"],
     "include": [],
     "mpi": [],
     "examples": [],

@@ -168,7 +168,9 @@ Expr operator+(Expr x);
 Expr operator-(Expr x);
 Expr operator~(Expr x);
 Expr operator!(Expr x);
-Expr operator!(const Tensor& x);  // Or the built-in one would compete, through `operator bool`.
+// Without these the built-in one would compete, through `operator bool`.
+Expr operator!(const Tensor& x);
+Expr operator!(const Selection& x);
 
 }  // namespace operators
 }  // namespace strida

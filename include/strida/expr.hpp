@@ -6,13 +6,12 @@
 
 #include <strida/detail/readable.hpp>
 #include <strida/detail/ref.hpp>
+#include <strida/detail/subscript.hpp>
 #include <strida/device.hpp>
 #include <strida/index.hpp>
 #include <strida/scalar.hpp>
 
 namespace strida {
-
-class Tensor;
 
 /// A value not yet computed. Its shape, dtype and device are known and checked at once; kernels
 /// run when it is assigned, converted to a `Tensor` or read. It owns the tensors that it reads.
@@ -22,6 +21,8 @@ class Expr : public operators::Readable<Expr> {
   Expr() = default;
   /// The tensor's present values. Evaluation throws if Strida has overwritten them since.
   Expr(const Tensor& tensor);
+  /// The selected elements. It waits if a mask selects them.
+  Expr(const Selection& selection);
   /// A number, which takes the dtype and the device of whatever it meets.
   Expr(Scalar number);
   template <detail::Number T>
@@ -49,6 +50,13 @@ class Expr : public operators::Readable<Expr> {
   requires detail::Indices<I...> Expr operator()(const I&... indices) const {
     const Index list[] = {Index(indices)..., ellipsis};
     return (*this)(std::span<const Index>(list, sizeof...(I)));
+  }
+
+  /// NumPy's advanced indexing: see `Selection`. It waits if there is a mask.
+  template <class... I>
+  requires detail::AdvancedIndices<I...> Expr operator()(const I&... indices) const {
+    const detail::Subscript list[] = {detail::Subscript::of(indices)...};
+    return detail::subscript(*this, list);
   }
 
   /// The graph's root, for the library's own use.

@@ -6,6 +6,7 @@
 #include <iosfwd>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include <strida/detail/member.hpp>
 #include <strida/detail/readable.hpp>
@@ -43,6 +44,7 @@ class Tensor : public operators::Readable<Tensor> {
   Tensor() = default;
   /// Computes the expression into new row-major memory.
   Tensor(const Expr& expr);
+  Tensor(const Selection& selection);
   template <detail::BareNumber T>
   Tensor(T number) = delete;  // A shape or a value? Say `zeros({5})` or `full({}, 5)`.
   explicit Tensor(detail::Ref<const detail::View> view)
@@ -67,6 +69,7 @@ class Tensor : public operators::Readable<Tensor> {
   // NOLINTBEGIN(misc-unconventional-assign-operator)
   void operator=(const Tensor& value) const&& { assign(value); }
   void operator=(const Expr& value) const&& { assign(value); }
+  void operator=(const Selection& value) const&& { assign(value); }
   template <detail::BareNumber T>
   void operator=(T value) const&& {
     assign(value);
@@ -116,6 +119,10 @@ class Tensor : public operators::Readable<Tensor> {
     const Index list[] = {Index(indices)..., ellipsis};
     return (*this)(std::span<const Index>(list, sizeof...(I)));
   }
+  /// NumPy's advanced indexing, where some entries are tensors of integers or of bools: `t(rows)`,
+  /// `t(t > 0)`, `t(i, range(1, none), j)`. It is no view, but it can be written to.
+  template <class... I>
+  requires detail::AdvancedIndices<I...> Selection operator()(const I&... indices) const;
   /// Indexes one axis and keeps the rest.
   Tensor slice(std::int64_t axis, const Index& index) const;
   /// Axis `i` of the result is axis `axes[i]` of this tensor.
@@ -199,8 +206,56 @@ class Tensor : public operators::Readable<Tensor> {
   detail::Ref<const detail::View> view_;
 };
 
+/// Elements of a tensor that tensors of indices or masks name. Used as a value it is an `Expr`, and
+/// assigned to it writes them: `Tensor b = a(i, j)`, `a(a < 0) = 0`.
+///
+/// As in NumPy, the arrays broadcast together, and a mask stands for its `nonzero`. Their axes take
+/// the place of those that they index if these are neighbours, and else come first. A use throws
+/// `IndexError` where they do not fit. A mask makes it wait, but for a write of one value through a
+/// mask alone.
+class Selection : public operators::Readable<Selection> {
+ public:
+  Selection(const Selection&) = default;
+
+  Shape shape() const { return Expr(*this).shape(); }
+  int rank() const { return Expr(*this).rank(); }
+  std::int64_t size() const { return Expr(*this).size(); }
+  DType dtype() const { return target_.dtype(); }
+  Device device() const { return target_.device(); }
+
+  /// Writes the value, which broadcasts and converts as in `Tensor::assign`. Where several go to
+  /// one element the last stays.
+  void assign(const Expr& value) const;
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  void operator=(const Expr& value) const&& { assign(value); }
+  void operator=(const Selection& value) const&& { assign(value); }
+  // NOLINTEND(misc-unconventional-assign-operator)
+  /// These change an element once, however often it is named. `scatter_add` adds every time.
+  void operator+=(const Expr& value) const;
+  void operator-=(const Expr& value) const;
+  void operator*=(const Expr& value) const;
+  void operator/=(const Expr& value) const;
+
+ private:
+  friend class Expr;
+  friend class Tensor;
+
+  Selection(const Tensor& target, std::span<const detail::Subscript> entries);
+
+  Tensor target_;
+  Expr elements_;  ///< The target's, as they were when it was indexed.
+  std::vector<detail::Subscript> entries_;
+};
+
+template <class... I>
+requires detail::AdvancedIndices<I...> Selection Tensor::operator()(const I&... indices) const {
+  const detail::Subscript list[] = {detail::Subscript::of(indices)...};
+  return {*this, list};
+}
+
 /// Prints as NumPy does, with `...` in place of the middle of a large tensor.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+std::ostream& operator<<(std::ostream& out, const Selection& selection);
 
 /// One output of `assign`.
 struct Assignment {
@@ -208,6 +263,7 @@ struct Assignment {
       : target(static_cast<Tensor&&>(to)), value(static_cast<Expr&&>(from)) {}
   template <detail::ExactlyExpr E>
   Assignment(E to, Expr from) = delete;  // The write would go to a temporary.
+  Assignment(const Selection& to, Expr from) = delete;
 
   Tensor target;
   Expr value;

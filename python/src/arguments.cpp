@@ -4,8 +4,6 @@
 #include <complex>
 
 #include "conversions.hpp"
-#include "core/dtypes.hpp"
-#include "core/text.hpp"
 
 namespace strida::python {
 

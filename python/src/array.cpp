@@ -1,16 +1,12 @@
 #include "array.hpp"
 
-#include "api/assign.hpp"
-#include "graph/node.hpp"
-#include "ops/convert.hpp"
-
 namespace strida::python {
 
 Array Array::of(const Expr& value) {
   if (!is_recording()) return without_gil([&] { return eval(value); });
   Array array = Tensor();
   // It stands for a tensor, whose dtype is its own.
-  array.base_ = std::make_shared<Recorded>(detail::pinned(value));
+  array.base_ = std::make_shared<Recorded>(binding::in_own_dtype(value));
   note_recorded(*array.base_);
   return array;
 }
@@ -80,13 +76,13 @@ Array Array::view_of_recorded(const Expr& value, Tensor outline) const {
 Array Array::mapped(const std::function<Expr(const Expr&)>& map) const {
   const Expr value = map(expr());
   // A map of a tensor is a leaf if it is a view. The outline decides as the tensor itself would.
-  const auto view = base_ ? map(outline()).node().view : value.node().view;
+  const std::optional<Tensor> view = binding::as_view(base_ ? map(outline()) : value);
   if (!view) return of(value);
-  return base_ ? view_of_recorded(value, Tensor(view)) : Tensor(view);
+  return base_ ? view_of_recorded(value, *view) : *view;
 }
 
 bool Array::has_view(const std::function<Expr(const Expr&)>& map) const {
-  return static_cast<bool>(map(outline()).node().view);
+  return binding::as_view(map(outline())).has_value();
 }
 
 Array Array::real() const {
@@ -108,7 +104,7 @@ void Array::update(const char* name, Expr (*operation)(Expr, Expr),
       detail::fail<ShapeError>(name, "a result of shape ", value.shape(),
                                " cannot be written in place of shape ", own.shape());
     }
-    detail::check_value(name, value.node(), own.shape(), own.dtype());
+    binding::check_assignable(name, value, own.shape(), own.dtype());
     return value;
   };
   const auto is_private = [&] {
@@ -126,8 +122,8 @@ void Array::update(const char* name, Expr (*operation)(Expr, Expr),
   const Tensor& tensor = target();
   const Expr operand = other();
   const Expr value = checked(tensor, operand);
-  if (!operand.node().inputs.empty()) note_written();
-  without_gil([&] { detail::assign_as(name, tensor, value); });
+  if (binding::has_operands(operand)) note_written();
+  without_gil([&] { binding::assign_for(name, tensor, value); });
 }
 
 }  // namespace strida::python

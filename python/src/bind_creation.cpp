@@ -3,7 +3,6 @@
 
 #include "bindings.hpp"
 #include "conversions.hpp"
-#include "core/text.hpp"
 
 namespace strida::python {
 namespace {

@@ -4,7 +4,6 @@
 #include <strida/cuda.hpp>
 
 #include "bindings.hpp"
-#include "core/text.hpp"
 
 namespace strida::python {
 namespace {

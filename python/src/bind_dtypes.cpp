@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "bindings.hpp"
-#include "ops/convert.hpp"
 
 namespace strida::python {
 namespace {
@@ -19,21 +18,21 @@ bool is_of_kind(DType dtype, nb::handle kind) {
 }
 
 DType promoted(const nb::args& args) {
-  std::vector<detail::NodeRef> operands;
+  std::vector<Expr> operands;
   DType alone = DType::Bool;
+  bool has_dtype = false;
   for (const nb::handle item : args) {
     if (is_python_number(item)) {
       const Scalar number = Number{nb::borrow(item)}.scalar();
       alone = std::max(alone, default_dtype(number));
-      operands.push_back(Expr(number).take_node());
+      operands.emplace_back(number);
     } else {
-      operands.push_back(astype(0, DTypeLike{nb::borrow(item)}.get_or_tensors()).take_node());
+      has_dtype = true;
+      operands.push_back(astype(0, DTypeLike{nb::borrow(item)}.get_or_tensors()));
     }
   }
   if (operands.empty()) detail::fail<Error>("result_type", "it needs at least one argument");
-  const bool has_dtype =
-      std::ranges::any_of(operands, [](const auto& operand) { return !operand->is_number(); });
-  return has_dtype ? detail::common_dtype("result_type", operands) : alone;
+  return has_dtype ? binding::promoted_dtype("result_type", operands) : alone;
 }
 
 }  // namespace

@@ -3,8 +3,6 @@
 
 #include "bindings.hpp"
 #include "conversions.hpp"
-#include "core/text.hpp"
-#include "ir/ops.hpp"
 
 namespace strida::python {
 namespace {
@@ -159,12 +157,8 @@ void bind_operators(nb::class_<Array>& type) {
 }  // namespace
 
 void bind_elementwise(nb::module_& module, nb::class_<Array>& tensor) {
-#define STRIDA_UNARY(enumerator, name, ...) \
-  add_unary(module, detail::ScalarOp::enumerator, functions::name);
-#define STRIDA_BINARY(enumerator, name, ...) \
-  add_binary(module, detail::ScalarOp::enumerator, functions::name);
-#define STRIDA_INNER(...)
-#include "ir/ops.def"
+  for (const auto& [op, unary, binary] : binding::elementwise_functions())
+    unary != nullptr ? add_unary(module, op, unary) : add_binary(module, op, binary);
   bind_operators(tensor);
 
   module.def(

@@ -2,8 +2,6 @@
 #include <nanobind/stl/variant.h>
 
 #include "bindings.hpp"
-#include "core/shapes.hpp"
-#include "core/text.hpp"
 
 namespace strida::python {
 namespace {

@@ -6,9 +6,6 @@
 
 #include "bindings.hpp"
 #include "conversions.hpp"
-#include "core/dtypes.hpp"
-#include "core/shapes.hpp"
-#include "core/text.hpp"
 #include "subscript.hpp"
 
 namespace strida::python {

@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "conversions.hpp"
-#include "runtime/memory/view.hpp"
 
 namespace strida::python {
 

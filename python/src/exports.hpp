@@ -8,6 +8,8 @@
 
 #include <strida/tensor.hpp>
 
+#include "api/binding.hpp"
+
 namespace strida::python {
 
 /// Exported tensors, each for as long as its handle lives, by the addresses of their storage.
@@ -20,7 +22,7 @@ class Exports {
 
   /// Whether a view may be of memory that is still exported. It goes by addresses, to see through
   /// two imports of one buffer.
-  bool include(const detail::View& view);
+  bool include(const Tensor& tensor);
 
  private:
   struct Region {

@@ -4,9 +4,11 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
-#include "runtime/interrupt.hpp"
+#include "api/binding.hpp"
 
 namespace strida::python {
+
+namespace binding = detail::binding;
 
 namespace nb = nanobind;
 

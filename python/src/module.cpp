@@ -1,7 +1,6 @@
 #include <strida/inspect.hpp>
 
 #include "bindings.hpp"
-#include "core/text.hpp"
 
 namespace strida::python {
 

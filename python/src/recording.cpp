@@ -6,14 +6,12 @@
 
 #include <strida/creation.hpp>
 
-#include "core/text.hpp"
 #include "exports.hpp"
-#include "graph/node.hpp"
 
 namespace strida::python {
 namespace {
 
-using detail::Node;
+using binding::Readers;
 using Batch = std::vector<std::shared_ptr<Recorded>>;
 
 /// A graph keeps its operands alive and is walked before each write, so a long loop is cut up.
@@ -32,35 +30,6 @@ std::list<Recorded*>& waiting() {
   static auto* const list = new std::list<Recorded*>;
   return *list;
 }
-
-/// Finds the graphs that have a leaf whose view a test picks.
-template <class Test>
-class Readers {
- public:
-  explicit Readers(Test test) : test_(std::move(test)) {}
-
-  bool include(const Node& root) {
-    std::vector<const Node*> stack = {&root};
-    while (!stack.empty()) {
-      const Node& node = *stack.back();
-      const size_t height = stack.size();
-      bool reads = node.view && test_(*node.view);
-      for (const Node* input : node.inputs) {
-        const auto found = known_.find(input);
-        if (found == known_.end()) stack.push_back(input);
-        reads = reads || (found != known_.end() && found->second);
-      }
-      if (stack.size() > height) continue;
-      known_[&node] = reads;
-      stack.pop_back();
-    }
-    return known_[&root];
-  }
-
- private:
-  Test test_;
-  std::unordered_map<const Node*, bool> known_;
-};
 
 struct Outcome {
   Tensor result;
@@ -196,13 +165,13 @@ nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict
 }
 
 void note_read(const Tensor& tensor) {
-  if (!own.lent.empty() && own.lent.include(tensor.view())) own.has_read_lent = true;
+  if (!own.lent.empty() && own.lent.include(tensor)) own.has_read_lent = true;
 }
 
 void note_recorded(const Recorded& recorded) {
-  const auto is_lent = [](const detail::View& view) { return own.lent.include(view); };
+  const auto is_lent = [](const Tensor& tensor) { return own.lent.include(tensor); };
   const bool may_change =
-      std::exchange(own.has_read_lent, false) && Readers(is_lent).include(recorded.value.node());
+      std::exchange(own.has_read_lent, false) && Readers(is_lent).include(recorded.value);
   if (may_change || ++own.calls >= most_calls_in_a_graph) flush();
 }
 
@@ -223,13 +192,12 @@ void flush(std::thread::id thread) {
 
 void flush_readers(const Tensor& tensor) {
   // An export reaches any part of its storage, and two imports of one buffer share only addresses.
-  const auto is_reached = [&view = tensor.view()](const detail::View& other) {
-    return view.storage.get() == other.storage.get() ||
-           (intersect(view.bytes, other.bytes) && may_overlap(view.footprint(), other.footprint()));
+  const auto is_reached = [&](const Tensor& other) {
+    return binding::may_share_memory(tensor, other);
   };
   flush_those([&] {
     return [readers = Readers(is_reached)](const Recorded& recorded) mutable {
-      return readers.include(recorded.value.node());
+      return readers.include(recorded.value);
     };
   });
 }

@@ -3,7 +3,6 @@
 #include <complex>
 
 #include "conversions.hpp"
-#include "ops/convert.hpp"
 
 namespace strida::python {
 

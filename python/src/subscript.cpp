@@ -2,12 +2,7 @@
 
 #include <algorithm>
 
-#include "api/assign.hpp"
 #include "conversions.hpp"
-#include "ops/index/indexing.hpp"
-
-#include "api/indexing.hpp"
-#include "graph/node.hpp"
 
 namespace strida::python {
 
@@ -55,166 +50,41 @@ Entry read_entry(nb::handle item, Device device) {
   return {all_of_axis, std::move(array)};
 }
 
-bool is_mask(const Entry& entry) { return entry.array && entry.array->dtype() == DType::Bool; }
-
-void check_mask(const Shape& mask, const Shape& shape, size_t first_axis) {
-  if (detail::mask_fits(mask, shape, first_axis)) return;
-  fail<IndexError>("index", "a mask of shape ", mask, " does not match shape ", shape,
-                   " from axis ", first_axis);
-}
-
-/// A key as a view, and then arrays of indices for some of the view's axes.
 class Key {
  public:
-  Key(nb::handle key, const Array& array) : shape_(array.shape()) {
-    const Device device = array.device();
+  Key(nb::handle key, Device device) {
     if (PyTuple_Check(key.ptr())) {
       for (const nb::handle item : nb::borrow<nb::tuple>(key)) add(read_entry(item, device));
     } else {
       add(read_entry(key, device));
     }
-    if (const Array* only = mask()) {
-      check_mask(only->shape(), shape_, 0);
-    } else if (!is_basic()) {
-      find_arrays(device);
-    }
   }
 
-  bool is_basic() const { return arrays_given_ == 0; }
+  bool is_basic() const { return arrays_.empty(); }
   std::span<const Index> basic() const { return basic_; }
-  /// The mask, if that is the whole key.
-  const Array* mask() const {
-    return entries_.size() == 1 && is_mask(entries_[0]) ? &*entries_[0].array : nullptr;
+  bool has_mask() const {
+    return std::ranges::any_of(
+        arrays_, [](const auto& entry) { return entry.second.dtype() == DType::Bool; });
   }
 
-  /// The view, with the indexed axes side by side at `axis()`.
-  Expr arranged(const Expr& x) const {
-    Axes places;
-    for (size_t i = 0; i < axes_.size(); ++i) places.push_back(axis_ + static_cast<int64_t>(i));
-    return moveaxis(x(basic()), axes_, places);
-  }
-  int64_t axis() const { return axis_; }
-  size_t count() const { return axes_.size(); }
-
-  /// The same with those axes merged into one.
-  Expr merged(const Expr& x) const {
-    const Expr apart = arranged(x);
-    Shape shape;
-    for (int64_t i = 0; i < apart.rank(); ++i) {
-      if (i > axis_ && i < axis_ + std::ssize(axes_)) {
-        shape.back() *= apart.shape()[i];
-      } else {
-        shape.push_back(apart.shape()[i]);
-      }
-    }
-    return reshape(apart, shape);
-  }
-
-  /// The indices into the merged axis.
-  Expr positions(const Expr& x) const {
-    if (indices_.size() == 1) return indices_[0].expr();
-    const Shape lengths = arranged(x).shape();
-    Expr flat = 0;
-    for (size_t i = 0; i < indices_.size(); ++i) {
-      // Taking from a range checks an index against its own axis, and counts it from the start.
-      const int64_t length = lengths[axis_ + i];
-      flat = flat * length + take(arange(length, {.device = x.device()}), indices_[i].expr(), 0);
-    }
-    return flat;
+  /// With each array as `value_of` gives it.
+  template <class ValueOf>
+  std::vector<detail::Subscript> entries(const ValueOf& value_of) const {
+    std::vector<detail::Subscript> list(basic_.begin(), basic_.end());
+    for (const auto& [position, array] : arrays_)
+      list[position] = detail::Subscript(std::invoke(value_of, array));
+    return list;
   }
 
  private:
   void add(Entry entry) {
+    if (entry.array) arrays_.emplace_back(basic_.size(), std::move(*entry.array));
     basic_.push_back(entry.index);
-    arrays_given_ += entry.array ? 1 : 0;
-    if (!entry.array && arrays_given_ == 0) return;  // The common key needs no more than that.
-    for (size_t i = entries_.size(); i + 1 < basic_.size(); ++i) entries_.push_back({basic_[i]});
-    entries_.push_back(std::move(entry));
   }
 
-  /// How many axes an ellipsis stands for.
-  size_t spare_axes() const {
-    size_t used = 0;
-    for (const Entry& entry : entries_) {
-      const Index::Kind kind = entry.index.kind();
-      if (kind == Index::Kind::NewAxis || kind == Index::Kind::Ellipsis) continue;
-      used += is_mask(entry) ? entry.array->rank() : 1;
-    }
-    if (used > shape_.size())
-      fail<IndexError>("index", used, " indices are too many for shape ", shape_);
-    return shape_.size() - used;
-  }
-
-  void find_arrays(Device device) {
-    const size_t spare = spare_axes();
-    basic_.clear();
-    size_t source_axis = 0;
-    int64_t view_axis = 0;
-    // NumPy puts the arrays' axes in their own place if nothing stands between them, else first.
-    // Integers count as arrays for that.
-    int runs = 0;
-    bool is_in_run = false;
-    for (const Entry& entry : entries_) {
-      const Index::Kind kind = entry.index.kind();
-      const bool counts = entry.array || kind == Index::Kind::Integer;
-      if (counts && !is_in_run) axis_ = ++runs == 1 ? view_axis : 0;
-      is_in_run = counts;
-      if (!entry.array) {
-        const size_t width = kind == Index::Kind::Ellipsis ? spare : 1;
-        basic_.push_back(entry.index);
-        source_axis += kind == Index::Kind::NewAxis ? 0 : width;
-        view_axis += kind == Index::Kind::Integer ? 0 : static_cast<int64_t>(width);
-        continue;
-      }
-      const bool adds_axis = is_mask(entry) && entry.array->rank() == 0;
-      if (entry.array->device() != device) {
-        fail<DeviceError>("index", "the indices are on ", entry.array->device().id(),
-                          " and the tensor on ", device.id(), ": move one with to_device");
-      }
-      for (Array& indices : as_indices(entry, source_axis)) {
-        basic_.push_back(adds_axis ? newaxis : all_of_axis);
-        axes_.push_back(view_axis++);
-        source_axis += adds_axis ? 0 : 1;
-        indices_.push_back(std::move(indices));
-      }
-    }
-    check_broadcast();
-  }
-
-  std::vector<Array> as_indices(const Entry& entry, size_t source_axis) const {
-    if (!is_mask(entry)) return {*entry.array};
-    check_mask(entry.array->shape(), shape_, source_axis);
-    const Tensor& truths = entry.array->tensor();
-    const std::vector<Tensor> found =
-        without_gil([&] { return nonzero(truths.rank() == 0 ? truths(newaxis) : truths); });
-    return {found.begin(), found.end()};
-  }
-
-  void check_broadcast() const {
-    Shape common;
-    for (const Array& indices : indices_) {
-      try {
-        common = broadcast_shapes(common, indices.shape());
-      } catch (const ShapeError&) {
-        fail<IndexError>("index", "indices of shapes ", common, " and ", indices.shape(),
-                         " do not broadcast");
-      }
-    }
-  }
-
-  Shape shape_;
   std::vector<Index> basic_;
-  int arrays_given_ = 0;
-  std::vector<Entry> entries_;
-  std::vector<Array> indices_;
-  Axes axes_;  ///< Of the view, one for each of the indices.
-  int64_t axis_ = 0;
+  std::vector<std::pair<size_t, Array>> arrays_;  ///< Each with its position in the key.
 };
-
-bool are_the_same(const Tensor& a, const Tensor& b) {
-  return a.view().address == b.view().address && a.dtype() == b.dtype() &&
-         a.device() == b.device() && a.shape() == b.shape() && a.strides() == b.strides();
-}
 
 /// Values that are not a `Tensor`, on the target's device. A list's integers must fit the target's
 /// dtype, as a single one must, and an empty list fits any.
@@ -229,19 +99,16 @@ Array values_for(const Array& target, nb::handle object) {
 }  // namespace
 
 Array get_item(const Array& array, nb::handle given_key) {
-  const Key key(given_key, array);
+  const Key key(given_key, array.device());
   if (key.is_basic()) return array.mapped([&](const Expr& x) { return x(key.basic()); });
-  if (const Array* mask = key.mask()) {
-    const Tensor& truths = mask->tensor();
-    const Tensor& tensor = array.tensor();
-    return without_gil([&] { return masked_select(tensor, truths); });
-  }
-  const Expr x = array.expr();
-  return Array::of(take(key.merged(x), key.positions(x), key.axis()));
+  if (!key.has_mask()) return Array::of(detail::subscript(array.expr(), key.entries(&Array::expr)));
+  const std::vector<detail::Subscript> entries = key.entries(&Array::tensor);
+  const Tensor& tensor = array.tensor();
+  return without_gil([&] { return asarray(detail::subscript(tensor, entries)); });
 }
 
 void set_item(const Array& array, nb::handle given_key, nb::handle given_value) {
-  const Key key(given_key, array);
+  const Key key(given_key, array.device());
   Value value{nb::borrow(given_value)};
   if (as_array(given_value) == nullptr && !(Value::accepts(given_value) && value.is_number())) {
     value.object = nb::cast(values_for(array, given_value));
@@ -251,22 +118,14 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   const Expr values = value.source(target.dtype());
   if (key.is_basic()) {
     // `x[key] += y` ends by assigning the view to itself.
-    if (values.node().view && are_the_same(Tensor(values.node().view), target)) {
-      return detail::check_writable("assign", target.view());
-    }
+    const std::optional<Tensor> source = binding::as_view(values);
+    if (source && binding::are_the_same_view(*source, target) &&
+        binding::has_writable_storage(target))
+      return;
     return without_gil([&] { target.assign(values); });
   }
-  if (const Array* mask = key.mask()) {
-    const Expr truths = mask->source();
-    return without_gil([&] { masked_assign(target, truths, values); });
-  }
-  const Expr positions = key.positions(target);
-  note_written();
-  without_gil([&] {
-    detail::put_along({static_cast<std::uint8_t>(key.axis()),
-                       static_cast<std::uint8_t>(key.count()), detail::Indexer::Put},
-                      Tensor(key.arranged(target).node().view), positions, values);
-  });
+  const std::vector<detail::Subscript> entries = key.entries(&Array::source);
+  without_gil([&] { detail::assign_subscript(target, entries, values); });
 }
 
 }  // namespace strida::python

@@ -10,6 +10,9 @@ namespace strida::detail {
 /// `put` along some neighbouring axes, as if they were merged into one.
 void put_along(ScatteredAxes axes, const Tensor& target, const Expr& indices, const Expr& values);
 
+/// NumPy's `target[entries] = values`, where some entries are arrays.
+void assign_subscript(const Tensor& target, std::span<const Subscript> entries, const Expr& values);
+
 /// The row-major positions of a bool value's true elements. It waits.
 Tensor true_positions(const Expr& mask);
 

@@ -38,14 +38,6 @@ constexpr OpDef compact_def = {.name = "nonzero",
 
 }  // namespace
 
-bool detail::mask_fits(const Shape& mask, const Shape& shape, size_t first_axis) {
-  if (first_axis + mask.size() > shape.size()) return false;
-  for (size_t i = 0; i < mask.size(); ++i) {
-    if (mask[i] != 0 && mask[i] != shape[first_axis + i]) return false;
-  }
-  return true;
-}
-
 Tensor detail::true_positions(const Expr& mask) {
   const Options options = {.dtype = DType::Int64, .device = mask.device()};
   const int64_t size = mask.size();

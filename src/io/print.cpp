@@ -132,4 +132,8 @@ std::ostream& operator<<(std::ostream& out, const Expr& expr) {
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << Expr(tensor); }
 
+std::ostream& operator<<(std::ostream& out, const Selection& selection) {
+  return out << Expr(selection);
+}
+
 }  // namespace strida

@@ -9,10 +9,6 @@
 namespace strida::detail {
 namespace {
 
-bool is_negative_integer(const Scalar& number) {
-  return is_signed(number.dtype()) && static_cast<int64_t>(number.bits()) < 0;
-}
-
 /// Rounds once, even an integer that a double cannot hold.
 float to_float(const Scalar& number) {
   if (is_inexact(number.dtype())) return static_cast<float>(number.real());
@@ -130,12 +126,6 @@ DType common_dtype(const char* operation, std::span<const NodeRef> operands, boo
   return *tensors == DType::Bool ? numbers : *tensors;
 }
 
-int compare_to_range(const Scalar& number, DType dtype) {
-  const uint64_t most = largest_value(dtype);
-  if (!is_negative_integer(number)) return number.bits() > most ? 1 : 0;
-  return is_signed(dtype) && ~number.bits() <= most ? 0 : -1;
-}
-
 Expr literal(DType dtype, double value) {
   const uint64_t bits = is_floating(dtype) ? encode(value, dtype)
                                            : static_cast<uint64_t>(static_cast<int64_t>(value));
@@ -145,15 +135,6 @@ Expr literal(DType dtype, double value) {
 Expr uniform(const Expr& like, const Shape& shape, const Expr& value) {
   return Expr(
       make_affine(value.node(), broadcast_map("broadcast", {}, shape), like.node().backend));
-}
-
-std::string to_string(const Scalar& number) {
-  if (is_complex(number.dtype())) {
-    return text("(", format_number(number.real()), ",", format_number(number.imag()), ")");
-  }
-  if (is_floating(number.dtype())) return format_number(number.real());
-  return is_negative_integer(number) ? text(static_cast<int64_t>(number.bits()))
-                                     : text(number.bits());
 }
 
 }  // namespace strida::detail

@@ -1,11 +1,10 @@
 // Giving operands a dtype.
 #pragma once
 
-#include <string>
-
 #include <strida/elementwise.hpp>
 #include <strida/expr.hpp>
 
+#include "core/scalars.hpp"
 #include "graph/node.hpp"
 
 namespace strida::detail {
@@ -62,15 +61,6 @@ Expr in_each_precision(const Expr& x, const Formula& formula) {
 /// With `inexact`, bools and integers become floating.
 DType common_dtype(const char* operation, std::span<const NodeRef> operands, bool inexact = false);
 
-/// An integer number's value.
-inline Int128 exact(const Scalar& integer) {
-  return is_signed(integer.dtype()) ? Int128{static_cast<int64_t>(integer.bits())}
-                                    : Int128{integer.bits()};
-}
-
-/// Where an integer number lies against an integer dtype's range: below (-1), in (0) or above (1).
-int compare_to_range(const Scalar& number, DType dtype);
-
 /// A fixed number of one of Strida's own formulas, in a dtype that is not complex.
 Expr literal(DType dtype, double value);
 
@@ -89,8 +79,5 @@ inline Expr join_complex(Expr re, Expr im) {
   const DType dtype = complex_type(re.dtype());
   return primitive(ScalarOp::Complex, dtype, std::move(re), std::move(im));
 }
-
-/// A number as C++ would print it, for messages.
-std::string to_string(const Scalar& number);
 
 }  // namespace strida::detail

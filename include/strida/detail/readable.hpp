@@ -19,9 +19,6 @@ void read_only_element(const char* operation, const Expr& source, DType dtype, v
 void read_element(const Expr& source, const IntList& indices, DType dtype, void* out);
 bool read_truth(const Expr& source);
 
-template <class... T>
-concept Indices = (std::is_convertible_v<const T&, Index> && ...);
-
 }  // namespace detail
 
 // The operators live here too. `Tensor` and `Expr` bring them in through this base class, by

@@ -202,6 +202,7 @@ Expr operator-(Expr x) { return negative(std::move(x)); }
 Expr operator~(Expr x) { return bitwise_invert(std::move(x)); }
 Expr operator!(Expr x) { return logical_not(std::move(x)); }
 Expr operator!(const Tensor& x) { return logical_not(x); }
+Expr operator!(const Selection& x) { return logical_not(x); }
 
 }  // namespace operators
 }  // namespace strida

@@ -28,6 +28,14 @@ Expr as_indices(const char* operation, const Expr& indices) {
   return typed(indices);
 }
 
+bool mask_fits(const Shape& mask, const Shape& shape, size_t first_axis) {
+  if (first_axis + mask.size() > shape.size()) return false;
+  for (size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i] != 0 && mask[i] != shape[first_axis + i]) return false;
+  }
+  return true;
+}
+
 Expr take_as(Indexer indexer, const Expr& x, const Expr& indices, size_t axis) {
   const Shape shape = spliced(x.shape(), axis, indices.shape());
   checked_size(name_of(indexer), shape);

@@ -1,0 +1,66 @@
+// All that a language binding may use beside the public headers. It shows no node and no view.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <strida/strida.hpp>
+
+#include "api/indexing.hpp"
+#include "core/dtypes.hpp"
+#include "core/layouts.hpp"
+#include "core/scalars.hpp"
+#include "core/shapes.hpp"
+#include "core/text.hpp"
+#include "ir/ops.hpp"
+#include "runtime/interrupt.hpp"
+
+namespace strida::detail::binding {
+
+/// A public function that a row of the op table defines. One of the two pointers is null.
+struct ElementwiseFunction {
+  ScalarOp op;
+  Expr (*unary)(Expr);
+  Expr (*binary)(Expr, Expr);
+};
+std::span<const ElementwiseFunction> elementwise_functions();
+
+/// The dtype of an operation on these, where a number takes the type of the tensors beside it.
+DType promoted_dtype(const char* operation, std::span<const Expr> operands);
+/// The value as a tensor of its dtype would give it, even if it has that dtype only by default.
+Expr in_own_dtype(const Expr& value);
+
+/// The view that a value is, if it only reads one.
+std::optional<Tensor> as_view(const Expr& value);
+/// Whether a value is made from others, and is not just a tensor or a number.
+bool has_operands(const Expr& value);
+
+/// Finds the values that read a tensor which a test picks. It walks what they share only once.
+class Readers {
+ public:
+  explicit Readers(std::function<bool(const Tensor&)> test) : test_(std::move(test)) {}
+  bool include(const Expr& value);
+
+ private:
+  std::function<bool(const Tensor&)> test_;
+  std::unordered_map<const Node*, bool> known_;
+};
+
+/// The addresses of a tensor's first and last byte, and of its whole storage's.
+Interval addresses_of(const Tensor& tensor);
+Interval storage_addresses_of(const Tensor& tensor);
+/// Whether two tensors have one storage, or may have elements in common.
+bool may_share_memory(const Tensor& a, const Tensor& b);
+bool are_the_same_view(const Tensor& a, const Tensor& b);
+/// Unlike `is_writable`, this is true of a broadcast.
+bool has_writable_storage(const Tensor& tensor);
+
+/// Throws unless the value broadcasts to a shape and converts to a dtype as an assignment needs.
+void check_assignable(const char* operation, const Expr& value, const Shape& shape, DType dtype);
+/// `Tensor::assign`, with errors in the name of another operation.
+void assign_for(const char* operation, const Tensor& target, const Expr& value);
+
+}  // namespace strida::detail::binding

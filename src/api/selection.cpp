@@ -1,0 +1,78 @@
+// Reading and writing through an advanced index.
+#include <strida/creation.hpp>
+
+#include "api/assign.hpp"
+#include "api/indexing.hpp"
+#include "ops/index/advanced_index.hpp"
+
+namespace strida {
+namespace detail {
+namespace {
+
+std::vector<Expr> find_indices(const Expr& mask, const Expr& x) {
+  const std::vector<Tensor> found =
+      nonzero(asarray(mask, {.device = (mask.node().backend != nullptr ? mask : x).device()}));
+  return {found.begin(), found.end()};
+}
+
+/// The mask, if that is the whole index.
+std::optional<Expr> only_mask(const Shape& shape, std::span<const Subscript> entries) {
+  if (entries.size() != 1 || !is_mask(entries[0])) return std::nullopt;
+  check_mask(entries[0].array->shape, shape, 0);
+  return Expr(entries[0].array);
+}
+
+void put_through(const AdvancedIndex& index, const Expr& values) {
+  put_along(index.axes(), Tensor(index.view().node().view), index.positions(), values);
+}
+
+void update(Expr (*operation)(Expr, Expr), const Tensor& target, std::span<const Subscript> entries,
+            const Expr& operand) {
+  const std::optional<Expr> mask = only_mask(target.shape(), entries);
+  if (!mask || operand.rank() > target.rank() - mask->rank()) {
+    const AdvancedIndex index(target, entries, find_indices);
+    return put_through(index, operation(index.elements(), operand));
+  }
+  // The operand is the same for all that the mask selects, so there is no need to count those.
+  const Expr changed = operation(target, operand);
+  check_value("assign", changed.node(), target.shape(), target.dtype());
+  if (mask->size() == 0) return;
+  Shape column = mask->shape();
+  column.resize(target.rank(), 1);
+  target.assign(where(reshape(*mask, column), astype(changed, target.dtype()), target));
+}
+
+}  // namespace
+
+Expr subscript(const Expr& x, std::span<const Subscript> entries) {
+  if (const std::optional<Expr> mask = only_mask(x.shape(), entries))
+    return masked_select(x, *mask);
+  return AdvancedIndex(x, entries, find_indices).elements();
+}
+
+void assign_subscript(const Tensor& target, std::span<const Subscript> entries,
+                      const Expr& values) {
+  if (const std::optional<Expr> mask = only_mask(target.shape(), entries))
+    return masked_assign(target, *mask, values);
+  put_through(AdvancedIndex(target, entries, find_indices), values);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Expr::Expr(const Selection& selection) : Expr(subscript(selection.elements_, selection.entries_)) {}
+
+// What a mask alone selects is in new memory already.
+Tensor::Tensor(const Selection& selection) : Tensor(asarray(selection)) {}
+
+Selection::Selection(const Tensor& target, std::span<const Subscript> entries)
+    : target_(target), elements_(target), entries_(entries.begin(), entries.end()) {}
+
+void Selection::assign(const Expr& value) const { assign_subscript(target_, entries_, value); }
+void Selection::operator+=(const Expr& value) const { update(add, target_, entries_, value); }
+void Selection::operator-=(const Expr& value) const { update(subtract, target_, entries_, value); }
+void Selection::operator*=(const Expr& value) const { update(multiply, target_, entries_, value); }
+void Selection::operator/=(const Expr& value) const { update(divide, target_, entries_, value); }
+
+}  // namespace strida
