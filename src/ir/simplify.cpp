@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ir/analysis.hpp"
+#include "ir/coalesce.hpp"
 
 namespace strida::detail {
 namespace {
@@ -115,21 +116,16 @@ void sort_axes(Kernel& kernel) {
 }
 
 void merge_axes(Kernel& kernel) {
+  const auto merged = coalesce(
+      kernel.rank(), [&](size_t axis) { return kernel.extents[axis]; }, kernel.index_exprs.size(),
+      [&](size_t expr, size_t axis) { return kernel.index_exprs[expr].sum.axes[axis]; },
+      kernel.outer_rank);
   std::vector<size_t> kept;
-  const size_t outer_rank = kernel.outer_rank;
-  const Shape extents = kernel.extents;
-  for (size_t axis = 0; axis < kernel.rank(); ++axis) {
-    const auto continues_previous = [&](const IndexExpr& expr) {
-      return expr.sum.axes[axis - 1] == wrapping_product(expr.sum.axes[axis], extents[axis]);
-    };
-    if (axis != 0 && axis != outer_rank &&
-        std::all_of(kernel.index_exprs.begin(), kernel.index_exprs.end(), continues_previous)) {
-      kernel.extents[axis] *= kernel.extents[axis - 1];
-      kept.pop_back();
-      if (axis < outer_rank) --kernel.outer_rank;
-    }
-    kept.push_back(axis);
+  for (const MergedAxis axis : merged) {
+    kept.push_back(axis.innermost);
+    kernel.extents[axis.innermost] = axis.extent;
   }
+  kernel.outer_rank = std::ranges::lower_bound(kept, kernel.outer_rank) - kept.begin();
   select_axes(kernel, kept);
 }
 

@@ -10,14 +10,14 @@ namespace {
 
 constexpr int highest_cost = 1 << 16;
 
-int cost_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
+int work_of(const Vertex& vertex, const std::vector<Vertex>& vertices) {
   const Node& node = *vertex.node;
   if (node.type == Node::Type::Leaf || node.type == Node::Type::Reduce ||
       node.type == Node::Type::Scan || node.type == Node::Type::Result || is_wide_concat(node)) {
-    return load_cost;
+    return Cost::load;
   }
   if (node.type == Node::Type::Gather)
-    return std::min(vertices[vertex.inputs[0]].cost + load_cost, highest_cost);
+    return std::min(vertices[vertex.inputs[0]].cost + Cost::load, highest_cost);
   int cost = node.type == Node::Type::Apply ? info(node.op).cost : 0;
   for (const int* input = vertex.inputs.begin(); input != vertex.inputs.end(); ++input) {
     if (std::find(vertex.inputs.begin(), input, *input) == input) cost += vertices[*input].cost;
@@ -62,7 +62,7 @@ Dag::Dag(const LoweredGraph& graph) {
     numbers.emplace(node, found->second);
     if (!is_new) continue;
 
-    vertex.cost = cost_of(vertex, vertices);
+    vertex.cost = work_of(vertex, vertices);
     if (node->type == Node::Type::Reduce) vertex.reduction = found->second;
     for (const int input : vertex.inputs) {
       ++vertices[input].uses;

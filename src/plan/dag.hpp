@@ -2,12 +2,10 @@
 
 #include <vector>
 
+#include "ir/cost.hpp"
 #include "plan/lower.hpp"
 
 namespace strida::detail {
-
-/// The planner's weight for a load, in the units of `OpInfo::cost`.
-inline constexpr int load_cost = 4;
 
 /// A node, with what the planner knows of it.
 struct Vertex {
@@ -17,7 +15,7 @@ struct Vertex {
   SmallVector<int, 2> results;
   /// How many inputs and outputs name it.
   int uses = 0;
-  /// The work to compute one element, down to leaves and reductions. It saturates.
+  /// The `Cost::work` of one element, down to leaves and reductions. It saturates.
   int cost = 0;
   /// The last reduction at or beneath it, short of any library call.
   int reduction = absent;

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <optional>
 
-#include "ir/analysis.hpp"
+#include "ir/transposed_loads.hpp"
 
 namespace strida::detail {
 namespace {
@@ -76,16 +76,10 @@ void cut(Shape origin, Shape extents, std::span<const Strides> operands, size_t 
 }
 
 /// The axis along which the first load that is transposed is dense.
-int transposed_axis(const Kernel& kernel) {
-  constexpr double shared_lines =
-      4;  // Loads that stride by a few elements share their lines anyway.
+int first_transposed_axis(const Kernel& kernel) {
   const Analysis analysis(kernel);
   for (const Access& access : analysis.accesses()) {
-    const int contiguous = analysis.fastest_axis(access);
-    if (contiguous != absent && contiguous + 1 < static_cast<int>(kernel.rank()) &&
-        std::abs(analysis.stride(access, kernel.rank() - 1)) > shared_lines) {
-      return contiguous;
-    }
+    if (const int axis = transposed_axis(kernel, analysis, access); axis != absent) return axis;
   }
   return absent;
 }
@@ -122,7 +116,7 @@ void cut_indices(const Shape& shape, const DeviceInfo& device, const VisitPiece&
 
 void cut_transform(const Kernel& kernel, std::span<std::byte* const> buffers, int width, int count,
                    const DeviceInfo& device, const VisitPiece& visit) {
-  const int down = transposed_axis(kernel);
+  const int down = first_transposed_axis(kernel);
   // Neighbouring rows must lie along that axis. A single element is one row of one.
   const auto reordered = [&](IntList list) {
     if (down != absent) std::rotate(&list[down], &list[down + 1], list.end() - 1);

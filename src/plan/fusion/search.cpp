@@ -6,7 +6,7 @@
 namespace strida::detail {
 namespace {
 
-// All in the units of OpInfo::cost, beyond the load that would take the work's place.
+// All in the units of `Cost::work`, beyond the load that would take the work's place.
 /// Work that is stored rather than repeated along a broadcast: more than a division.
 constexpr int costly = 12;
 /// Repeated work that is not worth another launch.
@@ -118,7 +118,7 @@ bool FusionSearch::is_repeated(int vertex, const Demand& demand) const {
 }
 
 bool FusionSearch::is_costly_to_repeat(int vertex, int64_t points) const {
-  const int work = dag_.vertices[vertex].cost - load_cost;
+  const int work = dag_.vertices[vertex].cost - Cost::load;
   return work >= costly && points >= negligible_total / work;
 }
 
@@ -159,7 +159,7 @@ FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
     return Choice::load(lack);
   if (node.type != Node::Type::Apply) return {};
 
-  const int work = facts.cost - load_cost;
+  const int work = facts.cost - Cost::load;
   const int times = static_cast<int>(demand.reads.size()) + (is_sole(vertex, demand) ? 0 : 1);
   if (times > 1 && times * work > repeat_allowance)
     return Choice::load("it is costly, and several places or kernels read it");

@@ -5,6 +5,8 @@
 
 #include "backends/codegen/emit/lanes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
+#include "ir/cost.hpp"
+#include "ir/transposed_loads.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -27,19 +29,14 @@ Patch choose_patch(const Kernel& kernel, const Analysis& analysis, const Limits&
   int irregular = 0;
   for (const Access& access : analysis.accesses()) {
     irregular += contains(analysis.irregular_axes(access), last) ? 1 : 0;
-    const int contiguous = analysis.fastest_axis(access);
-    if (patch.transposes || std::abs(analysis.stride(access, last)) <= most_channels ||
-        contiguous == static_cast<int>(last))
-      continue;
+    const int contiguous = transposed_axis(kernel, analysis, access);
+    if (patch.transposes || contiguous == absent) continue;
     patch.down = contiguous;
     patch.transposes = true;
   }
   // A vector's masked gather takes longer than plain loads, unless there is arithmetic to win it
   // back: inflating took four times as long with it on Zen 3.
-  int work = 0;
-  for (const Instruction& step : kernel.instructions)
-    work += step.type == Instruction::Type::Apply ? info(step.op).cost : 0;
-  patch.serial = work < 8 * irregular;
+  patch.serial = cost_of(kernel).arithmetic < 8 * irregular;
 
   const int64_t length = kernel.extents[last];
   // Few widths, so that few kernels serve all lengths: the widest that repeats little.

@@ -2,6 +2,7 @@
 
 #include "backends/codegen/emit/lanes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
+#include "ir/cost.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -83,12 +84,7 @@ Lanes choose_lanes(const Kernel& kernel, const Analysis& analysis) {
   Lanes lanes = vectors_along(kernel, kernel.rank() - 1, choose_width(kernel, analysis));
   // Enough bytes in flight to cover the latency of memory, and no more code than that takes. Twice
   // these counts were no faster on an H200.
-  int work = 0;
-  for (const Instruction& step : kernel.instructions) {
-    work += step.type == Instruction::Type::Apply  ? info(step.op).cost
-            : step.type == Instruction::Type::Load ? 4
-                                                   : 0;
-  }
+  const int work = cost_of(kernel).work();
   const int bytes = lanes.width * vector_bytes / natural_width(kernel, analysis, lanes.axis);
   lanes.count = lanes.width > 1 && bytes >= 8 ? 2 : std::clamp(vector_bytes / bytes, 4, 16);
   while (lanes.count > 1 && lanes.count * lanes.width * work > 1024) lanes.count /= 2;

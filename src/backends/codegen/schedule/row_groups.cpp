@@ -4,6 +4,7 @@
 
 #include "backends/codegen/schedule/schedules.hpp"
 #include "core/text.hpp"
+#include "ir/cost.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -27,21 +28,21 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
   needs.scans = scan_of(kernel) != absent;
   needs.each_element = stores_each_element(kernel, analysis);
   needs.revisits = revisits_rows(kernel, analysis);
+  Cost cost;
   for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
     const Instruction& step = kernel.instructions[value];
     if (step.has_reducer()) {
       const int bytes = size_of(kernel.instructions[step.operands[0]].dtype);
       needs.accumulator_bytes =
           std::max(needs.accumulator_bytes, is_positional(step.reducer) ? 16 : bytes);
-    } else if (step.type == Instruction::Type::Load && !analysis.is_per_row(value)) {
-      const bool shared =
-          kernel.outer_rank > 0 && (analysis.value_axes(value) & ~kernel.reduced_axes()) == 0;
-      needs.point_bytes += shared ? 0 : size_of(step.dtype);
-    } else if (step.type == Instruction::Type::Apply && !analysis.is_per_row(value)) {
-      needs.work += info(step.op).cost;
     }
+    // What all rows share is in the cache.
+    const bool is_shared = step.type == Instruction::Type::Load && kernel.outer_rank > 0 &&
+                           (analysis.value_axes(value) & ~kernel.reduced_axes()) == 0;
+    if (!analysis.is_per_row(value) && !is_shared) cost += step;
   }
-  needs.point_bytes = std::max(needs.point_bytes, 1);
+  needs.point_bytes = std::max(cost.bytes, 1);
+  needs.work = cost.arithmetic;
   return needs;
 }
 
@@ -230,9 +231,10 @@ RowGroups::RowGroups(const Kernel& kernel, const Analysis& analysis, const Limit
 }
 
 std::string RowGroups::describe() const {
-  return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", " by teams of ",
-              threads_per_row, ", ", unroll, width == 1 ? " elements" : text(" vectors of ", width),
-              " a thread", resident ? ", in registers" : "");
+  return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", ", ", threads_per_row,
+              threads_per_row == 1 ? " thread" : " threads", " a row, ", unroll,
+              width == 1 ? " elements" : text(" vectors of ", width), " a thread",
+              resident ? ", in registers" : "");
 }
 
 }  // namespace strida::detail::codegen

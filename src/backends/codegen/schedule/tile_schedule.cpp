@@ -4,6 +4,7 @@
 
 #include "backends/codegen/emit/lanes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
+#include "ir/transposed_loads.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -40,16 +41,13 @@ std::optional<Tiling> find_sides(const Kernel& kernel, const Analysis& analysis,
   int contiguous = absent;
   for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
     const Instruction& load = kernel.instructions[value];
-    if (load.type != Instruction::Type::Load || analysis.stride(load.access, last) == 0) continue;
-    const int fastest = analysis.fastest_axis(load.access);
-    if (fastest == static_cast<int>(last) || (contiguous != absent && fastest != contiguous))
-      continue;
+    if (load.type != Instruction::Type::Load) continue;
+    const int fastest = transposed_axis(kernel, analysis, load.access);
+    if (fastest == absent || (contiguous != absent && fastest != contiguous)) continue;
     // One that stays in the first-level cache can be read in any order.
     if (const double bytes = analysis.bytes(load.access);
         bytes <= cached_bytes && 16 * bytes < analysis.bytes(kernel.stores[0].access))
       continue;
-    // Loads that stride by a few elements share their cache lines with their neighbours anyway.
-    if (std::abs(analysis.stride(load.access, last)) <= most_channels) continue;
     if (2 * (tiling.staged_bytes + size_of(load.dtype)) * least_points > limits.shared_bytes) break;
     contiguous = fastest;
     tiling.staged.push_back(value);

@@ -2,19 +2,17 @@
 
 #include <cstring>
 
+#include "ir/coalesce.hpp"
+
 namespace strida::detail::cpu {
 namespace {
 
 Dimensions merged(const Dimensions& box) {
   Dimensions result;
-  for (const Dimension& inner : box) {
-    if (inner.extent == 1) continue;
-    if (!result.empty() && result.back().to == inner.to * inner.extent &&
-        result.back().from == inner.from * inner.extent) {
-      result.back() = {result.back().extent * inner.extent, inner.to, inner.from};
-    } else {
-      result.push_back(inner);
-    }
+  for (const MergedAxis axis : coalesce(
+           box.size(), [&](size_t i) { return box[i].extent; }, 2,
+           [&](size_t side, size_t i) { return side == 0 ? box[i].to : box[i].from; })) {
+    result.push_back({axis.extent, box[axis.innermost].to, box[axis.innermost].from});
   }
   return result;
 }

@@ -7,7 +7,9 @@
 
 #include "backends/cpu/schedule/chain.hpp"
 #include "core/text.hpp"
+#include "ir/cost.hpp"
 #include "ir/halos.hpp"
+#include "ir/transposed_loads.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
@@ -39,6 +41,9 @@ constexpr int64_t streaming_bytes = 16 << 20;
 constexpr int64_t task_work = 256 << 10;
 /// Enough tasks for a large machine, and few enough that joining their results is free.
 constexpr int64_t wanted_tasks = 128;
+
+/// A copy at any stride is a slow one, and a run shorter than a cache line wastes the rest.
+constexpr Fetch cpu_fetch = {.free_stride = 0, .line_bytes = 64};
 
 using AxisOrder = std::vector<size_t>;
 
@@ -82,18 +87,12 @@ AxisOrder axes_by_stride(const Kernel& kernel, const Analysis& analysis, const A
   return order;
 }
 
-bool is_transposed(const Kernel& kernel, const Analysis& analysis, const Access& load) {
-  if (load.buffer == absent || load.mask != absent || !kernel.offset_of(load).terms.empty()) {
-    return false;
-  }
-  if (size_of(kernel.dtype_of(load)) >= 64) return false;  // A record that fills its own lines.
-  const size_t last = kernel.rank() - 1;
-  const AxisOrder contiguous = axes_by_stride(kernel, analysis, load);
-  if (contiguous.size() < 2 || analysis.stride(load, last) == 0) return false;
-  if (contiguous[0] != last) return true;
-  // A shared innermost axis that is shorter than a cache line does not hide a transpose above it.
-  return kernel.extents[last] * size_of(kernel.dtype_of(load)) < 64 && contiguous[1] != last - 1 &&
-         analysis.stride(load, last - 1) != 0;
+/// Whether a load is copied a tile at a time, which only a regular one can be.
+bool is_staged(const Kernel& kernel, const Analysis& analysis, const Access& load) {
+  return load.buffer != absent && load.mask == absent && kernel.offset_of(load).terms.empty() &&
+         size_of(kernel.dtype_of(load)) <
+             cpu_fetch.line_bytes &&  // Else a record fills its own lines.
+         transposed_axis(kernel, analysis, load, cpu_fetch) != absent;
 }
 
 /// Whether, in the largest access, a step along one axis is `length` steps along another.
@@ -159,7 +158,7 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   b.tile = b.block;
   int staged_size = 0;
   for (int i = 0; i < std::ssize(kernel.instructions); ++i) {
-    if (!is_transposed(kernel, analysis, kernel.instructions[i].access)) continue;
+    if (!is_staged(kernel, analysis, kernel.instructions[i].access)) continue;
     b.staged_loads.push_back(i);
     staged_size += size_of(kernel.instructions[i].dtype);
   }
@@ -239,14 +238,8 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
 }  // namespace
 
 int64_t points_in_a_task(const Kernel& kernel) {
-  int64_t work = 0;  // At one point, in bytes moved or their equal in arithmetic.
-  for (const Store& store : kernel.stores) work += size_of(kernel.dtype_of(store.access));
-  for (const Instruction& step : kernel.instructions) {
-    if (step.type == Instruction::Type::Load) work += size_of(step.dtype);
-    if (step.type == Instruction::Type::Apply) work += info(step.op).cost;
-    if (step.type == Instruction::Type::Call) work += 16;  // A guess that errs toward threads.
-  }
-  return ceil_div(task_work, work);
+  const Cost cost = cost_of(kernel);
+  return ceil_div(task_work, cost.bytes + cost.arithmetic);
 }
 
 bool only_gathers(const Kernel& kernel) {

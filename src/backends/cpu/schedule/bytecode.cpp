@@ -404,7 +404,7 @@ void plan_prefetch(const Kernel& kernel, Bytecode& code) {
   if (load == code.steps.end()) return;
   const auto weight = [&](const Step& candidate) {
     return candidate.type == Step::Type::Chain && &candidate > &*load
-               ? code.chains[candidate.item].cost
+               ? code.chains[candidate.item].cost.arithmetic
                : -1;
   };
   Step& step = *std::ranges::max_element(code.steps, {}, weight);

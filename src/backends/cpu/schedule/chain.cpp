@@ -179,7 +179,7 @@ Chain::Chain(const Kernel& kernel, DType dtype, std::span<const int> values,
       linker.compute(values[i]);
     }
     const int value = values[i];
-    cost += info(kernel.instructions[value].op).cost;
+    cost += kernel.instructions[value];
     if (std::ranges::count(outputs, value) != 0 && !is_half(kernel.instructions[value].dtype))
       linker.store(value);
   }

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/cost.hpp"
 #include "ir/kernel.hpp"
 
 namespace strida::detail::cpu {
@@ -83,7 +84,7 @@ struct Chain {
   std::vector<Link> links;
   std::vector<Operand> operands;  ///< For each link.
   int strips = 0;
-  int cost = 0;  ///< As in the op table.
+  Cost cost;
 };
 
 constexpr bool is_store(Action action) {
