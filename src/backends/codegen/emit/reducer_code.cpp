@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "embedded/block_reduce_text.hpp"
+
 namespace strida::detail::codegen {
 namespace {
 
@@ -17,6 +19,12 @@ uint64_t bits_of(DType dtype, double value) {
 }
 
 }  // namespace
+
+void define_row_groups(Writer& out, const RowGroups& groups) {
+  out.define("#define THREADS ", groups.threads(), "\n#define GROUP ", groups.threads_per_row,
+             "\n#define APART ", groups.dense_rows ? 1 : groups.tiles_per_block,
+             "\n#define SHUFFLES ", groups.shuffles ? 1 : 0, "\n", block_reduce_text);
+}
 
 ReducerCode::ReducerCode(ScalarCode& code, const RowGroups& groups, int value)
     : code_(code),
@@ -62,14 +70,36 @@ bool ReducerCode::has_narrow_terms() const {
   return size_of(code_.kernel.instructions[term.operands[0]].dtype) <= 2;
 }
 
+/// Defines `State<value>`, and `combine<value>` of an earlier state `a` and a later one `b`.
+void ReducerCode::define_state() {
+  const std::string name = text("State", value_);
+  std::string body = text("return ", combine("a", "b"), ";");
+  if (is_positional()) {
+    out_.define("typedef struct { ", type(), " value; ", position_type(), " where; } ", name,
+                ";\n");
+    // NaN beats every number, and of equals the first wins.
+    body = text(
+        "const bool tie = a.value == b.value || (a.value != a.value && b.value != b.value);\n"
+        "  if (tie ? b.where < a.where : b.value != b.value || b.value ",
+        instruction_.reducer == Reducer::ArgMax ? ">" : "<", " a.value) a = b;\n  return a;");
+  } else {
+    out_.define("typedef ", type(), " ", name, ";\n");
+  }
+  out_.define("DEVICE ", name, " combine", value_, "(", name, " a, ", name, " b) {\n  ", body,
+              "\n}\n",
+              instruction_.type == Instruction::Type::Scan ? "BLOCK_SCAN(" : "BLOCK_REDUCE(", name,
+              ", combine", value_, ")\n");
+}
+
 void ReducerCode::declare() {
-  out_.line(type(), " total", value_, "[", groups_.rows(), "];");
-  out_.line("UNROLL for (int k = 0; k < ", groups_.rows(), "; ++k) ", total("k"), " = ", identity(),
-            ";");
+  define_state();
+  out_.line("State", value_, " total", value_, "[", groups_.rows(), "];");
+  out_.unrolled("k", groups_.rows(), [&] {
+    out_.line(total("k"), " = ", identity(), ";");
+    // Position 0 is right for a row in which nothing beats the identity.
+    if (is_positional()) out_.line(where("k"), " = 0;");
+  });
   if (is_compensated()) out_.line(type(), " error", value_, "[", groups_.rows(), "] = {0};");
-  // Position 0 is right for a row in which nothing beats the identity.
-  if (is_positional())
-    out_.line(position_type(), " where", value_, "[", groups_.rows(), "] = {0};");
 }
 
 void ReducerCode::begin_iteration() {
@@ -113,121 +143,16 @@ void ReducerCode::add_to_total(const std::string& row, const std::string& term) 
   }
 }
 
-/// Folds another thread's total for row `k` into this one's.
-void ReducerCode::merge(const std::string& other, const std::string& other_where) {
-  out_.line("const ", type(), " mine = ", total("k"), ", other = ", other, ";");
-  if (!is_positional()) {
-    out_.line(total("k"), " = ", combine("mine", "other"), ";");
-    return;
-  }
-  out_.line("const ", position_type(), " other_where = ", other_where, ";");
-  out_.line("const bool tie = other == mine || (other != other && mine != mine);");
-  out_.line("if (tie ? other_where < ", where("k"), " : other != other || other ",
-            instruction_.reducer == Reducer::ArgMax ? ">" : "<", " mine) { ", total("k"),
-            " = other; ", where("k"), " = other_where; }");
-}
-
-void ReducerCode::declare_shared(int count) {
-  if (is_positional())
-    out_.line("SHARED ", position_type(), "* wheres = (SHARED ", position_type(), "*)pool;");
-  out_.line("SHARED ", type(), "* totals = (SHARED ", type(), "*)",
-            is_positional() ? text("(pool + ", count, ")") : "pool", ";");
-}
-
-void ReducerCode::reduce_by_shuffles(int threads_per_row) {
-  out_.block(text("UNROLL for (int d = ", threads_per_row / 2, ", k = 0; d > 0; d /= 2)"), [&] {
-    merge(text("shuffle_xor(", total("k"), ", d)"), text("shuffle_xor(", where("k"), ", d)"));
-  });
-}
-
-void ReducerCode::reduce_in_shared_memory() {
-  const int threads = groups_.threads();
-  const int apart = groups_.dense_rows ? 1 : groups_.tiles_per_block;
-  const std::string mine = text("[k * ", threads, " + THREAD]");
-  const auto publish = [&] {
-    out_.line("totals", mine, " = ", total("k"), ";");
-    if (is_positional()) out_.line("wheres", mine, " = ", where("k"), ";");
-  };
-  declare_shared(threads * groups_.rows());
-  out_.unrolled("k", groups_.rows(), publish);
-  out_.line("BARRIER();");
-  out_.block(text("for (u32 d = ", groups_.threads_per_row / 2, "; d > 0; d /= 2)"), [&] {
-    out_.block("if (thread < d)", [&] {
-      out_.unrolled("k", groups_.rows(), [&] {
-        const std::string other = text("[k * ", threads, " + THREAD + d * ", apart, "]");
-        merge("totals" + other, "wheres" + other);
-        publish();
-      });
-    });
-    out_.line("BARRIER();");
-  });
-  out_.unrolled("k", groups_.rows(), [&] {
-    const std::string first = text("[k * ", threads, " + THREAD - thread * ", apart, "]");
-    out_.line(total("k"), " = totals", first, ";");
-    if (is_positional()) out_.line(where("k"), " = wheres", first, ";");
-  });
-  out_.line("BARRIER();");
-}
-
 void ReducerCode::reduce_across_group() {
   if (groups_.threads_per_row == 1) return;
-  if (!groups_.shuffles) {
-    out_.block("", [&] { reduce_in_shared_memory(); });
-    return;
-  }
-  reduce_by_shuffles(std::min(groups_.threads_per_row, warp));
-  const int warps = groups_.threads_per_row / warp;
-  if (warps <= 1) return;
-  out_.block("", [&] {
-    declare_shared(groups_.threads() / warp);
-    out_.line("if (THREAD % 32 == 0) totals[THREAD / 32] = ", total("0"), ";");
-    if (is_positional()) out_.line("if (THREAD % 32 == 0) wheres[THREAD / 32] = ", where("0"), ";");
-    out_.line("BARRIER();");
-    const std::string entry = text("[(THREAD - thread) / 32 + THREAD % ", warps, "]");
-    out_.line(total("0"), " = totals", entry, ";");
-    if (is_positional()) out_.line(where("0"), " = wheres", entry, ";");
-    out_.line("BARRIER();");
-  });
-  reduce_by_shuffles(warps);
+  out_.line("block_reduce_State", value_, "(total", value_, ", ", groups_.rows(), ", ", pool(),
+            ", thread);");
 }
 
-void ReducerCode::scan_across_group(int count) {
-  // Shuffles scan each group of up to a warp; each thread then adds up the groups, one by one.
-  const int group = groups_.shuffles ? std::min(groups_.threads_per_row, warp) : 1;
-  const int warps = groups_.threads_per_row / group;
-  out_.line(type(), " before[", count, "], all[", count, "];");
-  out_.unrolled("i", count, [&] {
-    out_.line("before[i] = ", identity(), ";");
-    out_.line("all[i] = own[i];");
-    if (group == 1) return;
-    out_.block(text("UNROLL for (int d = 1; d < ", group, "; d *= 2)"), [&] {
-      out_.line("const ", type(), " other = shuffle_up(all[i], d);");
-      out_.line("if (thread % ", group, " >= d) all[i] = ", combine("other", "all[i]"), ";");
-    });
-    out_.line("const ", type(), " previous = shuffle_up(all[i], 1);");
-    out_.line("if (thread % ", group, " != 0) before[i] = previous;");
-    if (warps == 1) out_.line("all[i] = shuffle_from(all[i], THREAD | ", group - 1, ");");
-  });
-  if (warps == 1) return;
-
-  const int apart = groups_.dense_rows ? 1 : groups_.tiles_per_block;
-  declare_shared(0);
-  out_.unrolled("i", count, [&] {
-    out_.line("if (thread % ", group, " == ", group - 1, ") totals[THREAD / ", group, " * ", count,
-              " + i] = all[i];");
-    out_.line("all[i] = ", identity(), ";");
-  });
-  out_.line("BARRIER();");
-  out_.block(text("for (u32 m = 0; m < ", warps, "; ++m)"), [&] {
-    out_.unrolled("i", count, [&] {
-      out_.line("if (m == thread / ", group,
-                ") before[i] = ", group == 1 ? "all[i]" : combine("all[i]", "before[i]"), ";");
-      out_.line("const ", type(), " other = totals[((THREAD - thread * ", apart, ") / ", group,
-                " + m * ", apart, ") * ", count, " + i];");
-      out_.line("all[i] = ", combine("all[i]", "other"), ";");
-    });
-  });
-  out_.line("BARRIER();");
+void ReducerCode::scan_across_group(int runs) {
+  out_.line(type(), " before[", runs, "];");
+  out_.line("block_scan_State", value_, "(all, before, ", runs, ", ", identity(), ", ", pool(),
+            ", thread);");
 }
 
 }  // namespace strida::detail::codegen

@@ -8,8 +8,11 @@
 
 namespace strida::detail::codegen {
 
-/// One `Reduce` or `Scan` instruction. Its running value is `total<value>[k]`, with an entry for
-/// each row of a row tile; a positional one also has `where<value>[k]`.
+/// Defines the sizes of a kernel's row groups, and the functions that join their threads' states.
+void define_row_groups(Writer& out, const RowGroups& groups);
+
+/// One `Reduce` or `Scan` instruction. Its state is `total<value>[k]`, with an entry for each row
+/// of a row tile: a running value, which for a positional reducer has its position beside it.
 class ReducerCode {
  public:
   ReducerCode(ScalarCode& code, const RowGroups& groups, int value);
@@ -19,8 +22,10 @@ class ReducerCode {
   std::string identity() const;
   std::string combine(const std::string& a, const std::string& b) const;
   const char* type() const { return type_name(dtype_); }
-  std::string total(const std::string& row) const { return text("total", value_, "[", row, "]"); }
-  std::string where(const std::string& row) const { return text("where", value_, "[", row, "]"); }
+  std::string total(const std::string& row) const {
+    return state(row) + (is_positional() ? ".value" : "");
+  }
+  std::string where(const std::string& row) const { return state(row) + ".where"; }
   bool is_positional() const { return detail::is_positional(instruction_.reducer); }
 
   void declare();
@@ -32,8 +37,9 @@ class ReducerCode {
   void add_to_total(const std::string& row, const std::string& term);
   /// Leaves the whole row group's total with every thread.
   void reduce_across_group();
-  /// Given `own[count]`, declares `before[count]`, the fold over earlier threads, and `all[count]`.
-  void scan_across_group(int count);
+  /// Turns each thread's own `all[runs]` into the group's, and declares `before[runs]`, the total
+  /// of the earlier threads.
+  void scan_across_group(int runs);
 
  private:
   bool is_compensated() const {
@@ -44,10 +50,11 @@ class ReducerCode {
   bool has_parts() const { return is_compensated() || has_narrow_terms(); }
   std::string row_of_lane() const { return groups_.dense_rows ? "0" : "k"; }
   const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
-  void merge(const std::string& other, const std::string& other_where);
-  void reduce_by_shuffles(int threads_per_row);
-  void reduce_in_shared_memory();
-  void declare_shared(int count);
+  std::string state(const std::string& row) const { return text("total", value_, "[", row, "]"); }
+  std::string pool() const {
+    return text("(SHARED State", value_, "*)", pool_bytes() > 0 ? "pool" : "0");
+  }
+  void define_state();
 
   ScalarCode& code_;
   Writer& out_;

@@ -29,6 +29,7 @@ class ReductionWriter {
   }
 
   Launch write(Part part) {
+    define_row_groups(out_, groups_);
     locate_row_tile();
     const std::vector<Stage> stages = stages_of(kernel_, code_.analysis);
     for (const Stage& stage : stages) {
@@ -238,7 +239,7 @@ class ReductionWriter {
     const std::string lane = groups_.dense_rows ? "run[u][k]" : "run[k][u]";
     const std::string row = groups_.dense_rows ? "0" : "i";
     sweep(stage, [&] {
-      out_.line(reducer.type(), " run[", runs, "][", length, "], own[", runs, "];");
+      out_.line(reducer.type(), " run[", runs, "][", length, "], all[", runs, "];");
       elements_.for_each_lane([&] {
         code_.declare_values(before_scan);
         out_.line(lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]), " : ",
@@ -248,7 +249,7 @@ class ReductionWriter {
         out_.unrolled("j", length - 1, [&] {
           out_.line("run[i][j + 1] = ", reducer.combine("run[i][j]", "run[i][j + 1]"), ";");
         });
-        out_.line("own[i] = run[i][", length - 1, "];");
+        out_.line("all[i] = run[i][", length - 1, "];");
       });
       reducer.scan_across_group(runs);
       out_.unrolled("i", runs, [&] {
