@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 #include <string>
 
 #include <strida/expr.hpp>
+#include <strida/indexing.hpp>
 #include <strida/tensor.hpp>
 
 namespace strida {
@@ -23,11 +26,27 @@ struct Stats {
 
 Stats stats();
 
+struct ExplainOptions {
+  /// Also each kernel's generated source, less the preludes; on the CPU, the program that it
+  /// interprets.
+  bool source = false;
+};
+
 namespace functions {
 
-/// How `eval(expr)` would run: each kernel, its schedule and the bytes that it moves. Nothing is
-/// compiled or launched. The text is for people, and its wording may change.
+/// How `eval(expr)` would run: each kernel, its schedule and the bytes that it moves, and why each
+/// temporary exists. Nothing is compiled or launched. The text is for people, and its wording may
+/// change.
 std::string explain(const Expr& expr);
+std::string explain(const Expr& expr, const ExplainOptions& options);
+/// The same for `target.assign(value)`, or for `assign`. These throw what those would, and write
+/// nothing.
+std::string explain(detail::Target target, const Expr& value, const ExplainOptions& options = {});
+std::string explain(std::span<const Assignment> assignments, const ExplainOptions& options = {});
+inline std::string explain(std::initializer_list<Assignment> assignments,
+                           const ExplainOptions& options = {}) {
+  return explain(std::span<const Assignment>(assignments.begin(), assignments.size()), options);
+}
 
 }  // namespace functions
 }  // namespace strida

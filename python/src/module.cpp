@@ -30,8 +30,23 @@ void bind_evaluation(nb::module_& module) {
       },
       "x"_a, "Under `fuse`, computes `x` and all else that is recorded now. It gives `x` itself.");
   module.def(
-      "explain", [](const Value& x) { return explain(x); }, "x"_a,
-      "Under `fuse`, the kernels that would compute `x`, with their schedules and bytes moved.");
+      "explain",
+      // Only a list, since a tensor of two columns is a sequence of pairs too.
+      [](const nb::typed<nb::list, std::pair<Array, Value>>& list, bool source) {
+        const auto pairs = nb::cast<std::vector<std::pair<Array, Value>>>(list);
+        for (const auto& pair : pairs) pair.first.tensor();
+        std::vector<Assignment> assignments;
+        assignments.reserve(pairs.size());
+        for (const auto& [x, value] : pairs)
+          assignments.emplace_back(x.tensor(), value.operand(x.dtype()));
+        return explain(assignments, {.source = source});
+      },
+      "assignments"_a, nb::kw_only(), "source"_a = false, "The kernels that `assign` would run.");
+  module.def(
+      "explain", [](const Value& x, bool source) { return explain(x, {.source = source}); }, "x"_a,
+      nb::kw_only(), "source"_a = false,
+      "Under `fuse`, the kernels that would compute `x`, with their schedules, the bytes that they "
+      "move and the reason for each temporary. With `source`, their generated code too.");
 
   nb::class_<Stats>(module, "Stats", "Running totals for the process, over all devices.")
       .def_ro("kernels_launched", &Stats::kernels_launched)

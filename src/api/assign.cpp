@@ -1,7 +1,5 @@
 #include "api/assign.hpp"
 
-#include <vector>
-
 #include <strida/creation.hpp>
 
 #include "api/records.hpp"
@@ -21,18 +19,6 @@ bool broadcasts_to(const Shape& value, const Shape& target) {
   }
   return true;
 }
-
-/// An output, and whatever had to be made for it beyond the store's own broadcast and cast.
-struct Prepared {
-  Output output;
-  NodeRef value = {};
-  Ref<const View> target = {};
-
-  void replace_value(NodeRef node) {
-    value = std::move(node);
-    output.value = value.get();
-  }
-};
 
 Prepared prepare(const char* operation, const View& target, const Expr& value) {
   const Node& node = value.node();
@@ -59,6 +45,15 @@ Prepared prepare(const char* operation, const View& target, const Expr& value) {
 }
 
 }  // namespace
+
+CheckedAssignments::CheckedAssignments(std::span<const Assignment> assignments) {
+  for (const Assignment& assignment : assignments) {
+    const View& target = assignment.target.view();
+    backend = common_backend("assign", backend, &target.backend());
+    prepared.push_back(prepare("assign", target, assignment.value));
+    if (target.layout.size() > 0) outputs.push_back(prepared.back().output);
+  }
+}
 
 void check_assignment(const char* operation, const View& target, const Node& value) {
   check_writable(operation, target);
@@ -110,16 +105,8 @@ const Tensor& Tensor::operator*=(const Expr& value) const { return assign(*this 
 const Tensor& Tensor::operator/=(const Expr& value) const { return assign(*this / value); }
 
 void functions::assign(std::span<const Assignment> assignments) {
-  std::vector<Prepared> prepared;
-  std::vector<Output> outputs;
-  Backend* backend = nullptr;
-  for (const Assignment& assignment : assignments) {
-    const View& target = assignment.target.view();
-    backend = common_backend("assign", backend, &target.backend());
-    prepared.push_back(prepare("assign", target, assignment.value));
-    if (target.layout.size() > 0) outputs.push_back(prepared.back().output);
-  }
-  if (!outputs.empty()) evaluate(*backend, outputs);
+  const CheckedAssignments checked(assignments);
+  if (!checked.outputs.empty()) evaluate(*checked.backend, checked.outputs);
 }
 
 }  // namespace strida

@@ -35,7 +35,7 @@ std::string work_of(const Kernel& kernel) {
   return names.empty() ? " copy" : names;
 }
 
-std::string describe_work(const Kernel& kernel, Backend& backend) {
+std::string describe_work(const Kernel& kernel, const std::string& schedule) {
   const Analysis analysis(kernel);
   std::vector<Access> accesses = lookups_of(kernel);
   accesses.insert(accesses.end(), analysis.accesses().begin(), analysis.accesses().end());
@@ -44,12 +44,12 @@ std::string describe_work(const Kernel& kernel, Backend& backend) {
   double written = 0;
   for (size_t i = 0; i < accesses.size(); ++i)
     (i < loads ? read : written) += analysis.bytes(accesses[i]);
-  return text(domain_of(kernel), "\n  schedule: ", backend.describe(kernel),
-              "\n  work:", work_of(kernel), "\n  reads ", format_bytes(read), " in ",
-              count_of(loads, "load", "loads"), ", writes ", format_bytes(written), "\n");
+  return text(domain_of(kernel), "\n  schedule: ", schedule, "\n  work:", work_of(kernel),
+              "\n  reads ", format_bytes(read), " in ", count_of(loads, "load", "loads"),
+              ", writes ", format_bytes(written), "\n");
 }
 
-std::string describe_work(const LibraryCall& call, Backend& backend) {
+std::string describe_work(const LibraryCall& call, const std::string& schedule) {
   const auto bytes = [](const std::vector<Operand>& buffers) {
     double total = 0;
     for (const Operand& buffer : buffers)
@@ -57,9 +57,15 @@ std::string describe_work(const LibraryCall& call, Backend& backend) {
                size_of(buffer.dtype);
     return format_bytes(total);
   };
-  return text(call.result().layout.shape(), "\n  schedule: ", backend.describe(call),
-              "\n  work: ", call.op->name, "\n  reads ", bytes(call.operands), ", writes ",
-              bytes(call.results), "\n");
+  return text(call.result().layout.shape(), "\n  schedule: ", schedule, "\n  work: ", call.op->name,
+              "\n  reads ", bytes(call.operands), ", writes ", bytes(call.results), "\n");
+}
+
+std::string describe_temporary(const Temporary& temporary) {
+  const Lifetime& life = temporary.lifetime;
+  return text(temporary.dtype, temporary.shape, " from ", temporary.source, ", ",
+              format_bytes(static_cast<double>(life.bytes)), ", in use from kernel ",
+              life.first_step + 1, " to ", life.last_step + 1, "\n  why: ", temporary.reason, "\n");
 }
 
 }  // namespace
@@ -72,21 +78,30 @@ Plan plan_for(const Node& value, const DeviceInfo& device) {
   View target(Ref<const Storage>(storage), value.dtype, Layout(value.shape));
   target.bytes = no_bytes;
   const Output output = {&target, &value};
-  GraphKey graph_key;
-  graph_key.record(cpu_backend(), {&output, 1});
-  return make_plan(graph_key, {&output, 1}, device);
+  return plan_for({&output, 1}, device);
 }
 
-std::string describe(const Plan& plan, Backend& backend) {
+Plan plan_for(std::span<const Output> outputs, const DeviceInfo& device) {
+  GraphKey key;
+  key.record(outputs[0].target->backend(), outputs);
+  return make_plan(key, outputs, device);
+}
+
+std::string describe(const Plan& plan, Backend& backend, const ExplainOptions& options) {
   std::string out =
       text(count_of(plan.steps.size(), "kernel", "kernels"), " on ", backend.info().id, ", ",
            count_of(plan.temporaries.size(), "temporary", "temporaries"), "\n");
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const Step& step = plan.steps[i];
-    out +=
-        text("kernel ", i + 1, " over ",
-             std::visit([&](const auto& work) { return describe_work(work, backend); }, step.work));
+    std::visit(
+        [&](const auto& work) {
+          const Description how = backend.describe(work);
+          out += text("kernel ", i + 1, " over ", describe_work(work, how.schedule),
+                      options.source ? how.source : "");
+        },
+        plan.steps[i].work);
   }
+  for (size_t i = 0; i < plan.temporaries.size(); ++i)
+    out += text("temporary ", i + 1, ": ", describe_temporary(plan.temporaries[i]));
   return out;
 }
 

@@ -34,6 +34,12 @@ class Thunk {
   virtual size_t bytes() const = 0;
 };
 
+/// How a back end would run some work.
+struct Description {
+  std::string schedule;     ///< In a few words.
+  std::string source = {};  ///< Empty for the code of a library.
+};
+
 struct DeviceInfo {
   std::string kind;
   std::string id;
@@ -80,9 +86,9 @@ class Backend {
   /// Chooses a schedule, and compiles what it needs.
   virtual std::unique_ptr<Thunk> prepare(const Kernel& kernel) = 0;
   virtual std::unique_ptr<Thunk> prepare(const LibraryCall& call) = 0;
-  /// The schedule that `prepare` would choose, in a few words.
-  virtual std::string describe(const Kernel& kernel) = 0;
-  virtual std::string describe(const LibraryCall& call) = 0;
+  /// What `prepare` would choose.
+  virtual Description describe(const Kernel& kernel) = 0;
+  virtual Description describe(const LibraryCall& call) = 0;
 
   virtual std::unique_ptr<NativeQueue> make_queue(bool is_default) = 0;
   /// Whether a user's native queue is this device's. It may throw `DeviceError` to say why none is.

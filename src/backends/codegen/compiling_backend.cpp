@@ -63,6 +63,16 @@ class GeneratedThunk final : public Thunk {
   std::vector<Ready> launches_;
 };
 
+Description description_of(const Generated& generated) {
+  Description description = {generated.schedule};
+  const std::string* previous = nullptr;
+  for (const Launch& launch : generated.launches) {
+    if (previous == nullptr || *previous != launch.source) description.source += launch.source;
+    previous = &launch.source;
+  }
+  return description;
+}
+
 }  // namespace
 
 void CompilingBackend::check_has(DType dtype) const {
@@ -95,6 +105,14 @@ std::unique_ptr<Thunk> CompilingBackend::prepare(const Kernel& kernel) {
 std::unique_ptr<Thunk> CompilingBackend::prepare(const LibraryCall& call) {
   check_has(call.result().dtype);
   return make_thunk(generate_to_fit(call), call.result().layout.shape());
+}
+
+Description CompilingBackend::describe(const Kernel& kernel) {
+  return description_of(generate(kernel, limits_));
+}
+
+Description CompilingBackend::describe(const LibraryCall& call) {
+  return description_of(generate(call, limits_));
 }
 
 std::unique_ptr<Thunk> CompilingBackend::make_thunk(Generated generated, const Shape& shape) {

@@ -17,10 +17,8 @@ class CompilingBackend : public Backend {
 
   std::unique_ptr<Thunk> prepare(const Kernel& kernel) override;
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override;
-  std::string describe(const Kernel& kernel) override { return generate(kernel, limits_).schedule; }
-  std::string describe(const LibraryCall& call) override {
-    return generate(call, limits_).schedule;
-  }
+  Description describe(const Kernel& kernel) override;
+  Description describe(const LibraryCall& call) override;
 
   /// Queues a loaded function. `values` has the address of each parameter's value.
   virtual void launch(NativeQueue& queue, void* function, const Launch& launch, void** values) = 0;

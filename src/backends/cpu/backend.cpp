@@ -12,6 +12,7 @@
 #include "backends/cpu/interpreter/one_pass.hpp"
 #include "backends/cpu/library/calls.hpp"
 #include "core/heap_bytes.hpp"
+#include "ir/print.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/thread_pool.hpp"
@@ -184,12 +185,12 @@ class CpuBackend final : public Backend {
     if (call.op == &compact_op) return prepare_compact(call);
     return call.op == &gemm_op ? prepare_matmul(call) : prepare_scatter(call);
   }
-  std::string describe(const LibraryCall& call) override {
-    if (call.op == &gemm_op) return uses_blas(call) ? "OpenBLAS" : "tiles";
-    return call.op == &sort_op ? "VQSort" : "in order";
+  Description describe(const LibraryCall& call) override {
+    if (call.op == &gemm_op) return {uses_blas(call) ? "OpenBLAS" : "tiles"};
+    return {call.op == &sort_op ? "VQSort" : "in order"};
   }
-  std::string describe(const Kernel& kernel) override {
-    return thunk_for(kernel)->describe(kernel);
+  Description describe(const Kernel& kernel) override {
+    return {thunk_for(kernel)->describe(kernel), print(kernel)};
   }
 
   std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {

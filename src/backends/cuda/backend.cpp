@@ -118,9 +118,9 @@ class CudaBackend final : public codegen::CompilingBackend {
     return CompilingBackend::prepare(call);
   }
 
-  std::string describe(const LibraryCall& call) override {
+  Description describe(const LibraryCall& call) override {
     if (!libraries_.prepare(call)) return CompilingBackend::describe(call);
-    return call.op == &sort_op ? "CUB" : "cuBLAS";
+    return {call.op == &sort_op ? "CUB" : "cuBLAS"};
   }
 
   void collect() override { commons_.release_orphans(); }

@@ -1,10 +1,7 @@
 #include <strida/expr.hpp>
 
-#include <strida/inspect.hpp>
-
 #include "core/text.hpp"
 #include "ops/convert.hpp"
-#include "plan/explain.hpp"
 
 namespace strida {
 
@@ -33,13 +30,6 @@ Device Expr::device() const {
 
 Expr Expr::operator()(std::span<const Index> indices) const {
   return Expr(make_affine(typed(*this).node(), index_map(shape(), indices)));
-}
-
-std::string functions::explain(const Expr& expr) {
-  check_numeric("explain", expr.dtype());
-  Backend& backend = expr.device().backend();
-  return describe(expr.size() == 0 ? Plan{} : plan_for(typed(expr).node(), backend.info()),
-                  backend);
 }
 
 }  // namespace strida
