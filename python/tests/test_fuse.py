@@ -272,3 +272,13 @@ def test_threads_fuse_side_by_side():
     gc.collect()
     for seed in range(4):
         assert_same(results[seed][-1], random_program(seed, np, np.copy)[-1])
+
+
+def test_explain_takes_assignments_and_shows_the_source():
+    x = st.arange(10.0)
+    plan = st.explain([(x[1:], x[:-1])])
+    assert plan.startswith("2 kernels")
+    assert "its target overlaps" in plan
+    assert x.tolist() == list(range(10))
+    assert st.explain(st.zeros((3, 2))).startswith("1 kernel")
+    assert len(st.explain(x, source=True)) > len(st.explain(x))
