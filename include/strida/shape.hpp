@@ -71,7 +71,7 @@ class IntList : public detail::SmallVector<std::int64_t, 6> {
   friend bool operator==(const IntList& a, const IntList& b) {
     if (a.size() != b.size()) return false;
     for (std::size_t i = 0; i < a.size(); ++i) {
-      if (a[i] != b[i]) return false;
+      if (a.data()[i] != b.data()[i]) return false;
     }
     return true;
   }

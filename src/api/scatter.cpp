@@ -60,7 +60,8 @@ void put_along(ScatteredAxes axes, const Tensor& target, const Expr& indices, co
   const Shape flat = spliced(target.shape(), axes.first, {indices.size()}, axes.count);
   Expr slices = checked_values("put", target, indices, values, shape);
   if (slices.size() != 1) {
-    slices = reshape(broadcast_to(slices, shape), flat);
+    if (slices.shape() != shape) slices = broadcast_to(slices, shape);
+    if (shape != flat) slices = reshape(slices, flat);
   } else if (slices.rank() > 0) {
     slices = reshape(slices, {});
   }

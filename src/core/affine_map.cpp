@@ -39,8 +39,9 @@ Layout apply(const AffineMap& map, const Layout& source) {
     strides[link.result_axis] += link.step * source.strides()[link.source_axis];
   }
   int64_t offset = source.offset();
-  for (size_t i = 0; i < map.starts.size(); ++i) offset += map.starts[i] * source.strides()[i];
-  return {map.shape, strides, offset};
+  const int64_t* stride = source.strides().data();
+  for (const int64_t start : map.starts) offset += start * *stride++;
+  return {map.shape, std::move(strides), offset};
 }
 
 AffineMap index_map(const Shape& source, std::span<const Index> indices) {

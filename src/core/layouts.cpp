@@ -33,9 +33,9 @@ Layout::Layout(Shape shape, Strides strides, int64_t offset)
   }
   const auto magnitude = [](int64_t value) { return value < 0 ? -Int128{value} : Int128{value}; };
   Int128 farthest = magnitude(offset_);
-  for (size_t i = 0; i < shape_.size(); ++i) {
-    farthest += magnitude(strides_[i]) * std::max<int64_t>(shape_[i] - 1, 1);
-  }
+  const int64_t* stride = strides_.data();
+  for (const int64_t length : shape_)
+    farthest += magnitude(*stride++) * std::max<int64_t>(length - 1, 1);
   if (farthest > Int128{max_elements} * 3 / 2) {
     fail<ShapeError>("Layout", "shape ", shape_, ", strides ", strides_, " and offset ", offset_,
                      " reach too far to address");
@@ -88,8 +88,9 @@ namespace detail {
 
 Interval reach(const Layout& layout) {
   Interval offsets;
-  for (size_t i = 0; i < layout.shape().size(); ++i) {
-    const int64_t span = (layout.shape()[i] - 1) * layout.strides()[i];
+  const int64_t* stride = layout.strides().data();
+  for (const int64_t length : layout.shape()) {
+    const int64_t span = (length - 1) * *stride++;
     (span < 0 ? offsets.low : offsets.high) += span;
   }
   return offsets;

@@ -55,12 +55,6 @@ void check_rank(const char* operation, const Shape& shape, int rank) {
   fail<ShapeError>(operation, "shape ", shape, " has rank ", shape.size(), ", not ", rank);
 }
 
-IntList filled(size_t count, int64_t value) {
-  IntList list;
-  list.resize(count, value);
-  return list;
-}
-
 Shape broadcast(const char* operation, const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape result = a.size() < b.size() ? b : a;

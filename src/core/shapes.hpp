@@ -35,7 +35,12 @@ int64_t checked_length(const char* operation, int64_t base, int64_t count, int64
 /// Throws `ShapeError` unless the shape has that rank.
 void check_rank(const char* operation, const Shape& shape, int rank);
 
-IntList filled(size_t count, int64_t value);
+inline IntList filled(size_t count, int64_t value) {
+  IntList list;
+  list.resize(count, value);
+  return list;
+}
+
 Shape broadcast(const char* operation, const Shape& a, const Shape& b);
 
 /// An axis in [0, rank). Throws `ShapeError`.

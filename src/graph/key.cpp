@@ -32,8 +32,8 @@ struct ViewFacts {
   std::int32_t regions;
 };
 
-/// No node that the planner sees has this type, so it marks a target.
-constexpr Node::Type target_type = Node::Type::Number;
+/// No node that the planner sees has this type, so it marks a reference.
+constexpr Node::Type reference_type = Node::Type::Number;
 
 }  // namespace
 
@@ -43,35 +43,26 @@ constexpr Node::Type target_type = Node::Type::Number;
   targets_.clear();
   numbers_.clear();
   constants_.clear();
-  stack_.clear();
-  finished_.clear();
-  entry_count_ = 0;
+  waiting_.clear();
   seen_count_ = 0;
   ++walk_;
   find_regions(outputs);
 
   for (const Output& output : outputs) {
-    for (const Node* next = output.value; next != nullptr;) {
-      enter(*std::exchange(next, nullptr));
-      while (next == nullptr && !stack_.empty()) {
-        Frame& frame = stack_.back();
-        if (frame.next_input < frame.node->inputs.size()) {
-          next = frame.node->inputs[frame.next_input++];
-        } else {
-          finish(*frame.node);
-          stack_.pop_back();
-        }
+    for (const Node* node = output.value;;) {
+      if (add_node(*node)) {
+        for (size_t i = node->inputs.size(); --i > 0;) waiting_.push_back(node->inputs[i]);
+        node = node->inputs[0];
+      } else if (!waiting_.empty()) {
+        node = waiting_.back();
+        waiting_.pop_back();
+      } else {
+        break;
       }
     }
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const View& target = *outputs[i].target;
-    const Heading heading = {target_type,
-                             {},
-                             {},
-                             static_cast<std::uint8_t>(target.dtype),
-                             static_cast<std::uint32_t>(finished_[i])};
-    add_view(heading.word(), target);
+    const View& target = *output.target;
+    add_view(Heading{Node::Type::Leaf, {}, {}, static_cast<std::uint8_t>(target.dtype), 0}.word(),
+             target);
     targets_.push_back(&target);
   }
   *extend(1) = reinterpret_cast<std::intptr_t>(&backend);
@@ -101,41 +92,36 @@ void GraphKey::find_regions(std::span<const Output> outputs) {
   regions_.resize(count);
 }
 
-void GraphKey::enter(const Node& node) {
+/// Gives whether the node's inputs must follow.
+bool GraphKey::add_node(const Node& node) {
   if (is_leaf(node)) check_unchanged(node);
   if (is_leaf(node) || !node.is_unique()) {
     const size_t slot = slot_of(node);
-    if (seen_[slot].walk == walk_) return finished_.push_back(seen_[slot].entry);
-    if (is_leaf(node)) {
-      remember(slot, node);
-      finished_.push_back(entry_count_++);
-      inputs_.push_back(node.view.get());
-      return add_view(Heading::of(node).word(), *node.view);
+    if (seen_[slot].walk == walk_) {
+      *extend(1) = Heading{reference_type, {}, {}, 0, seen_[slot].start}.word();
+      return false;
     }
+    remember(slot, node);
   }
-  stack_.push_back({&node, 0});
-}
 
-void GraphKey::finish(const Node& node) {
-  const size_t count = node.inputs.size();
-  int64_t* out = extend(1 + count);
-  out[0] = Heading::of(node).word();
-  for (size_t i = count; i > 0; --i) {
-    out[i] = finished_.back();
-    finished_.pop_back();
+  const int64_t heading = Heading::of(node).word();
+  if (is_leaf(node)) {
+    inputs_.push_back(node.view.get());
+    add_view(heading, *node.view);
+    return false;
   }
+  *extend(1) = heading;
   if (node.type == Node::Type::Constant) {
     numbers_.push_back(node.bits);
     constants_.push_back(&node);
   } else if (node.type == Node::Type::Literal) {
     *extend(1) = static_cast<int64_t>(node.bits);
   } else if (node.type != Node::Type::Apply) {
-    if (node.def != nullptr) *extend(1) = reinterpret_cast<std::intptr_t>(node.def);
-    out = extend(2 + node.shape.size() + node.parameters.size());
-    write_list(write_list(out, node.shape), node.parameters);
+    int64_t* out = extend(3 + node.shape.size() + node.parameters.size());
+    *out = reinterpret_cast<std::intptr_t>(node.def);
+    write_list(write_list(out + 1, node.shape), node.parameters);
   }
-  if (!node.is_unique()) remember(slot_of(node), node);
-  finished_.push_back(entry_count_++);
+  return !node.inputs.empty();
 }
 
 size_t GraphKey::slot_of(const Node& node) const {
@@ -152,7 +138,8 @@ size_t GraphKey::slot_of(const Node& node) const {
 }
 
 void GraphKey::remember(size_t slot, const Node& node) {
-  seen_[slot] = {&node, walk_, entry_count_, static_cast<int>(inputs_.size())};
+  seen_[slot] = {&node, walk_, static_cast<std::uint32_t>(word_count_),
+                 static_cast<int>(inputs_.size())};
   if (2 * ++seen_count_ > seen_.size()) grow_seen();
 }
 

@@ -32,8 +32,8 @@ class GraphKey {
 
   /// Frees the buffers if a huge graph has grown them.
   void shrink() {
-    constexpr int most_kept = 1 << 14;
-    if (entry_count_ > most_kept) *this = GraphKey();
+    constexpr size_t most_kept = 1 << 15;
+    if (word_count_ > most_kept) *this = GraphKey();
   }
 
   std::span<const int64_t> words() const { return {words_.data(), word_count_}; }
@@ -44,16 +44,12 @@ class GraphKey {
   int input_of(const Node& leaf) const { return seen_[slot_of(leaf)].input; }
 
  private:
-  struct Frame {
-    const Node* node;
-    size_t next_input;
-  };
   /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present
   /// one.
   struct Seen {
     const Node* node = nullptr;
     uint64_t walk = 0;
-    int entry = 0;  ///< Nodes are numbered as they are finished.
+    std::uint32_t start = 0;  ///< Of its words.
     int input = 0;
   };
   /// Targets whose ranges of addresses meet, directly or through others. Views that meet a region
@@ -66,8 +62,7 @@ class GraphKey {
 
   void find_regions(std::span<const Output> outputs);
   void join_regions();
-  void enter(const Node& node);
-  void finish(const Node& node);
+  bool add_node(const Node& node);
   size_t slot_of(const Node& node) const;
   void remember(size_t slot, const Node& node);
   void grow_seen();
@@ -89,15 +84,15 @@ class GraphKey {
 
   std::vector<Region> regions_;  ///< In order of address.
   Interval all_regions_;
-  std::vector<Frame> stack_;
-  std::vector<int> finished_;  ///< Entries that wait for their consumer; at the end, the roots.
-  int entry_count_ = 0;
+  std::vector<const Node*> waiting_;
   std::vector<Seen> seen_ = std::vector<Seen>(64);
   size_t seen_count_ = 0;
   uint64_t walk_ = 0;
 };
 
-/// The word with which a node or a target starts in a key. It fixes how many words follow.
+/// A key has each output's value and then its target. A node is followed by its inputs, or if it
+/// came before is only a reference. Each of these starts with this word, which fixes how many
+/// follow.
 struct Heading {
   static Heading of(const Node& node) {
     return {node.type, node.op, node.reducer, static_cast<std::uint8_t>(node.dtype),
@@ -109,7 +104,7 @@ struct Heading {
   ScalarOp op;
   Reducer reducer;
   std::uint8_t dtype;   ///< Records reach the planner as words, so a byte holds it.
-  std::uint32_t count;  ///< Of a node's inputs. For a target, the entry of its value.
+  std::uint32_t count;  ///< Of a node's inputs. For a reference, where the node's words start.
 };
 
 /// Hashes a key.

@@ -3,29 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/per_thread.hpp"
 #include "core/text.hpp"
 #include "graph/op_def.hpp"
 
 namespace strida::detail {
 namespace {
-
-#if defined(STRIDA_SANITIZED)
-constexpr size_t most_spare_nodes = 0;  // Let the sanitizer see every node's whole life.
-#else
-constexpr size_t most_spare_nodes = 64;
-#endif
-
-struct SpareNodes {
-  SpareNodes() = default;
-  SpareNodes(const SpareNodes&) = delete;
-  SpareNodes& operator=(const SpareNodes&) = delete;
-  ~SpareNodes() {
-    while (count > 0) ::operator delete(blocks[--count]);
-  }
-  void* blocks[most_spare_nodes + 1];
-  size_t count = 0;
-};
 
 Node* derive(Node::Type type, const Node& source, const Shape& shape) {
   check_numeric("expression", source.dtype);
@@ -96,20 +78,6 @@ NodeRef part_of_leaf(const Node& leaf, Layout layout) {
 }
 
 }  // namespace
-
-[[gnu::always_inline]] inline void* Node::operator new(size_t size) {
-  auto& spare = per_thread<SpareNodes>();
-  return spare.count > 0 ? spare.blocks[--spare.count] : ::operator new(size);
-}
-
-[[gnu::always_inline]] inline void Node::operator delete(void* memory) noexcept {
-  auto& spare = per_thread<SpareNodes>();
-  if (spare.count + 1 > most_spare_nodes) {
-    ::operator delete(memory);
-  } else {
-    spare.blocks[spare.count++] = memory;
-  }
-}
 
 void retain(const Node* node) noexcept { node->add_reference(); }
 
@@ -226,9 +194,7 @@ NodeRef make_apply(const char* operation, ScalarOp op, DType dtype, std::span<No
 }
 
 NodeRef make_affine(const Node& source, const AffineMap& map, Backend* backend) {
-  if (source.type == Node::Type::Leaf) {
-    return part_of_leaf(source, apply(map, source.view->layout));
-  }
+  if (source.type == Node::Type::Leaf) return part_of_leaf(source, apply(map, source.view->layout));
   Node* node = derive(Node::Type::Affine, source, map.shape);
   if (node->backend == nullptr) node->backend = backend;
   node->parameters = map.starts;

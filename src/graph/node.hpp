@@ -11,6 +11,7 @@
 
 #include "core/affine_map.hpp"
 #include "core/counted.hpp"
+#include "core/recycled.hpp"
 #include "ir/library/call.hpp"
 #include "ir/ops.hpp"
 #include "ir/reducer.hpp"
@@ -21,7 +22,7 @@ namespace strida::detail {
 struct OpDef;
 using NodeRef = Ref<const Node>;
 
-struct Node : Counted {
+struct Node : Counted, Recycled<Node> {
   /// What a node computes, and what its `parameters` hold.
   enum class Type : std::uint8_t {
     Leaf,      ///< The elements of `view`.
@@ -46,10 +47,6 @@ struct Node : Counted {
 
   Node(Type what, DType result) : type(what), dtype(result) {}
   Node(Type what, DType result, const Shape& lengths) : type(what), dtype(result), shape(lengths) {}
-
-  // Nodes come and go by the dozen on every call, so each thread keeps some spare.
-  static void* operator new(size_t size);
-  static void operator delete(void* memory) noexcept;
 
   const Node& input(size_t i) const { return *inputs[i]; }
   bool is_number() const { return type == Type::Number; }

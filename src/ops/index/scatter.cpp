@@ -56,8 +56,10 @@ Expr make_scatter(const OpDef& def, const Expr& base, const Expr& indices, const
     fail<IndexError>(name_of(axes.indexer), "axis ", +axes.first,
                      " is empty, so no index is in range");
   if (def.library == nullptr) return make_op(def, {indices, values, base}, pack(axes));
-  return make_op(def, {broadcast_to(indices, shape), broadcast_to(rounded(values), shape), base},
-                 pack(axes));
+  const auto spread = [&](const Expr& x) {
+    return x.shape() == shape ? x : broadcast_to(x, shape);
+  };
+  return make_op(def, {spread(indices), spread(rounded(values)), base}, pack(axes));
 }
 
 }  // namespace

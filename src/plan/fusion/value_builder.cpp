@@ -35,6 +35,10 @@ int ValueBuilder::apply(ScalarOp op, DType dtype, std::array<int, 3> operands) {
       operand_of(first) == operand_of(operands[1])) {
     return operand_of(first);
   }
+  if ((op == ScalarOp::And || op == ScalarOp::Or) && is_truth(first) && is_truth(operands[1])) {
+    return truth(apply(op == ScalarOp::And ? ScalarOp::Minimum : op, dtype,
+                       {operand_of(first), operand_of(operands[1]), absent}));
+  }
   if (op == ScalarOp::Where && is_truth(first))
     operands[0] = operand_of(first);  // It takes any byte.
   return intern({.type = Type::Apply, .dtype = dtype, .op = op, .operands = operands});

@@ -9,6 +9,7 @@
 #include "core/counted.hpp"
 #include "core/dtypes.hpp"
 #include "core/overlap.hpp"
+#include "core/recycled.hpp"
 #include "core/text.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/memory/write_log.hpp"
@@ -36,7 +37,7 @@ struct Storage : Counted {
   mutable const Storage* next_dead = nullptr;  ///< Only while it waits to be freed.
 };
 
-struct View : Counted {
+struct View : Counted, Recycled<View> {
   View(Ref<const Storage> memory, DType type, Layout where, int64_t skip = 0);
   ~View() {
     // The last view takes the log with it.

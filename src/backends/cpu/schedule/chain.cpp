@@ -160,7 +160,8 @@ class Linker {
 std::optional<DType> chain_type_of(const Kernel& kernel, int value) {
   const Instruction& step = kernel.instructions[value];
   if (step.type != Instruction::Type::Apply || is_complex(step.dtype)) return std::nullopt;
-  // Only the integer ops that take no notice of the sign have actions.
+  // Integers are taken as unsigned, and only a minimum would notice.
+  if (step.op == ScalarOp::Minimum && is_signed(step.dtype)) return std::nullopt;
   const DType dtype =
       is_floating(step.dtype) ? compute_type(step.dtype) : integer_type(size_of(step.dtype), false);
   const std::optional<Action> action = action_of(kernel, step, false);

@@ -36,6 +36,8 @@ constexpr bool has(Action action) {
     case Action::AddProduct:
     case Action::Multiply:
     case Action::Square: return hwy::IsFloat<T>() || sizeof(T) == 2 || sizeof(T) == 4;
+    case Action::Minimum:
+    case Action::MinimumSwapped: return hwy::IsFloat<T>() || sizeof(T) == 1;  // For bools.
     case Action::And:
     case Action::Or:
     case Action::Xor: return !hwy::IsFloat<T>();
@@ -66,6 +68,7 @@ HWY_INLINE V combine(V x, V other) {
   else if constexpr (action == Action::DivideInto) return hn::Div(other, x);
   else if constexpr (action == Action::Maximum) return extreme(x, other, hn::Gt(x, other));
   else if constexpr (action == Action::MaximumSwapped) return extreme(other, x, hn::Gt(other, x));
+  else if constexpr (sizeof(hn::TFromV<V>) == 1 && (action == Action::Minimum || action == Action::MinimumSwapped)) return hn::Min(x, other);
   else if constexpr (action == Action::Minimum) return extreme(x, other, hn::Lt(x, other));
   else if constexpr (action == Action::MinimumSwapped) return extreme(other, x, hn::Lt(other, x));
   else if constexpr (action == Action::And) return hn::And(x, other);
