@@ -12,6 +12,7 @@ option(STRIDA_EXAMPLES "Build the examples" OFF)
 option(STRIDA_BENCH "Build the benchmark" OFF)
 option(STRIDA_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(STRIDA_WERROR "Treat warnings as errors" OFF)
+option(STRIDA_UNITY "Compile the files of a folder together, which halves the build's time" ON)
 set(STRIDA_SANITIZE "" CACHE STRING "Build with these sanitizers: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

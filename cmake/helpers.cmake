@@ -20,13 +20,19 @@ function(strida_configure target)
   endif()
 endfunction()
 
-# Precompiles the usual standard headers and any others, which saves about a third of a small file's
-# time. A compiler cache cannot use the result, nor can the tools that read compile commands.
-function(strida_precompile target)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory>
-      <mutex> <numeric> <optional> <span> <string> <unordered_map> <vector> ${ARGN})
-  endif()
+# Compiles the files of each folder as one, unless they have settings of their own. Most of a small
+# file's time goes to its headers, in the compiler and in the linter alike. So within a folder, even
+# the names in unnamed namespaces must differ.
+function(strida_unify target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${STRIDA_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(path "${source}" ABSOLUTE)
+    file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${path}")
+    get_filename_component(folder "${path}" DIRECTORY)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # Makes a header that holds a source file's text as `strida::detail::<name>`.

@@ -15,6 +15,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(strida_mpi SHARED ${sources})
 add_library(strida::mpi ALIAS strida_mpi)
 strida_configure(strida_mpi)
+strida_unify(strida_mpi)
 set_target_properties(strida_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME mpi INSTALL_RPATH "$ORIGIN")
 target_include_directories(strida_mpi PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")

@@ -16,6 +16,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(strida_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN strida ${sources})
 strida_configure(strida_core)
+strida_unify(strida_core)
 target_link_libraries(strida_core PRIVATE strida strida_internal)
 target_compile_definitions(strida_core PRIVATE STRIDA_VERSION="${PROJECT_VERSION}")
 set_target_properties(strida_core PROPERTIES

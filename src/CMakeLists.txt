@@ -14,7 +14,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 add_library(strida SHARED ${sources})
 add_library(strida::strida ALIAS strida)
 strida_configure(strida)
-strida_precompile(strida)
+strida_unify(strida)
 set_target_properties(strida PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(strida PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_link_libraries(strida PRIVATE

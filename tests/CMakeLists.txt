@@ -9,24 +9,30 @@ target_link_libraries(strida_harness PUBLIC strida GTest::gtest_main)
 target_compile_options(strida_harness PUBLIC -O0)
 
 file(GLOB references CONFIGURE_DEPENDS support/r*.cpp)
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_library(strida_references OBJECT ${references})
+strida_configure(strida_references)
+strida_unify(strida_references)
+target_include_directories(strida_references PRIVATE .)
+target_link_libraries(strida_references PRIVATE strida strida_internal)
+target_compile_options(strida_references PRIVATE -O1)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  devices/*.cpp files/*.cpp functions/*.cpp indexing/*.cpp planner/*.cpp tensors/*.cpp)
 if(NOT TARGET strida_nvrtc)
   list(FILTER sources EXCLUDE REGEX "cuda_[a-z]+_test")
 endif()
-add_executable(strida_tests ${sources} ${references} own_code/functor_test.cpp)
+add_executable(strida_tests ${sources} own_code/functor_test.cpp)
 strida_configure(strida_tests)
-strida_precompile(strida_tests support/harness.hpp)
+strida_unify(strida_tests)
 add_dependencies(strida_tests strida_plugins)
 target_link_libraries(strida_tests PRIVATE
   strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
-  PkgConfig::STRIDA_SIMD)
+  strida_references PkgConfig::STRIDA_SIMD)
 target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
 set(STRIDA_OPENMP_OPENBLAS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/libopenblas.so.0"
     CACHE FILEPATH "A build of OpenBLAS on OpenMP, to test beside the usual one")
-set_source_files_properties(fault_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS "STRIDA_OPENMP_OPENBLAS=\"${STRIDA_OPENMP_OPENBLAS}\"")
-set_source_files_properties(${references} own_code/functor_test.cpp PROPERTIES
-  COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+target_compile_definitions(strida_tests PRIVATE "STRIDA_OPENMP_OPENBLAS=\"${STRIDA_OPENMP_OPENBLAS}\"")
+set_source_files_properties(own_code/functor_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(strida_probe probe.cpp)
 strida_configure(strida_probe)

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(strida_mpi_tests ${sources})
 strida_configure(strida_mpi_tests)
+strida_unify(strida_mpi_tests)
 target_link_libraries(strida_mpi_tests PRIVATE strida::mpi strida_harness)
 target_compile_options(strida_mpi_tests PRIVATE -Wno-dangling-else)
 add_dependencies(strida_mpi_tests strida_plugins)

@@ -38,7 +38,7 @@ struct Versioned {
 template <class Managed>
 nb::object make_capsule(const std::shared_ptr<const Tensor>& tensor,
                         std::optional<std::intptr_t> stream, bool is_copy) {
-  struct Export {
+  struct Capsuled {
     Managed managed;
     std::shared_ptr<const Tensor> tensor;
     Shape shape;
@@ -51,13 +51,13 @@ nb::object make_capsule(const std::shared_ptr<const Tensor>& tensor,
   }
   const detail::Exchanged facts =
       without_gil([&] { return detail::describe_for_export(*tensor, stream, has_flags); });
-  auto kept = std::make_unique<Export>(Export{{}, tensor, tensor->shape(), tensor->strides()});
+  auto kept = std::make_unique<Capsuled>(Capsuled{{}, tensor, tensor->shape(), tensor->strides()});
   Managed& managed = kept->managed;
   managed.tensor = {facts.data,         {facts.device_type, facts.device_id},
                     tensor->rank(),     {facts.code, facts.bits, facts.lanes},
                     kept->shape.data(), kept->strides.data()};
   managed.context = kept.get();
-  managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
+  managed.deleter = [](Managed* self) { delete static_cast<Capsuled*>(self->context); };
   if constexpr (has_flags) {
     managed.version[0] = major_version;
     managed.flags = (tensor->is_writable() ? 0 : read_only_flag) | (is_copy ? copied_flag : 0);

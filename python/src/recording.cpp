@@ -23,7 +23,7 @@ struct ThreadState {
   Exports lent;
   bool has_read_lent = false;  ///< Since the last value was recorded.
 };
-thread_local ThreadState own;
+thread_local ThreadState thread_state;
 
 /// Of every thread, since one may write what another's values read. It outlives them all.
 std::list<Recorded*>& waiting() {
@@ -146,33 +146,34 @@ Recorded::~Recorded() {
   if (state == State::Waiting) waiting().erase(place);
 }
 
-bool is_recording() { return own.depth > 0; }
+bool is_recording() { return thread_state.depth > 0; }
 
 nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
-  ++own.depth;
+  ++thread_state.depth;
   nb::object result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
-  if (--own.depth == 0) own.lent.clear();
+  if (--thread_state.depth == 0) thread_state.lent.clear();
   if (result.is_valid()) {
-    if (own.depth == 0) flush();
+    if (thread_state.depth == 0) flush();
     return result;
   }
   try {
     throw nb::python_error();
   } catch (const nb::python_error& raised) {
-    if (own.depth == 0) leave_after(raised);
+    if (thread_state.depth == 0) leave_after(raised);
     throw;
   }
 }
 
 void note_read(const Tensor& tensor) {
-  if (!own.lent.empty() && own.lent.include(tensor)) own.has_read_lent = true;
+  if (!thread_state.lent.empty() && thread_state.lent.include(tensor))
+    thread_state.has_read_lent = true;
 }
 
 void note_recorded(const Recorded& recorded) {
-  const auto is_lent = [](const Tensor& tensor) { return own.lent.include(tensor); };
+  const auto is_lent = [](const Tensor& tensor) { return thread_state.lent.include(tensor); };
   const bool may_change =
-      std::exchange(own.has_read_lent, false) && Readers(is_lent).include(recorded.value);
-  if (may_change || ++own.calls >= most_calls_in_a_graph) flush();
+      std::exchange(thread_state.has_read_lent, false) && Readers(is_lent).include(recorded.value);
+  if (may_change || ++thread_state.calls >= most_calls_in_a_graph) flush();
 }
 
 void note_written() {
@@ -182,11 +183,11 @@ void note_written() {
 }
 
 void note_lent(const std::shared_ptr<const Tensor>& tensor) {
-  if (is_recording()) own.lent.add(tensor);
+  if (is_recording()) thread_state.lent.add(tensor);
 }
 
 void flush(std::thread::id thread) {
-  if (thread == std::this_thread::get_id()) own.calls = 0;
+  if (thread == std::this_thread::get_id()) thread_state.calls = 0;
   flush_those([&] { return [&](const Recorded& recorded) { return recorded.thread == thread; }; });
 }
 

@@ -11,7 +11,7 @@ namespace strida::detail {
 namespace {
 
 /// As the format's own library.
-constexpr uint64_t longest_header = 100'000'000;
+constexpr uint64_t longest_json = 100'000'000;
 
 /// In the order of `DType`.
 constexpr std::string_view dtype_names[] = {"BOOL", "I8",  "I16", "I32",  "I64", "U8",  "U16",
@@ -23,8 +23,8 @@ SafetensorsReader::SafetensorsReader(const File& file) : file_(file) {
   Input input(file, 0);
   uint64_t length = 0;
   input.read(&length, sizeof(length), "header's length");
-  if (length > longest_header)
-    throw IoError(text("its header of ", length, " bytes is over the limit of ", longest_header));
+  if (length > longest_json)
+    throw IoError(text("its header of ", length, " bytes is over the limit of ", longest_json));
   input.require(static_cast<int64_t>(length), "header");
   std::string json(length, '\0');
   input.read(json.data(), length, "header");
@@ -78,8 +78,8 @@ void write_safetensors(AtomicFile& file, const Archive& tensors, const Metadata&
   }
   std::string json = format_safetensors_header(header);
   const uint64_t length = round_up(std::ssize(json) + 8, alignment) - 8;
-  if (length > longest_header)
-    file.fail_with(text("a header of ", length, " bytes is over the limit of ", longest_header));
+  if (length > longest_json)
+    file.fail_with(text("a header of ", length, " bytes is over the limit of ", longest_json));
   json.resize(length, ' ');
   file.write(&length, sizeof(length));
   file.write(json.data(), length);

@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(strida_codegen STATIC EXCLUDE_FROM_ALL ${sources})
 strida_configure(strida_codegen)
-strida_precompile(strida_codegen)
+strida_unify(strida_codegen)
 strida_embed(strida_codegen shared_prelude_text "${CMAKE_CURRENT_SOURCE_DIR}/emit/prelude.inc")
 strida_embed(strida_codegen block_reduce_text "${CMAKE_CURRENT_SOURCE_DIR}/emit/block_reduce.inc")
 foreach(call IN ITEMS compact matmul scatter sort)

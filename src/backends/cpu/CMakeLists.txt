@@ -3,6 +3,7 @@ pkg_check_modules(STRIDA_SIMD REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0.3 libh
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(strida_cpu OBJECT ${sources})
 strida_configure(strida_cpu)
+strida_unify(strida_cpu)
 
 target_link_libraries(strida_cpu PRIVATE strida_internal PUBLIC PkgConfig::STRIDA_SIMD)
 

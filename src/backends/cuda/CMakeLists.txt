@@ -24,6 +24,7 @@ target_compile_definitions(strida_nvrtc PRIVATE
 
 add_library(strida_cuda MODULE backend.cpp cublas.cpp driver.cpp libraries.cpp queue.cpp)
 strida_configure(strida_cuda)
+strida_unify(strida_cuda)
 target_link_libraries(strida_cuda PRIVATE strida_nvrtc)
 target_link_options(strida_cuda PRIVATE LINKER:--exclude-libs,ALL)
 set_property(GLOBAL APPEND PROPERTY strida_plugins strida_cuda)

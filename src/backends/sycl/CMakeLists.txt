@@ -26,6 +26,7 @@ message(STATUS "Strida: SYCL is on, with ${STRIDA_SYCL_LIBRARY}")
 
 add_library(strida_sycl MODULE backend.cpp opencl_compiler.cpp queue.cpp source_compiler.cpp)
 strida_configure(strida_sycl)
+strida_unify(strida_sycl)
 strida_embed(strida_sycl opencl_prelude_text "${CMAKE_CURRENT_SOURCE_DIR}/opencl_prelude.inc")
 strida_embed(strida_sycl sycl_prelude_text "${CMAKE_CURRENT_SOURCE_DIR}/sycl_prelude.inc")
 target_include_directories(strida_sycl SYSTEM PRIVATE "${STRIDA_SYCL_INCLUDE}")

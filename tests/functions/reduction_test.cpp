@@ -176,11 +176,12 @@ TEST_P(Reductions, OfTruthValues) {
 }
 
 TEST_P(Reductions, VecdotAndTrace) {
-  using Z = std::complex<float>;
+  using Single = std::complex<float>;
   const Tensor m = counting({2, 3});
   EXPECT_HOLDS(st::vecdot(m, m(1)), {14, 50});
   EXPECT_HOLDS(st::vecdot(m, m, 0), {9, 17, 29});
-  EXPECT_EQ(st::vecdot(list<Z>({{0, 1}, 2}), list<Z>({{0, 1}, {0, 1}})).item<Z>(), Z(1, 2));
+  EXPECT_EQ(st::vecdot(list<Single>({{0, 1}, 2}), list<Single>({{0, 1}, {0, 1}})).item<Single>(),
+            Single(1, 2));
   EXPECT_ERROR(st::vecdot(m, m(0, range(0, 1))), ShapeError, "differ on axis -1");
   EXPECT_HOLDS(st::trace(m, 1), {6});
   EXPECT_HOLDS(st::trace(counting({2, 2, 2})), {3, 11});

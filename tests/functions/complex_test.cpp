@@ -19,7 +19,7 @@ constexpr Real normwise_epsilons = 12;
   {                                                 \
 #name, [](Z z, Z) -> Z { return std::name(z); } \
   }
-#define FORMULA(name, value)                                                     \
+#define COMPLEX_FORMULA(name, value)                                             \
   {                                                                              \
 #name, []([[maybe_unused]] Z z, [[maybe_unused]] Z w) -> Z { return value; } \
   }
@@ -45,31 +45,32 @@ const std::map<std::string, Z (*)(Z, Z)> specified = {
     LIBM(conj),
     LIBM(real),
     LIBM(imag),
-    FORMULA(add, z + w),
-    FORMULA(subtract, z - w),
-    FORMULA(negative, -z),
-    FORMULA(positive, z),
-    FORMULA(equal, Real(z == w)),
-    FORMULA(not_equal, Real(z != w)),
-    FORMULA(round, Z(std::nearbyint(z.real()), std::nearbyint(z.imag()))),
-    FORMULA(isnan, Real(std::isnan(z.real()) || std::isnan(z.imag()))),
-    FORMULA(isinf, Real(std::isinf(z.real()) || std::isinf(z.imag()))),
-    FORMULA(isfinite, Real(std::isfinite(z.real()) && std::isfinite(z.imag())))};
+    COMPLEX_FORMULA(add, z + w),
+    COMPLEX_FORMULA(subtract, z - w),
+    COMPLEX_FORMULA(negative, -z),
+    COMPLEX_FORMULA(positive, z),
+    COMPLEX_FORMULA(equal, Real(z == w)),
+    COMPLEX_FORMULA(not_equal, Real(z != w)),
+    COMPLEX_FORMULA(round, Z(std::nearbyint(z.real()), std::nearbyint(z.imag()))),
+    COMPLEX_FORMULA(isnan, Real(std::isnan(z.real()) || std::isnan(z.imag()))),
+    COMPLEX_FORMULA(isinf, Real(std::isinf(z.real()) || std::isinf(z.imag()))),
+    COMPLEX_FORMULA(isfinite, Real(std::isfinite(z.real()) && std::isfinite(z.imag())))};
 
 const std::map<std::string, Z (*)(Z, Z)> others = {
     LIBM(log10),
-    FORMULA(log2, std::log(z) / std::log(Real{2})),
-    FORMULA(multiply, z* w),
-    FORMULA(square, z* z),
-    FORMULA(divide, z / w),
-    FORMULA(reciprocal, Real{1} / z),
-    FORMULA(rsqrt, Real{1} / std::sqrt(z)),
-    FORMULA(sign, z / std::abs(z)),
-    FORMULA(pow, std::pow(z, w)),
-    FORMULA(expm1, std::abs(z) < 1 ? Real{2} * std::exp(z / Real{2}) * std::sinh(z / Real{2})
-                                   : std::exp(z) - Real{1}),
-    FORMULA(log1p,
-            std::abs(z) < 0.5 ? Real{2} * std::atanh(z / (z + Real{2})) : std::log(z + Real{1}))};
+    COMPLEX_FORMULA(log2, std::log(z) / std::log(Real{2})),
+    COMPLEX_FORMULA(multiply, z* w),
+    COMPLEX_FORMULA(square, z* z),
+    COMPLEX_FORMULA(divide, z / w),
+    COMPLEX_FORMULA(reciprocal, Real{1} / z),
+    COMPLEX_FORMULA(rsqrt, Real{1} / std::sqrt(z)),
+    COMPLEX_FORMULA(sign, z / std::abs(z)),
+    COMPLEX_FORMULA(pow, std::pow(z, w)),
+    COMPLEX_FORMULA(expm1, std::abs(z) < 1
+                               ? Real{2} * std::exp(z / Real{2}) * std::sinh(z / Real{2})
+                               : std::exp(z) - Real{1}),
+    COMPLEX_FORMULA(log1p, std::abs(z) < 0.5 ? Real{2} * std::atanh(z / (z + Real{2}))
+                                             : std::log(z + Real{1}))};
 
 template <class T>
 bool is_close(std::complex<T> actual, Z truth, Real epsilons) {
