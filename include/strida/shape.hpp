@@ -37,7 +37,7 @@ concept IntegerContainer = requires(const C& container) {
 class IntList;
 
 namespace detail {
-[[noreturn]] void refuse_position(const IntList& list, std::int64_t position);
+[[noreturn, gnu::cold]] void refuse_position(const IntList& list, std::int64_t position);
 }
 
 /// A short list of 64-bit integers, from braces or from a container of any integers.

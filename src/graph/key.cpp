@@ -170,8 +170,9 @@ void GraphKey::add_view(int64_t heading, const View& view) {
 /// Gives the number of regions that the bytes meet.
 int GraphKey::add_distances(Interval bytes) {
   int count = 0;
-  auto region = std::ranges::partition_point(
-      regions_, [&](const Region& other) { return other.bytes.high < bytes.low; });
+  const auto is_before = [&](const Region& other) { return other.bytes.high < bytes.low; };
+  auto region =
+      is_before(regions_[0]) ? std::ranges::partition_point(regions_, is_before) : regions_.begin();
   for (; region != regions_.end() && region->bytes.low <= bytes.high; ++region, ++count) {
     int64_t* out = extend(2);
     out[0] = static_cast<int64_t>(region->first_output);

@@ -15,12 +15,6 @@ namespace {
 /// Up to this many multiplications for each matrix, a library's overhead outweighs its speed.
 constexpr double few_terms = 128;
 
-Shape with_matrix(Shape stack, int64_t rows, int64_t columns) {
-  stack.push_back(rows);
-  stack.push_back(columns);
-  return stack;
-}
-
 Shape stack_of(const Expr& x) { return std::span(x.shape().data(), x.shape().size() - 2); }
 
 bool needs_a_copy(const Expr& x) {
@@ -31,8 +25,11 @@ bool needs_a_copy(const Expr& x) {
 ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
   const Expr& a = inputs[0];
   const Expr& b = inputs[1];
-  return {{a.dtype(), with_matrix(broadcast("matmul", stack_of(a), stack_of(b)), a.shape()[-2],
-                                  b.shape()[-1])}};
+  Shape shape =
+      a.rank() == 2 && b.rank() == 2 ? Shape{} : broadcast("matmul", stack_of(a), stack_of(b));
+  shape.push_back(a.shape()[-2]);
+  shape.push_back(b.shape()[-1]);
+  return {{a.dtype(), std::move(shape)}};
 }
 
 Values as_sum_of_products(const Node& /*node*/, Inputs inputs) {
@@ -117,14 +114,12 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
     if (own != other && own != 1 && other != 1)
       refuse(" do not broadcast before their last two axes");
   }
-  const Shape stack = broadcast("matmul", stack_of(left), stack_of(right));
-  const Shape matrices = with_matrix(stack, left.shape()[-2], right.shape()[-1]);
-  Expr result =
-      checked_size("matmul", matrices) == 0 || left.size() == 0
-          ? zeros_beside("matmul", left, right, matrices, left.dtype())
-          : make_op(matmul_def, {left, right}, pack(GemmOptions{precision == Precision::Tf32}));
+  const Expr inputs[] = {std::move(left), std::move(right)};
+  Expr result = make_op(matmul_def, inputs, pack(GemmOptions{precision == Precision::Tf32}));
+  if (checked_size("matmul", result.shape()) == 0 || inputs[0].size() == 0)
+    result = zeros_beside(result, result.shape());
   if (a.rank() > 1 && b.rank() > 1) return result;
-  Shape shape = stack;
+  Shape shape = stack_of(result);
   if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
   if (b.rank() > 1) shape.push_back(b.shape().back());
   return reshape(result, shape);

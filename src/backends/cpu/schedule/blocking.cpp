@@ -157,7 +157,8 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   const AxisOrder all = innermost_first(0, kernel.rank());
   b.tile = b.block;
   int staged_size = 0;
-  for (int i = 0; i < std::ssize(kernel.instructions); ++i) {
+  const bool is_one_block = product(kernel.extents) * size <= block_bytes(kernel);
+  for (int i = 0; !is_one_block && i < std::ssize(kernel.instructions); ++i) {
     if (!is_staged(kernel, analysis, kernel.instructions[i].access)) continue;
     b.staged_loads.push_back(i);
     staged_size += size_of(kernel.instructions[i].dtype);
