@@ -18,10 +18,11 @@ set(compilers g++ clang++)
 set(ids GNU Clang)
 foreach(compiler id IN ZIP_LISTS compilers ids)
   strida_check_package(installed ${compiler})
-  # This build already shows that its own compiler takes the loops of every instruction set.
+  # This build already shows that its own compiler takes the loops of every instruction set,
+  # but not that each file stands alone.
   set(options "")
   if(CMAKE_CXX_COMPILER_ID STREQUAL "${id}")
-    set(options -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
+    set(options -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC -DSTRIDA_UNITY=OFF)
   endif()
   strida_check_package(fetched ${compiler} ${options})
   # They take longest, so they start first.
