@@ -38,6 +38,7 @@ Some parameters have types that you never name. Each takes these:
 HIDDEN = re.compile(
     r"= delete|= default|detail::(Ref|Backend|State|Fault)|^(class|struct) \w+;|^~|^extern"
     r"|^using (namespace|\w*Error::|std::runtime_error)|^static constexpr KeepDims make"
+    r"|\w::operator"
 )
 
 

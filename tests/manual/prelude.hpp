@@ -25,7 +25,8 @@ inline st::Device best_or_skip() {
 /// Runs a table's cell, and its kernels if it gives an expression.
 template <class Cell>
 void run(const Cell& cell) {
-  if constexpr (std::is_same_v<decltype(cell()), st::Expr>) {
+  if constexpr (std::is_same_v<decltype(cell()), st::Expr> ||
+                std::is_same_v<decltype(cell()), st::Selection>) {
     st::eval(cell());
   } else {
     cell();
