@@ -74,6 +74,8 @@ bool Hazards::reads_before_writing(Draft& step, const Access& read, size_t outpu
   const View& source = *dag_.node(step.buffers[read.buffer].slice.slot.index).view;
   const View& target = *outputs_[output].target;
   kernel->in_place = true;
+  // A mask may vary along a row, and its load is then repeated after the row's own store.
+  if (read.mask != absent && kernel->has_reduced_axes()) return false;
   return source.address == target.address && read.offset == store->access.offset &&
          size_of(source.dtype) == size_of(target.dtype);
 }

@@ -132,6 +132,21 @@ TEST_P(Plans, RowsAndColumnsOfASquareAreToldApart) {
   }
 }
 
+TEST_P(Plans, ARowThatIsPaddedFromItsOwnTargetReadsTheOldValue) {
+  for (const int64_t length : {8, 700}) {
+    for (const bool comes_first : {true, false}) {
+      const Tensor x = counting({4, length}), z = counting({4, length - 1});
+      const Tensor y = st::empty_like(x), m = counting({4, 1});
+      const Expr peak = st::max(x, 1, st::keepdims);
+      const Expr value = (comes_first ? st::concat({m, z}, 1) : st::concat({z, m}, 1)) - peak;
+      const Tensor expected = value;
+      st::assign({{y, value}, {m, peak}});
+      EXPECT_TRUE(same(y, expected));
+      EXPECT_TRUE(same(m, peak));
+    }
+  }
+}
+
 TEST_P(Plans, ExplainTakesAnAssignmentAndWritesNothing) {
   const Tensor x = counting({100});
   const Meter meter;
