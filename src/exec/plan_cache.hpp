@@ -14,7 +14,7 @@ class PlanCache {
  public:
   /// Null if there is none. A result is valid until the next `add`.
   Executable* find(std::span<const int64_t> key) {
-    // Thunks loop, so the plan that came next before is tried first, which takes no hashing.
+    // Programs loop, so the plan that came next before is tried first, which takes no hashing.
     Entry* next = last_ != nullptr ? last_->next : nullptr;
     return next != nullptr && WordsEqual()(next->key, key) ? use(*next) : look_up(key);
   }

@@ -28,8 +28,8 @@ struct OpDef {
   ValueTypes (*infer)(Inputs inputs, const Attributes& attributes);
   /// Its meaning in simpler ops, for any device.
   Values (*decompose)(const Node& node, Inputs inputs) = nullptr;
-  /// A faster way, or nothing to leave it to the others. Only this rule sees strides and the
-  /// device.
+  /// A faster way, or nothing to leave it to the others. Only this rule may choose by strides or
+  /// by the device.
   Values (*lower)(const Node& node, Inputs inputs, const DeviceInfo& device) = nullptr;
   /// Where a back end has this, it comes before `decompose`, and is given the same attributes.
   const LibraryOp* library = nullptr;

@@ -28,7 +28,7 @@ inline std::vector<size_t> choose_devices(const std::vector<Listed>& all) {
     };
     if (all[i].is_usable && std::ranges::none_of(chosen, is_the_same)) chosen.push_back(i);
   }
-  std::ranges::stable_partition(chosen, [&](size_t i) { return all[i].is_gpu; });
+  std::stable_partition(chosen.begin(), chosen.end(), [&](size_t i) { return all[i].is_gpu; });
   return chosen;
 }
 
