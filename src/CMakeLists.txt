@@ -10,7 +10,8 @@ target_include_directories(strida_internal INTERFACE
   "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  core/*.cpp ir/*.cpp runtime/*.cpp graph/*.cpp ops/*.cpp plan/*.cpp exec/*.cpp api/*.cpp io/*.cpp)
+  core/*.cpp ir/*.cpp runtime/*.cpp graph/*.cpp ops/*.cpp plan/*.cpp exec/*.cpp
+  program/*.cpp  api/*.cpp io/*.cpp)
 add_library(strida SHARED ${sources})
 add_library(strida::strida ALIAS strida)
 strida_configure(strida)

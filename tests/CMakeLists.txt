@@ -17,7 +17,7 @@ target_link_libraries(strida_references PRIVATE strida strida_internal)
 target_compile_options(strida_references PRIVATE -O1)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  devices/*.cpp files/*.cpp functions/*.cpp indexing/*.cpp planner/*.cpp tensors/*.cpp)
+  devices/*.cpp files/*.cpp functions/*.cpp indexing/*.cpp planner/*.cpp programs/*.cpp tensors/*.cpp)
 if(NOT TARGET strida_nvrtc)
   list(FILTER sources EXCLUDE REGEX "cuda_[a-z]+_test")
 endif()

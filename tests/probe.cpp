@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <fstream>
+#include <iostream>
 #include <random>
 
 #include <strida/strida.hpp>
@@ -183,6 +184,23 @@ void churn(st::Device device) {
   growth < 24 << 20 ? std::puts("flat") : std::printf("grew by %ld bytes\n", growth);
 }
 
+void compile_twice(st::Device /*device*/) {
+  int runs = 0;
+  const auto f = st::compile([&](const st::Tensor& x) {
+    ++runs;
+    const st::Tensor sum = st::fori_loop(
+        0, 3, [](const st::Expr& i, const st::Tensor& y) { return y + i; }, x);
+    return std::pair(sum, st::scan([](const st::Tensor& n,
+                                      const st::Tensor& /*x*/) { return std::pair(n + 1, n); },
+                                   x(0), x)
+                              .second);
+  });
+  f(st::zeros({2}));
+  const auto [sum, counts] = f(st::zeros({2}));
+  std::cout << sum << " " << counts << " in " << runs << " runs and " << st::stats().traces
+            << " traces" << std::endl;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -197,7 +215,8 @@ int main(int argc, char** argv) try {
         {"pool", fill_the_pool},
         {"concat", grow_by_concat},
         {"exhaust", exhaust},
-        {"churn", churn}};
+        {"churn", churn},
+        {"compile", compile_twice}};
     jobs.at(argv[1])(st::Device::best());
     return 0;
   }

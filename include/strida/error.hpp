@@ -47,6 +47,12 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
+/// Something that `compile` cannot record, or a traced value that is used outside its trace.
+class TraceError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file that cannot be read or written.
 class IoError : public Error {
  public:

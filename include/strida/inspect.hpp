@@ -22,6 +22,8 @@ struct Stats {
   std::int64_t plans_made = 0;
   /// Device kernels loaded, whether they were compiled or came from the cache on disk.
   std::int64_t kernels_loaded = 0;
+  /// Runs of a function or a loop under a tracer.
+  std::int64_t traces = 0;
 };
 
 Stats stats();

@@ -6,6 +6,8 @@
 //
 // On the CPU several threads call one functor at once, and its first exception stops the rest and
 // reaches the caller. `threads` limits them: 1 is the caller alone, and 0 is `st::threads()`.
+//
+// Under `compile` a copy of the functor is replayed, so it must capture by value.
 #pragma once
 
 #include <cstddef>
@@ -37,6 +39,16 @@ struct Fill {
                                 std::index_sequence<axis...> /*axes*/) {
     span(list[Reversed ? Rank - 1 - axis : axis]...) =
         static_cast<T>(f(list[Reversed ? Rank - 1 - axis : axis]...));
+  }
+
+  void aim(void* target) {
+    typename Span<T, Rank>::Indices extents{};
+    typename Span<T, Rank>::Indices strides{};
+    for (int axis = 0; axis < Rank; ++axis) {
+      extents[axis] = span.extent(axis);
+      strides[axis] = span.stride(axis);
+    }
+    span = {static_cast<T*>(target), extents, strides};
   }
 
   Span<T, Rank> span;
@@ -74,6 +86,20 @@ const auto& nth(const First& first, const Rest&... rest) {
   }
 }
 
+/// Lets a trace keep the functor, unless it cannot be copied or, as a lambda that captures by
+/// reference does, it holds a reference.
+template <class Own, class F>
+void allow_replay([[maybe_unused]] Functor& functor) {
+  if constexpr (std::is_standard_layout_v<Own> && std::is_copy_constructible_v<Own>) {
+    functor.copy = [](const void* object) -> void* {
+      return new F(*static_cast<const F*>(object));
+    };
+    functor.destroy = [](void* object) { delete static_cast<F*>(object); };
+    if constexpr (!std::is_same_v<Own, F>)
+      functor.aim = [](void* object, void* target) { static_cast<F*>(object)->aim(target); };
+  }
+}
+
 // What each compiler makes of these differs, so each has its own names for the linker.
 inline namespace STRIDA_COMPILER_NAMESPACE {
 
@@ -82,6 +108,7 @@ template <int Rank, class Own, class F>
 void walk_indices(const char* operation, Device device, const Shape& shape, const Tensor* target,
                   F& f, int threads) {
   Functor functor = {operation, &f, compiled_for, threads};
+  allow_replay<Own, F>(functor);
   IndexLoop loop = nullptr;
   if constexpr (runs_on_host<Own>) loop = loop_over_indices<Rank, F>;
   if constexpr (runs_on_device<Own>) functor.launch = launch_over_indices<Rank, F>;
@@ -91,6 +118,7 @@ void walk_indices(const char* operation, Device device, const Shape& shape, cons
 template <class Out, class F, class... In>
 void transform_inputs(const Tensor& out, F& f, int threads, const Input<In>&... inputs) {
   Functor functor = {"transform", &f, compiled_for, threads};
+  allow_replay<F, F>(functor);
   BlockLoop loop = nullptr;
   if constexpr (runs_on_host<F>) loop = loop_over_block<F, Out, In...>;
   if constexpr (runs_on_device<F>) functor.launch = launch_transform<F, Out, In...>;

@@ -15,19 +15,24 @@ namespace strida::random {
 /// Names one stream of Philox4x32-10. The same key gives the same numbers, so use each once.
 class Key {
  public:
-  constexpr explicit Key(std::uint64_t seed) : bits_(seed) {}
+  constexpr explicit Key(std::uint64_t seed) : seed_(seed) {}
+  /// Throws `DTypeError` unless the number is an integer.
+  explicit Key(const Scalar& seed);
 
   /// A new key for each number, such as a step's. Its stream is unrelated to this one's.
   Key child(std::uint64_t number) const;
+  Key child(const Scalar& number) const;
   /// The first `count` children. Throws `Error` for a negative count.
   std::vector<Key> split(std::int64_t count = 2) const;
 
   /// The seed from which an equal key is made.
-  constexpr std::uint64_t bits() const { return bits_; }
-  friend constexpr bool operator==(Key, Key) = default;
+  constexpr std::uint64_t bits() const { return seed_.bits(); }
+  /// The same, which unlike `bits` is also there while a compiled function is traced.
+  constexpr const Scalar& seed() const { return seed_; }
+  friend constexpr bool operator==(Key a, Key b) { return a.bits() == b.bits(); }
 
  private:
-  std::uint64_t bits_;
+  Scalar seed_;
 };
 
 // Each throws `DTypeError` for a dtype of another kind, and `Error` for bounds that make no sense.

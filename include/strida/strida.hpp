@@ -1,6 +1,7 @@
 // Strida: strided N-dimensional tensors with fused expressions, on a device chosen at run time.
 #pragma once
 
+#include <strida/compile.hpp>
 #include <strida/contraction.hpp>
 #include <strida/convolution.hpp>
 #include <strida/creation.hpp>
@@ -16,6 +17,7 @@
 #include <strida/inspect.hpp>
 #include <strida/io.hpp>
 #include <strida/layout.hpp>
+#include <strida/loops.hpp>
 #include <strida/manipulation.hpp>
 #include <strida/random.hpp>
 #include <strida/reduction.hpp>

@@ -20,18 +20,6 @@ bool has_buffer(nb::handle object) {
   return PyObject_CheckBuffer(object.ptr()) != 0 && !PyBytes_Check(object.ptr());
 }
 
-/// NumPy's scalars count as numbers, so that they may meet a tensor on any device.
-bool is_foreign_scalar(nb::handle object) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_FULL_RO) != 0) {
-    PyErr_Clear();
-    return false;
-  }
-  const int rank = view.ndim;
-  PyBuffer_Release(&view);
-  return rank == 0;
-}
-
 Scalar from_int(PyObject* integer, std::optional<DType> meant_for) {
   int overflow = 0;
   const long long value = PyLong_AsLongLongAndOverflow(integer, &overflow);
@@ -66,6 +54,22 @@ Array* as_array(nb::handle object) {
   const bool is_array =
       PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
   return is_array && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+}
+
+const Scalar* as_scalar(nb::handle object) {
+  static const nb::handle type = nb::type<Scalar>();
+  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Scalar>(object) : nullptr;
+}
+
+bool is_foreign_scalar(nb::handle object) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_FULL_RO) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const int rank = view.ndim;
+  PyBuffer_Release(&view);
+  return rank == 0;
 }
 
 bool is_python_number(nb::handle object) {
@@ -114,7 +118,8 @@ Device default_device() { return chosen_device(); }
 void set_default_device(Device device) { chosen_device() = device; }
 
 bool Number::accepts(nb::handle object) {
-  return is_python_number(object) || as_array(object) != nullptr || is_foreign_scalar(object);
+  return is_python_number(object) || as_array(object) != nullptr || as_scalar(object) != nullptr ||
+         is_foreign_scalar(object);
 }
 
 Scalar Number::scalar(std::optional<DType> meant_for) const {
@@ -125,8 +130,10 @@ Scalar Number::scalar(std::optional<DType> meant_for) const {
   if (PyComplex_Check(number)) {
     return std::complex(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
   }
-  const Array* array = as_array(object);
-  return Number{to_number("item", array != nullptr ? array->tensor() : from_buffer(object).tensor)}
+  if (const Scalar* own = as_scalar(object)) return *own;
+  if (const Array* array = as_array(object))
+    return Number{to_number("item", array->tensor())}.scalar();
+  return Number{detail::untraced([&] { return to_number("item", from_buffer(object).tensor); })}
       .scalar();
 }
 
@@ -136,11 +143,12 @@ bool Value::accepts(nb::handle object) {
 
 bool Operand::accepts(nb::handle object) {
   return as_array(object) != nullptr || is_python_number(object) || has_buffer(object) ||
-         is_list(object);
+         is_list(object) || as_scalar(object) != nullptr;
 }
 
 bool Value::is_number() const {
-  return as_array(object) == nullptr && (is_python_number(object) || is_foreign_scalar(object));
+  return as_array(object) == nullptr &&
+         (is_python_number(object) || as_scalar(object) != nullptr || is_foreign_scalar(object));
 }
 
 Array Value::array() const {

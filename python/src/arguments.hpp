@@ -22,7 +22,12 @@ using namespace nb::literals;
 
 /// The `Array` in a Python `Tensor`, or null for anything else.
 Array* as_array(nb::handle object);
+/// The number in a Python `Scalar`, or null for anything else.
+const Scalar* as_scalar(nb::handle object);
 bool is_python_number(nb::handle object);
+/// Whether it is a 0-d array of another library. That counts as a number, so it may meet a tensor
+/// on any device.
+bool is_foreign_scalar(nb::handle object);
 /// A list, a tuple or a range.
 bool is_list(nb::handle object);
 
@@ -38,9 +43,9 @@ DType default_dtype(const Scalar& number);
 Device default_device();
 void set_default_device(Device device);
 
-/// A Python number, or a 0-d array of any library.
+/// A Python number, a `Scalar`, or a 0-d array of any library.
 struct Number {
-  static constexpr auto name = nb::detail::const_name("complex | Tensor");
+  static constexpr auto name = nb::detail::const_name("complex | Scalar | Tensor");
   static bool accepts(nb::handle object);
 
   /// An integer beyond 64 bits is a double if it is meant for a floating dtype, else an error.

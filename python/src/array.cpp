@@ -1,4 +1,5 @@
 #include "array.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 
@@ -9,6 +10,28 @@ Array Array::of(const Expr& value) {
   array.base_ = std::make_shared<Recorded>(binding::in_own_dtype(value));
   note_recorded(*array.base_);
   return array;
+}
+
+Array Array::deferred(const Expr& value) {
+  Array array = Tensor();
+  array.base_ = std::make_shared<Recorded>(binding::in_own_dtype(value));
+  array.base_->thread = {};
+  return array;
+}
+
+Array Array::tagged(std::shared_ptr<const Mask> mask) const {
+  Array array = *this;
+  array.tag_ = std::move(mask);
+  return array;
+}
+
+void Array::check_untagged() const {
+  if (tag_) refuse_selection();
+}
+
+bool Array::is(const Array& other) const {
+  if (is_recorded() || other.is_recorded()) return base_ == other.base_ && view_ == other.view_;
+  return detail::are_the_same_view(tensor_, other.tensor_);
 }
 
 bool Array::is_recorded() const {
@@ -25,6 +48,7 @@ bool Array::is_recorded() const {
 }
 
 const Shape& Array::shape() const {
+  check_untagged();
   return is_recorded() ? recorded_expr().shape() : tensor_.shape();
 }
 
@@ -32,24 +56,32 @@ DType Array::dtype() const { return is_recorded() ? recorded_expr().dtype() : te
 Device Array::device() const { return is_recorded() ? base_->value.device() : tensor_.device(); }
 
 Tensor Array::outline() const {
+  check_untagged();
   if (!is_recorded() || view_) return tensor_;
   alignas(16) static std::byte nowhere;
-  return wrap(static_cast<void*>(&nowhere), dtype(), shape());
+  return detail::untraced([&] { return wrap(static_cast<void*>(&nowhere), dtype(), shape()); });
 }
 
 Expr Array::expr() const {
+  check_untagged();
   if (is_recorded() && !base_->is_stale) return recorded_expr();
   note_read(tensor());
   return tensor_;
 }
 
 const Tensor& Array::tensor() const {
-  while (is_recorded()) flush(base_->thread);
+  check_untagged();
+  while (is_recorded()) {
+    if (base_->trace != 0 && base_->trace != detail::active_trace_id())
+      detail::refuse_escaped("evaluate");
+    flush(base_->thread);
+  }
   return tensor_;
 }
 
 const Tensor& Array::target() const {
   flush_readers(tensor());
+  Mask::note_write(tensor_);
   return tensor_;
 }
 
@@ -86,11 +118,13 @@ bool Array::has_view(const std::function<Expr(const Expr&)>& map) const {
 }
 
 Array Array::real() const {
+  if (tag_) return whole().real().tagged(tag_);
   if (!is_recorded()) return tensor_.real();
   return view_of_recorded(functions::real(recorded_expr()), outline().real());
 }
 
 Array Array::imag() const {
+  if (tag_) return whole().imag().tagged(tag_);
   if (!detail::is_complex(dtype())) return of(functions::imag(expr()));
   if (!is_recorded()) return tensor_.imag();
   return view_of_recorded(functions::imag(recorded_expr()), outline().imag());
@@ -108,7 +142,8 @@ void Array::update(const char* name, Expr (*operation)(Expr, Expr),
     return value;
   };
   const auto is_private = [&] {
-    return is_recorded() && !view_ && base_.use_count() == 1 && !base_->is_stale;
+    return is_recorded() && !view_ && base_.use_count() == 1 && !base_->is_stale &&
+           base_->trace == detail::active_trace_id() && !tag_;
   };
   // Where nothing else can see a recorded value, it is simply replaced, and goes on fusing.
   if (is_recording() && is_private()) {

@@ -11,12 +11,26 @@
 
 namespace strida::python {
 
+class Mask;
+
 class Array {
  public:
   Array(Tensor tensor) : tensor_(std::move(tensor)) {}
 
   /// A new row-major array of these values: computed now, or under `fuse` recorded.
   static Array of(const Expr& value);
+
+  /// The same, but computed only if its memory is needed.
+  static Array deferred(const Expr& value);
+
+  /// In a trace, `x[m]` is all of `x`, tagged with the mask. Only `dtype`, `device` and `whole`
+  /// take such an array; any other use throws `TraceError`.
+  const std::shared_ptr<const Mask>& tag() const { return tag_; }
+  Array tagged(std::shared_ptr<const Mask> mask) const;
+  Array whole() const { return tagged(nullptr); }
+  /// Whether the two are one view, or one recorded value.
+  bool is(const Array& other) const;
+  bool has_memory() const { return !is_recorded(); }
 
   // Facts, which compute nothing.
   const Shape& shape() const;
@@ -49,12 +63,14 @@ class Array {
  private:
   /// Whether it is still only recorded. If its value has been computed, it takes that up.
   bool is_recorded() const;
+  void check_untagged() const;
   Array view_of_recorded(const Expr& value, Tensor outline) const;
   const Expr& recorded_expr() const { return view_ ? base_->views[*view_] : base_->value; }
 
   mutable Tensor tensor_;  ///< For a view of a recorded value, its outline.
   mutable std::shared_ptr<Recorded> base_;
   std::optional<size_t> view_;
+  std::shared_ptr<const Mask> tag_;
 };
 
 }  // namespace strida::python

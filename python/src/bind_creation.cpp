@@ -155,15 +155,20 @@ void bind_conversions(nb::module_& module) {
 /// For `strida.random`, which has the public signatures.
 void bind_random(nb::module_& module) {
   using random::Key;
-  module.def("_child_key",
-             [](uint64_t key, uint64_t number) { return Key(key).child(number).bits(); });
+  module.def(
+      "_child_key",
+      [](const Number& key, const Number& number) {
+        return seed_of(Key(key.scalar()).child(number.scalar()));
+      },
+      nb::sig("def _child_key(key: int | Scalar, number: int | Scalar, /) -> int"));
   const auto add_floats = [&](const char* name,
                               Expr (*make)(Key, const Shape&, double, double, const Options&)) {
     def_with_options(
         module, name, "",
-        [make](uint64_t key, const IntList& shape, double a, double b, const MaybeDType& dtype,
+        [make](const Number& key, const IntList& shape, double a, double b, const MaybeDType& dtype,
                const MaybeDevice& device) {
-          return result(make(Key(key), shape, a, b, options_for(dtype, device, DType::Float64)));
+          return result(
+              make(Key(key.scalar()), shape, a, b, options_for(dtype, device, DType::Float64)));
         },
         "key"_a, "shape"_a, "a"_a, "b"_a);
   };
@@ -171,9 +176,9 @@ void bind_random(nb::module_& module) {
   add_floats("_normal", random::normal);
   def_with_options(
       module, "_integers", "",
-      [](uint64_t key, const IntList& shape, const Number& low, const Number& high,
+      [](const Number& key, const IntList& shape, const Number& low, const Number& high,
          const MaybeDType& dtype, const MaybeDevice& device) {
-        return result(random::integers(Key(key), shape, low.scalar(), high.scalar(),
+        return result(random::integers(Key(key.scalar()), shape, low.scalar(), high.scalar(),
                                        options_for(dtype, device, DType::Int64)));
       },
       "key"_a, "shape"_a, "low"_a, "high"_a);

@@ -3,6 +3,7 @@
 
 #include "bindings.hpp"
 #include "conversions.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 namespace {
@@ -62,14 +63,59 @@ std::string describe(detail::ScalarOp op) {
 }
 
 Array apply(Binary function, const Value& x, const Value& y) {
-  auto [first, second] = operands(x, y);
-  return result(function(std::move(first), std::move(second)));
+  return elementwise(
+      [function](const Value& a, const Value& b) {
+        auto [first, second] = operands(a, b);
+        return function(std::move(first), std::move(second));
+      },
+      x, y);
+}
+
+Array apply(Binary function, const Array& self, const Value& other) {
+  return elementwise(
+      [function](const Array& a, const Value& b) {
+        return function(a.expr(), b.operand(a.dtype()));
+      },
+      self, other);
+}
+
+Expr choose_between(const Value& condition, const Value& x, const Value& y) {
+  const Expr truths = condition;
+  if (!x.is_number() || !y.is_number()) {
+    const auto [first, second] = operands(x, y);
+    return where(truths, first, second);
+  }
+  const Scalar first = Number{x.object}.scalar();
+  const Scalar second = Number{y.object}.scalar();
+  return where(truths, astype(first, std::max(default_dtype(first), default_dtype(second))),
+               second);
+}
+
+Expr clipped(const Value& x, const std::optional<Value>& low, const std::optional<Value>& high) {
+  const Expr values = x;
+  const auto limit = [&](const std::optional<Value>& bound) {
+    return bound ? detail::Limit(bound->operand(values.dtype())) : detail::Limit(none);
+  };
+  return clip(values, limit(low), limit(high));
+}
+
+/// `self = function(self, other)`, in place.
+void update_array(const char* name, Binary function, Array& self, const Value& other) {
+  if (!is_tagged(self))
+    return self.update(name, function, [&] { return other.operand(self.dtype()); });
+  self = elementwise(
+      [&](const Array& a, const Value& b) {
+        const Expr value = function(a.expr(), b.operand(a.dtype()));
+        binding::check_assignable(name, value, a.shape(), a.dtype());
+        return astype(value, a.dtype());
+      },
+      self, other);
 }
 
 void add_unary(nb::module_& module, detail::ScalarOp op, Unary function) {
   if (op == detail::ScalarOp::Real || op == detail::ScalarOp::Imag) return;  // They give views.
   module.def(
-      info(op).name, [function](const Value& x) { return result(function(x)); }, "x"_a,
+      info(op).name, [function](const Value& x) { return elementwise(function, x); }, "x"_a,
       describe(op).c_str());
 }
 
@@ -83,11 +129,10 @@ void add_operator(nb::class_<Array>& type, const std::string& name, Binary funct
   const bool is_equality = name == "eq" || name == "ne";
   const std::string signature = detail::text(
       "def __", name, "__(self, other: ", is_equality ? "object" : "TensorLike", ", /) -> Tensor");
-  type.def(("__" + name + "__").c_str(),
-           [function](const Array& self, const Operand& other) {
-             return result(function(self.expr(), other.operand(self.dtype())));
-           },
-           nb::is_operator(), nb::sig(signature.c_str()));
+  type.def(
+      ("__" + name + "__").c_str(),
+      [function](const Array& self, const Operand& other) { return apply(function, self, other); },
+      nb::is_operator(), nb::sig(signature.c_str()));
 }
 
 /// With its reflected and its in-place form.
@@ -96,13 +141,16 @@ void add_arithmetic(nb::class_<Array>& type, const std::string& name, const char
   add_operator(type, name, function);
   type.def(("__r" + name + "__").c_str(),
            [function](const Array& self, const Operand& other) {
-             return result(function(other.operand(self.dtype()), self.expr()));
+             return elementwise(
+                 [function](const Array& a, const Value& b) {
+                   return function(b.operand(a.dtype()), a.expr());
+                 },
+                 self, Value(other));
            },
            nb::is_operator());
   type.def(("__i" + name + "__").c_str(),
            [function, in_place](nb::typed<nb::object, Array> self, const Operand& other) {
-             auto& array = nb::cast<Array&>(self);
-             array.update(in_place, function, [&] { return other.operand(array.dtype()); });
+             update_array(in_place, function, nb::cast<Array&>(self), other);
              return self;
            },
            nb::is_operator());
@@ -149,8 +197,9 @@ void bind_operators(nb::class_<Array>& type) {
                                                  {"__abs__", functions::abs},
                                                  {"__invert__", bitwise_invert}};
   for (const auto& each : unary) {
-    type.def(each.first,
-             [function = each.second](const Array& self) { return result(function(self.expr())); });
+    type.def(each.first, [function = each.second](const Array& self) {
+      return elementwise([function](const Array& a) { return function(a.expr()); }, self);
+    });
   }
 }
 
@@ -169,25 +218,13 @@ void bind_elementwise(nb::module_& module, nb::class_<Array>& tensor) {
   module.def(
       "where",
       [](const Value& condition, const Value& x, const Value& y) {
-        const Expr truths = condition;
-        if (!x.is_number() || !y.is_number()) {
-          const auto [first, second] = operands(x, y);
-          return result(where(truths, first, second));
-        }
-        const Scalar first = Number{x.object}.scalar();
-        const Scalar second = Number{y.object}.scalar();
-        const DType dtype = std::max(default_dtype(first), default_dtype(second));
-        return result(where(truths, astype(first, dtype), second));
+        return elementwise(choose_between, condition, x, y);
       },
       "condition"_a, "x1"_a, "x2"_a, "`x1` where the condition holds, else `x2`.");
   module.def(
       "clip",
       [](const Value& x, const std::optional<Value>& low, const std::optional<Value>& high) {
-        const Expr values = x;
-        const auto limit = [&](const std::optional<Value>& bound) {
-          return bound ? detail::Limit(bound->operand(values.dtype())) : detail::Limit(none);
-        };
-        return result(clip(values, limit(low), limit(high)));
+        return elementwise(clipped, x, low, high);
       },
       "x"_a, "min"_a = nb::none(), "max"_a = nb::none(),
       "`x` limited to a range, in its own dtype unless a bound is of a higher kind.");

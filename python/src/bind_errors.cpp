@@ -8,6 +8,7 @@ namespace {
 
 PyObject* axis_error = nullptr;
 PyObject* device_error = nullptr;
+PyObject* trace_error = nullptr;
 
 PyObject* add_error(nb::module_& module, const char* name, const char* doc, PyObject* second_base) {
   const std::string path = nb::cast<std::string>(module.attr("__name__")) + "." + name;
@@ -36,6 +37,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     set_error(PyExc_IndexError, error);
   } catch (const DeviceError& error) {
     set_error(device_error, error);
+  } catch (const TraceError& error) {
+    set_error(trace_error, error);
   } catch (const OutOfMemory& error) {
     set_error(PyExc_MemoryError, error);
   } catch (const IoError& error) {
@@ -54,6 +57,10 @@ void bind_errors(nb::module_& module) {
       add_error(module, "DeviceError",
                 "A device that is missing, that failed, or that differs between operands.",
                 PyExc_RuntimeError);
+  trace_error = add_error(
+      module, "TraceError",
+      "Something that `compile` cannot record, or a traced value that is used outside its trace.",
+      PyExc_RuntimeError);
   nb::register_exception_translator(translate);
 }
 

@@ -1,80 +1,100 @@
 #include "bindings.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 namespace {
 
 using detail::AxisSet;
 
-void add_plain(nb::module_& module, const char* name,
-               Expr (*reduce)(const Expr&, const AxisSet&, KeepDims), const char* doc) {
-  module.def(
-      name,
-      [reduce](const Value& x, const MaybeAxes& axes, bool keep) {
-        return result(reduce(x, axis_set(axes), keepdims(keep)));
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, doc);
-}
+/// Where reductions go: to the module, and the usual ones also to `Tensor`, as methods.
+struct Folds {
+  template <class Function, class... Extra>
+  void add(const char* name, const Function& function, const Extra&... extra) {
+    module.def(name, function, "x"_a, "axis"_a = nb::none(), nb::kw_only(), extra...);
+    if (are_methods) tensor.def(name, function, "axis"_a = nb::none(), nb::kw_only(), extra...);
+  }
 
-/// `Flag` is the last argument before the dtype: `keepdims` or `include_initial`.
-template <class Flag>
-void add_with_dtype(nb::module_& module, const char* name, const char* flag_name,
-                    Expr (*usual)(const Expr&, const AxisSet&, Flag),
-                    Expr (*typed)(const Expr&, const AxisSet&, Flag, DType), const char* doc) {
-  module.def(
-      name,
-      [usual, typed](const Value& x, const MaybeAxes& axes, const MaybeDType& dtype, bool is_set) {
-        const Flag flag = static_cast<Flag>(keepdims(is_set));
-        return result(dtype ? typed(x, axis_set(axes), flag, dtype->get())
-                            : usual(x, axis_set(axes), flag));
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(),
-      nb::arg(flag_name) = false, doc);
-}
+  void add_plain(const char* name, Expr (*reduce)(const Expr&, const AxisSet&, KeepDims),
+                 const char* doc) {
+    add(
+        name,
+        [name, reduce](const Value& x, const MaybeAxes& axes, bool keep) {
+          if (auto selected = reduce_if_selected(name, x, axes, keep)) return *selected;
+          return result(reduce(x, axis_set(axes), keepdims(keep)));
+        },
+        "keepdims"_a = false, doc);
+  }
 
-void add_spread(nb::module_& module, const char* name,
-                Expr (*reduce)(const Expr&, const AxisSet&, KeepDims, double), const char* doc) {
-  module.def(
-      name,
-      [reduce](const Value& x, const MaybeAxes& axes, double correction, bool keep) {
-        return result(reduce(x, axis_set(axes), keepdims(keep), correction));
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "correction"_a = 0.0, "keepdims"_a = false, doc);
-}
+  /// `Flag` is the last argument before the dtype: `keepdims` or `include_initial`.
+  template <class Flag>
+  void add_with_dtype(const char* name, const char* flag_name,
+                      Expr (*usual)(const Expr&, const AxisSet&, Flag),
+                      Expr (*typed)(const Expr&, const AxisSet&, Flag, DType), const char* doc) {
+    add(
+        name,
+        [name, usual, typed](const Value& x, const MaybeAxes& axes, const MaybeDType& dtype,
+                             bool is_set) {
+          if (auto selected = reduce_if_selected(name, x, axes, is_set, 0, given(dtype)))
+            return *selected;
+          const Flag flag = static_cast<Flag>(keepdims(is_set));
+          return result(dtype ? typed(x, axis_set(axes), flag, dtype->get())
+                              : usual(x, axis_set(axes), flag));
+        },
+        "dtype"_a = nb::none(), nb::arg(flag_name) = false, doc);
+  }
+
+  void add_spread(const char* name, Expr (*reduce)(const Expr&, const AxisSet&, KeepDims, double),
+                  const char* doc) {
+    add(
+        name,
+        [name, reduce](const Value& x, const MaybeAxes& axes, double correction, bool keep) {
+          if (auto selected = reduce_if_selected(name, x, axes, keep, correction)) return *selected;
+          return result(reduce(x, axis_set(axes), keepdims(keep), correction));
+        },
+        "correction"_a = 0.0, "keepdims"_a = false, doc);
+  }
+
+  nb::module_& module;
+  nb::class_<Array>& tensor;
+  bool are_methods;
+};
 
 Array close_to(const Value& x, const Value& y, double rtol, double atol, bool equal_nan) {
   const auto [first, second] = operands(x, y);
   return result(isclose(first, second, rtol, atol, equal_nan));
 }
 
-void bind_folds(nb::module_& module) {
-  add_with_dtype<KeepDims>(
-      module, "sum", "keepdims", sum, sum,
+void bind_folds(nb::module_& module, nb::class_<Array>& tensor) {
+  Folds both = {module, tensor, true};
+  Folds functions_only = {module, tensor, false};
+  both.add_with_dtype<KeepDims>(
+      "sum", "keepdims", sum, sum,
       "The sum, with pairwise accuracy. Bools and integers give 64-bit integers.");
-  add_with_dtype<KeepDims>(module, "prod", "keepdims", prod, prod,
-                           "The product. Bools and integers give 64-bit integers.");
-  add_with_dtype<bool>(module, "cumulative_sum", "include_initial", cumulative_sum, cumulative_sum,
-                       "Running sums along an axis, which only a 1-D tensor may leave out.");
-  add_with_dtype<bool>(module, "cumulative_prod", "include_initial", cumulative_prod,
-                       cumulative_prod,
-                       "Running products along an axis, which only a 1-D tensor may leave out.");
-  add_plain(module, "max", max, "The largest value; NaN if there is one.");
-  add_plain(module, "min", min, "The smallest value; NaN if there is one.");
-  add_plain(module, "argmax", argmax, "The position of the first largest value, or the first NaN.");
-  add_plain(module, "argmin", argmin,
-            "The position of the first smallest value, or the first NaN.");
-  add_plain(module, "mean", mean, "The arithmetic mean; NaN over an empty axis.");
-  add_plain(module, "all", all, "Whether no element is zero.");
-  add_plain(module, "any", any, "Whether some element is not zero.");
-  add_plain(module, "count_nonzero", count_nonzero, "How many elements are not zero.");
-  add_plain(module, "logsumexp", logsumexp, "`log(sum(exp(x)))`, without overflow.");
-  add_spread(module, "var", var, "The variance. The divisor is the count less `correction`.");
-  add_spread(module, "std", functions::std, "The square root of `var`.");
+  both.add_with_dtype<KeepDims>("prod", "keepdims", prod, prod,
+                                "The product. Bools and integers give 64-bit integers.");
+  functions_only.add_with_dtype<bool>(
+      "cumulative_sum", "include_initial", cumulative_sum, cumulative_sum,
+      "Running sums along an axis, which only a 1-D tensor may leave out.");
+  functions_only.add_with_dtype<bool>(
+      "cumulative_prod", "include_initial", cumulative_prod, cumulative_prod,
+      "Running products along an axis, which only a 1-D tensor may leave out.");
+  both.add_plain("max", max, "The largest value; NaN if there is one.");
+  both.add_plain("min", min, "The smallest value; NaN if there is one.");
+  both.add_plain("argmax", argmax, "The position of the first largest value, or the first NaN.");
+  both.add_plain("argmin", argmin, "The position of the first smallest value, or the first NaN.");
+  both.add_plain("mean", mean, "The arithmetic mean; NaN over an empty axis.");
+  both.add_plain("all", all, "Whether no element is zero.");
+  both.add_plain("any", any, "Whether some element is not zero.");
+  functions_only.add_plain("count_nonzero", count_nonzero, "How many elements are not zero.");
+  functions_only.add_plain("logsumexp", logsumexp, "`log(sum(exp(x)))`, without overflow.");
+  both.add_spread("var", var, "The variance. The divisor is the count less `correction`.");
+  both.add_spread("std", functions::std, "The square root of `var`.");
 }
 
 }  // namespace
 
-void bind_reductions(nb::module_& module) {
-  bind_folds(module);
+void bind_reductions(nb::module_& module, nb::class_<Array>& tensor) {
+  bind_folds(module, tensor);
   module.def(
       "softmax",
       [](const Value& x, const MaybeAxes& axes) { return result(softmax(x, axis_set(axes))); },

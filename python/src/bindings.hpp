@@ -12,11 +12,13 @@ nb::class_<Array> bind_tensor(nb::module_& module);
 void bind_elementwise(nb::module_& module, nb::class_<Array>& tensor);
 void bind_creation(nb::module_& module);
 void bind_manipulation(nb::module_& module);
-void bind_reductions(nb::module_& module);
+void bind_reductions(nb::module_& module, nb::class_<Array>& tensor);
 void bind_indexing(nb::module_& module);
 void bind_sorting(nb::module_& module);
 void bind_products(nb::module_& module, nb::class_<Array>& tensor);
 void bind_files(nb::module_& module);
+void bind_scalar(nb::module_& module);
+void bind_compile(nb::module_& module);
 void bind_signatures(nb::module_& module);
 
 /// The result of a call: computed now, or under `fuse` recorded.

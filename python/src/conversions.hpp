@@ -17,6 +17,12 @@ Array to_array(nb::handle object, const Options& options, std::optional<bool> co
 Array converted(const char* operation, const Array& array, const Options& options,
                 std::optional<bool> copy);
 
+/// A `Scalar`'s value, as a Python number.
+nb::object to_number(const Scalar& number);
+/// A key's `bits` in Python: an int, or in a trace a bound `Scalar`.
+inline nb::object seed_of(const random::Key& key) {
+  return detail::is_bound(key.seed()) ? nb::cast(key.seed()) : nb::cast(key.bits());
+}
 /// The only element.
 nb::object to_number(const char* operation, const Tensor& tensor);
 nb::object to_list(const Tensor& tensor);

@@ -54,12 +54,13 @@ void bind_evaluation(nb::module_& module) {
       .def_ro("bytes_allocated", &Stats::bytes_allocated, "Blocks from the pool are counted too.")
       .def_ro("plans_made", &Stats::plans_made, "Calls for which their thread had no plan yet.")
       .def_ro("kernels_loaded", &Stats::kernels_loaded, "Compiled, or read from the cache on disk.")
+      .def_ro("traces", &Stats::traces, "Runs of a function or a loop under a tracer.")
       .def("__repr__", [](const Stats& totals) {
-        return detail::text("Stats(kernels_launched=", totals.kernels_launched,
-                            ", kernels_compiled=", totals.kernels_compiled,
-                            ", bytes_allocated=", totals.bytes_allocated,
-                            ", plans_made=", totals.plans_made,
-                            ", kernels_loaded=", totals.kernels_loaded, ")");
+        return detail::text(
+            "Stats(kernels_launched=", totals.kernels_launched,
+            ", kernels_compiled=", totals.kernels_compiled,
+            ", bytes_allocated=", totals.bytes_allocated, ", plans_made=", totals.plans_made,
+            ", kernels_loaded=", totals.kernels_loaded, ", traces=", totals.traces, ")");
       });
   module.def("stats", &stats, "The totals so far. Subtract two readings to measure something.");
 }
@@ -71,16 +72,18 @@ void bind_all(nb::module_& module) {
   bind_errors(module);
   bind_dtypes(module);
   bind_devices(module);
+  bind_scalar(module);
   nb::class_<Array> tensor = bind_tensor(module);
   bind_elementwise(module, tensor);
   bind_creation(module);
   bind_manipulation(module);
-  bind_reductions(module);
+  bind_reductions(module, tensor);
   bind_indexing(module);
   bind_sorting(module);
   bind_products(module, tensor);
   bind_files(module);
   bind_evaluation(module);
+  bind_compile(module);
   bind_signatures(module);
 }
 

@@ -107,15 +107,17 @@ void run(const Batch& batch) {
   if (failed != outcomes.end()) std::rethrow_exception(failed->failure);
 }
 
-/// Computes the values that a test picks. The test is made anew after waiting for another thread.
+/// Computes the values of the thread's trace, or of none, that a test picks. The test is made anew
+/// after waiting for another thread.
 template <class MakeTest>
-void flush_those(const MakeTest& make_test) {
+void flush_in_this_trace(const MakeTest& make_test) {
   while (!waiting().empty()) {
     Batch batch;
     std::shared_ptr<std::mutex> busy;
     auto is_wanted = make_test();
+    const std::uint32_t trace = detail::active_trace_id();
     for (Recorded* recorded : waiting()) {
-      if (!is_wanted(*recorded)) continue;
+      if (recorded->trace != trace || !is_wanted(*recorded)) continue;
       batch.push_back(recorded->shared_from_this());
       if (!recorded->running) continue;
       if (recorded->runner == std::this_thread::get_id())
@@ -127,6 +129,12 @@ void flush_those(const MakeTest& make_test) {
     if (!busy) return run(batch);
     without_gil([&] { const std::lock_guard wait(*busy); });
   }
+}
+
+template <class MakeTest>
+void flush_those(const MakeTest& make_test) {
+  if (!waiting().empty() && is_tracing()) detail::untraced([&] { flush_in_this_trace(make_test); });
+  flush_in_this_trace(make_test);
 }
 
 void leave_after(const nb::python_error& raised) {
@@ -148,10 +156,18 @@ Recorded::~Recorded() {
 
 bool is_recording() { return thread_state.depth > 0; }
 
-nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
-  ++thread_state.depth;
-  nb::object result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
+RecordingScope::RecordingScope() { ++thread_state.depth; }
+
+RecordingScope::~RecordingScope() {
   if (--thread_state.depth == 0) thread_state.lent.clear();
+}
+
+nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs) {
+  nb::object result;
+  {
+    const RecordingScope scope;
+    result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
+  }
   if (result.is_valid()) {
     if (thread_state.depth == 0) flush();
     return result;
@@ -189,6 +205,14 @@ void note_lent(const std::shared_ptr<const Tensor>& tensor) {
 void flush(std::thread::id thread) {
   if (thread == std::this_thread::get_id()) thread_state.calls = 0;
   flush_those([&] { return [&](const Recorded& recorded) { return recorded.thread == thread; }; });
+}
+
+void flush_all() {
+  flush_those([] {
+    return [](const Recorded& recorded) {
+      return recorded.trace == 0 || recorded.thread != std::thread::id();
+    };
+  });
 }
 
 void flush_readers(const Tensor& tensor) {

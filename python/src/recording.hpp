@@ -32,8 +32,10 @@ struct Recorded : std::enable_shared_from_this<Recorded> {
   Tensor result;
   std::exception_ptr failure;
 
-  /// No thread, once an interrupt has come. It is then computed only when it is needed.
+  /// With no thread, as after an interrupt, it is computed only when it is needed.
   std::thread::id thread = std::this_thread::get_id();
+  /// The trace that it was made in, and that alone can compute it; or 0.
+  std::uint32_t trace = detail::active_trace_id();
   /// Whether a write may have done some of its work already. If so it is computed before its next
   /// use, or a loop that writes out each step would start from the first every time.
   bool is_stale = false;
@@ -50,6 +52,18 @@ bool is_recording();
 /// lies between entering and leaving, where an interrupt could part them.
 nb::object call_fused(nb::handle function, const nb::tuple& args, const nb::dict& kwargs);
 
+/// Records the thread's calls for a scope, as a fused function does, but computes nothing at its
+/// end.
+class RecordingScope {
+ public:
+  RecordingScope();
+  RecordingScope(const RecordingScope&) = delete;
+  RecordingScope& operator=(const RecordingScope&) = delete;
+  ~RecordingScope();
+};
+
+inline bool is_tracing() { return detail::active_trace_id() != 0; }
+
 /// Called when a tensor goes into an expression.
 void note_read(const Tensor& tensor);
 
@@ -62,6 +76,8 @@ void note_lent(const std::shared_ptr<const Tensor>& tensor);
 
 /// Computes all of a thread's values together, so that they share their work.
 void flush(std::thread::id thread = std::this_thread::get_id());
+/// Computes every thread's values, before a replay writes whatever it may.
+void flush_all();
 /// Computes every value that reads the tensor's storage.
 void flush_readers(const Tensor& tensor);
 

@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "conversions.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 
@@ -43,7 +44,7 @@ bool offers_memory(nb::handle object) {
 
 bool is_array_like(nb::handle object) {
   if (PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr())) return false;
-  return offers_memory(object) || has_numpy_protocol(object);
+  return offers_memory(object) || has_numpy_protocol(object) || as_scalar(object) != nullptr;
 }
 
 /// NumPy's reading of an object that has one of its protocols.
@@ -60,6 +61,17 @@ nb::tuple items_of(nb::handle object, size_t depth) {
   }
   if (depth >= max_rank) fail<ShapeError>("asarray", "the nesting is deeper than ", max_rank);
   return nb::borrow<nb::tuple>(own(PySequence_Tuple(object.ptr())));
+}
+
+template <class T>
+T value_as(const Scalar& value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(value.bits());
+  } else if constexpr (std::is_same_v<T, double>) {
+    return value.real();
+  } else {
+    return {value.real(), value.imag()};
+  }
 }
 
 /// The numbers of a nested sequence, in row-major order.
@@ -104,26 +116,16 @@ class Numbers {
     options.dtype = dtype;
     return with_widest_type(is_exact ? dtype : found, [&](auto kind) {
       using T = decltype(kind);
-      const Tensor wide = empty<T>(shape_);
-      T* out = wide.template data<T>();
-      for (const Scalar& value : values_) *out++ = read<T>(value);
-      // Converting on the host spares a device a kernel, and a float64 that it may lack.
-      return without_gil([&] { return wide.to({.dtype = dtype}).to(options); });
+      std::vector<std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>> wide;
+      wide.reserve(values_.size());
+      for (const Scalar& value : values_) wide.push_back(value_as<T>(value));
+      return without_gil([&] {
+        return detail::from_values(shape_, dtype_of<T>, wide.data(), wide.size(), options);
+      });
     });
   }
 
  private:
-  template <class T>
-  static T read(const Scalar& value) {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<T>(value.bits());
-    } else if constexpr (std::is_same_v<T, double>) {
-      return value.real();
-    } else {
-      return {value.real(), value.imag()};
-    }
-  }
-
   bool has_inexact() const {
     return std::ranges::any_of(
         values_, [](const Scalar& value) { return detail::is_inexact(value.dtype()); });
@@ -189,13 +191,19 @@ Array converted(const char* operation, const Array& array, const Options& option
                 " on ", device.id(), " needs a copy, but copy is False");
   }
   if (!changes && copy != true) return array;
-  if (device == array.device()) return Array::of(astype(array.expr(), dtype));
+  if (device == array.device())
+    return elementwise([dtype](const Array& x) { return astype(x.expr(), dtype); }, array);
   const Tensor& tensor = array.tensor();
   return without_gil([&] { return tensor.to(options); });
 }
 
 Array to_array(nb::handle object, const Options& options, std::optional<bool> copy) {
   if (const Array* array = as_array(object)) return converted("asarray", *array, options, copy);
+  if (const Scalar* number = as_scalar(object)) {
+    const Options wanted = {.dtype = options.dtype.value_or(default_dtype(*number)),
+                            .device = options.device.value_or(default_device())};
+    return without_gil([&] { return full({}, *number, wanted); });
+  }
   if (!is_python_number(object) && is_array_like(object)) {
     if (!offers_memory(object)) return to_array(through_numpy(object, copy), options, copy);
     // A JAX array on a GPU has the buffer protocol too, which raises.
@@ -229,6 +237,11 @@ nb::object to_number(const char* operation, const Tensor& tensor) {
   return with_widest_type(tensor.dtype(), [&](auto kind) {
     return to_python(without_gil([&] { return tensor.item<decltype(kind)>(); }));
   });
+}
+
+nb::object to_number(const Scalar& number) {
+  return with_widest_type(number.dtype(),
+                          [&](auto kind) { return to_python(value_as<decltype(kind)>(number)); });
 }
 
 nb::object to_list(const Tensor& tensor) {

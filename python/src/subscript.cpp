@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conversions.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 
@@ -62,6 +63,10 @@ class Key {
 
   bool is_basic() const { return arrays_.empty(); }
   std::span<const Index> basic() const { return basic_; }
+  /// The array, if that is the whole key.
+  const Array* only_array() const {
+    return basic_.size() == 1 && !is_basic() ? &arrays_[0].second : nullptr;
+  }
   bool has_mask() const {
     return std::ranges::any_of(
         arrays_, [](const auto& entry) { return entry.second.dtype() == DType::Bool; });
@@ -101,6 +106,10 @@ Array values_for(const Array& target, nb::handle object) {
 Array get_item(const Array& array, nb::handle given_key) {
   const Key key(given_key, array.device());
   if (key.is_basic()) return array.mapped([&](const Expr& x) { return x(key.basic()); });
+  if (const Array* only = key.only_array(); only != nullptr && is_tracing()) {
+    if (is_tagged(*only)) return take_selected(array, *only);
+    if (key.has_mask() && only->rank() > 0) return select(array, *only);
+  }
   if (!key.has_mask()) return Array::of(detail::subscript(array.expr(), key.entries(&Array::expr)));
   const std::vector<detail::Subscript> entries = key.entries(&Array::tensor);
   const Tensor& tensor = array.tensor();
@@ -113,13 +122,15 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   if (as_array(given_value) == nullptr && !(Value::accepts(given_value) && value.is_number())) {
     value.object = nb::cast(values_for(array, given_value));
   }
+  if (is_tagged(value) && key.has_mask() && key.only_array() != nullptr)
+    return assign_selected(array, *key.only_array(), *as_array(given_value));
   const Array part = key.is_basic() ? Array(array.tensor()(key.basic())) : array;
   const Tensor& target = part.target();
   const Expr values = value.source(target.dtype());
   if (key.is_basic()) {
     // `x[key] += y` ends by assigning the view to itself.
     const std::optional<Tensor> source = binding::as_view(values);
-    if (source && binding::are_the_same_view(*source, target) &&
+    if (source && detail::are_the_same_view(*source, target) &&
         binding::has_writable_storage(target))
       return;
     return without_gil([&] { target.assign(values); });

@@ -1,12 +1,14 @@
 """Strided tensors on the CPU, CUDA and SYCL, as a namespace of the Array API standard.
 
-Calls are eager. Under `@strida.fuse` they are recorded, and run as fused kernels.
+Calls are eager. Under `@strida.fuse` they are recorded, and run as fused kernels. Under
+`@strida.compile` a whole function is traced once, and replayed.
 """
 
 import math as _math
 
 from . import _core
 from . import random as random
+from ._compile import *  # noqa: F403
 from ._core import *  # noqa: F403
 from ._core import DType as DType
 from ._core import __version__ as __version__

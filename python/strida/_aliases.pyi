@@ -4,7 +4,7 @@ from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 from typing_extensions import Buffer
 
-from ._core import DType, Tensor
+from ._core import DType, Scalar, Tensor
 
 class _SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> Any: ...
@@ -21,7 +21,7 @@ class _NumPyDType(Protocol):
     def name(self) -> str: ...
 
 _Foreign: TypeAlias = Buffer | _SupportsArray | _SupportsArrayInterface
-TensorLike: TypeAlias = Tensor | complex | _Foreign | list[Any] | tuple[Any, ...] | range
+TensorLike: TypeAlias = Tensor | Scalar | complex | _Foreign | list[Any] | tuple[Any, ...] | range
 Nested: TypeAlias = TensorLike | _SupportsDLPack | Sequence[Nested]
 DTypeLike: TypeAlias = DType | str | type | _NumPyDType
 _Entry: TypeAlias = SupportsIndex | slice | EllipsisType | Tensor | Buffer | Sequence[Any] | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from . import _core
 
@@ -18,6 +18,8 @@ __all__ = ["Key", "integers", "normal", "uniform"]
 
 
 def _word(what: str, number: int) -> int:
+    if isinstance(number, _core.Scalar):  # Under `compile` it has no value yet.
+        return number
     if not 0 <= operator.index(number) < 2**64:
         raise ValueError(f"Key: the {what} {number} is not from 0 to 2**64 - 1")
     return operator.index(number)
@@ -38,9 +40,9 @@ class Key:
     def __post_init__(self) -> None:
         _word("seed", self.bits)
 
-    def child(self, number: int) -> Key:
+    def child(self, number: int | _core.Scalar) -> Key:
         """A new key for each number, such as a step's."""
-        return Key(_core._child_key(self.bits, _word("number", number)))
+        return Key(_core._child_key(self.bits, _word("number", cast(int, number))))
 
     def split(self, count: int = 2) -> list[Key]:
         """The first `count` children."""

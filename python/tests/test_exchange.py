@@ -283,12 +283,12 @@ def test_a_long_chain_of_imports_is_freed(there, back):
 def test_from_dlpack_copies_what_it_cannot_share():
     misaligned = np.frombuffer(bytearray(25), np.float64, offset=1)
     field = np.zeros(3, [("flag", "u1"), ("value", "f8")])["value"]
-    for array in (misaligned, field):
-        array[:] = [1, 2, 3]
-        for copy in (True, None):
-            assert_same(st.from_dlpack(array, copy=copy), [1.0, 2, 3])
+    for source in (misaligned, field):
+        source[:] = [1, 2, 3]
+        for copies in (True, None):
+            assert_same(st.from_dlpack(source, copy=copies), [1.0, 2, 3])
         with pytest.raises(BufferError):
-            st.from_dlpack(array, copy=False)
+            st.from_dlpack(source, copy=False)
 
 
 def test_from_dlpack_passes_copy_on_and_copies_for_a_producer_that_will_not():

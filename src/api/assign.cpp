@@ -20,6 +20,13 @@ bool broadcasts_to(const Shape& value, const Shape& target) {
   return true;
 }
 
+/// The only integers that a bool takes are 0 and 1.
+Scalar require_truth_value(const char* operation, const Scalar& number, const Scalar& /*unused*/) {
+  if (number.bits() <= 1) return number;
+  fail<DTypeError>(operation, "converting ", Expr(number).dtype(),
+                   " to bool would lose information: say so with astype");
+}
+
 Prepared prepare(const char* operation, const View& target, const Expr& value) {
   const Node& node = value.node();
   check_assignment(operation, target, node);
@@ -76,7 +83,10 @@ void check_value(const char* operation, const Node& value, const Shape& shape, D
     fail<DTypeError>(operation, value.dtype, " does not convert to ", dtype);
   }
   if (kind_of(value.dtype) <= kind_of(dtype)) return;
-  if (value.is_number() && is_integer(value.dtype) && value.number.bits() <= 1) return;
+  if (value.is_number() && is_integer(value.dtype)) {
+    derive(require_truth_value, operation, value.number);
+    return;
+  }
   fail<DTypeError>(operation, "converting ", value.dtype, " to ", dtype,
                    " would lose information: say so with ",
                    is_complex(value.dtype) ? "real or abs" : "astype");

@@ -56,16 +56,13 @@ Interval storage_addresses_of(const Tensor& tensor) {
   return {origin + storage.bytes.low, origin + storage.bytes.high};
 }
 
-bool may_share_memory(const Tensor& a, const Tensor& b) {
-  const View& own = a.view();
-  const View& other = b.view();
-  return own.storage.get() == other.storage.get() ||
-         (intersect(own.bytes, other.bytes) && may_overlap(own.footprint(), other.footprint()));
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  return intersect(a.view().bytes, b.view().bytes) &&
+         detail::may_overlap(a.view().footprint(), b.view().footprint());
 }
 
-bool are_the_same_view(const Tensor& a, const Tensor& b) {
-  return a.view().address == b.view().address && a.dtype() == b.dtype() &&
-         a.device() == b.device() && a.shape() == b.shape() && a.strides() == b.strides();
+bool may_share_memory(const Tensor& a, const Tensor& b) {
+  return a.view().storage.get() == b.view().storage.get() || may_overlap(a, b);
 }
 
 bool has_writable_storage(const Tensor& tensor) { return tensor.view().storage->writable; }

@@ -9,6 +9,7 @@
 
 #include <strida/strida.hpp>
 
+#include "api/compile/function.hpp"
 #include "api/indexing.hpp"
 #include "core/dtypes.hpp"
 #include "core/layouts.hpp"
@@ -16,7 +17,9 @@
 #include "core/shapes.hpp"
 #include "core/text.hpp"
 #include "ir/ops.hpp"
+#include "ops/index/selected.hpp"
 #include "runtime/interrupt.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail::binding {
 
@@ -54,7 +57,8 @@ Interval addresses_of(const Tensor& tensor);
 Interval storage_addresses_of(const Tensor& tensor);
 /// Whether two tensors have one storage, or may have elements in common.
 bool may_share_memory(const Tensor& a, const Tensor& b);
-bool are_the_same_view(const Tensor& a, const Tensor& b);
+
+bool may_overlap(const Tensor& a, const Tensor& b);
 /// Unlike `is_writable`, this is true of a broadcast.
 bool has_writable_storage(const Tensor& tensor);
 

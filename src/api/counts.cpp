@@ -15,7 +15,8 @@ using namespace detail;
 namespace {
 
 /// The least and the greatest of some integers, with one wait. Those beyond int64 saturate.
-Interval range_of(const Tensor& x) {
+Interval range_of(const char* operation, const Tensor& x) {
+  check_can_count(operation);
   const Expr ends = stack({min(x), max(x)});
   const std::vector<int64_t> values = clip(ends, none, INT64_MAX).to_vector<int64_t>();
   return {values[0], values[1]};
@@ -31,7 +32,7 @@ Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
       asarray(as_indices("bincount", x.dtype() == DType::Bool ? astype(x, DType::UInt8) : x),
               {.device = device});
   const int64_t size = bins.size();
-  const Interval used = size == 0 ? Interval{} : range_of(bins);
+  const Interval used = size == 0 ? Interval{} : range_of("bincount", bins);
   if (used.low < 0) fail<IndexError>("bincount", "the element ", used.low, " is negative");
   const int64_t length =
       std::max(least_length, size == 0 ? 0 : checked_length("bincount", 1, used.high));
@@ -59,7 +60,7 @@ Tensor functions::repeat(const Expr& x, const Expr& counts, std::optional<int64_
   const Options there = {.device = backend != nullptr ? Device(*backend) : Device()};
   if (length == 0) return eval(x, there);
   const Tensor each = asarray(counts, there);
-  const auto [fewest, most] = range_of(each);
+  const auto [fewest, most] = range_of("repeat", each);
   if (fewest == most || fewest < 0) return eval(repeat_evenly(x, fewest, axis), there);
   checked_length("repeat", 0, most, length);
 

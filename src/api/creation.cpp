@@ -1,11 +1,13 @@
 #include <strida/creation.hpp>
 
 #include <cstring>
+#include <string_view>
 
 #include "api/assign.hpp"
 #include "api/records.hpp"
 #include "core/text.hpp"
 #include "ops/convert.hpp"
+#include "program/tracer.hpp"
 #include "runtime/stream/submission.hpp"
 
 namespace strida {
@@ -64,6 +66,11 @@ Tensor detail::wrap(void* data, DType dtype, const Layout& layout, Device device
   if (reinterpret_cast<std::uintptr_t>(data) % alignment_of(dtype) != 0) {
     fail<Error>("wrap", "the pointer is not aligned for ", dtype);
   }
+  if (active_trace != nullptr && cleanup.call == nullptr) {
+    fail<TraceError>("wrap",
+                     "a replay would use this pointer long after the trace: wrap it outside the "
+                     "function, and pass that tensor in");
+  }
   auto* storage = new Storage(device.backend(), Memory::Device);
   Ref<const Storage> owner(storage);
   storage->writable = writable;
@@ -91,6 +98,13 @@ Tensor detail::from_values(const Shape& shape, DType dtype, const void* values, 
   if (static_cast<size_t>(size) != count) {
     fail<ShapeError>("tensor", "shape ", shape, " has ", size, " elements, but ", count,
                      " values were given");
+  }
+  if (Tracer* tracer = active_tracer()) {
+    // The trace keeps the values, and each call starts from a copy, which it may write.
+    const Tensor kept = untraced([&] { return from_values(shape, dtype, values, count, options); });
+    const std::string_view bytes(static_cast<const char*>(values), count * size_of(dtype));
+    tracer->add_constant(kept.view(), std::hash<std::string_view>()(bytes));
+    return kept.copy();
   }
   Options wanted = options;
   if (!wanted.dtype) wanted.dtype = dtype;

@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/stream/submission.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida {
 
@@ -17,6 +18,7 @@ void Tensor::require_dtype(const char* operation, DType wanted) const {
 void* Tensor::address(const char* operation, bool for_writing, bool for_host) const {
   const View& elements = view();
   const Storage& storage = *elements.storage;
+  check_untraced(operation, elements);
   if (for_writing && !storage.writable) {
     fail<Error>(operation, "the tensor is read-only: ask for const elements");
   }

@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "runtime/stream/submission.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida {
 namespace detail {
@@ -76,6 +77,7 @@ Device device_from_dlpack(int32_t type, int32_t number) {
 Exchanged describe_for_export(const Tensor& tensor, std::optional<std::intptr_t> stream,
                               bool has_flags) {
   const View& view = tensor.view();
+  check_untraced("to_dlpack", view);
   check_numeric("to_dlpack", view.dtype);
   if (!has_flags && !view.storage->writable) {
     fail<Error>("to_dlpack", "the tensor is read-only, which only to_dlpack_versioned can express");

@@ -14,6 +14,6 @@ void put_along(ScatteredAxes axes, const Tensor& target, const Expr& indices, co
 void assign_subscript(const Tensor& target, std::span<const Subscript> entries, const Expr& values);
 
 /// The row-major positions of a bool value's true elements. It waits.
-Tensor true_positions(const Expr& mask);
+Tensor true_positions(const char* operation, const Expr& mask);
 
 }  // namespace strida::detail

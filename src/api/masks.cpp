@@ -38,7 +38,8 @@ constexpr OpDef compact_def = {.name = "nonzero",
 
 }  // namespace
 
-Tensor detail::true_positions(const Expr& mask) {
+Tensor detail::true_positions(const char* operation, const Expr& mask) {
+  check_can_count(operation);
   const Options options = {.dtype = DType::Int64, .device = mask.device()};
   const int64_t size = mask.size();
   if (size == 0) return empty({0}, options);
@@ -63,7 +64,7 @@ Tensor functions::masked_select(const Expr& x, const Expr& mask) {
   const Expr placed(make_affine(
       typed(mask).node(), broadcast_map("masked_select", mask.shape(), mask.shape()), backend));
   if (mask.size() == 0) return empty(rows, {.dtype = x.dtype(), .device = placed.device()});
-  return take(reshape(x, rows), true_positions(placed), 0);
+  return take(reshape(x, rows), true_positions("masked_select", placed), 0);
 }
 
 void functions::masked_assign(Target target, const Expr& mask, const Expr& values) {
@@ -79,6 +80,7 @@ void functions::masked_assign(Target target, const Expr& mask, const Expr& value
   const bool differ = first >= 0 && values.shape()[first] != 1;
   Expr chosen = mask;
   if (differ) {
+    check_can_count(operation);
     chosen = asarray(mask, {.device = tensor.device()});
     selected[0] = count_nonzero(chosen).item<int64_t>();
   }
@@ -97,7 +99,7 @@ void functions::masked_assign(Target target, const Expr& mask, const Expr& value
 
 std::vector<Tensor> functions::nonzero(const Expr& x) {
   if (x.rank() == 0) fail<ShapeError>("nonzero", "a 0-d operand has no axis to give indices for");
-  const Tensor flat = true_positions(cast("nonzero", x, DType::Bool));
+  const Tensor flat = true_positions("nonzero", cast("nonzero", x, DType::Bool));
   if (x.rank() == 1) return {flat};
   std::vector<Tensor> indices(x.rank());
   std::vector<Assignment> assignments;

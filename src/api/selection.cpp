@@ -22,6 +22,29 @@ std::optional<Expr> only_mask(const Shape& shape, std::span<const Subscript> ent
   return Expr(entries[0].array);
 }
 
+/// Where the only array is a mask, writes one value through it without counting what it selects.
+bool fill_through_mask(const Tensor& target, std::span<const Subscript> entries,
+                       const Expr& value) {
+  const auto has_array = [](const Subscript& entry) { return static_cast<bool>(entry.array); };
+  const auto found = std::ranges::find_if(entries, has_array);
+  if (value.rank() != 0 || std::ranges::count_if(entries, has_array) != 1 || !is_mask(*found))
+    return false;
+  const Expr mask(found->array);
+  // Index arrays of no elements lead to the same view, with the mask's axes together.
+  const AdvancedIndex index(target, entries, [](const Expr& flags, const Expr& /*x*/) {
+    return std::vector<Expr>(flags.rank(), arange(0));
+  });
+  const Tensor view(index.view().node().view);
+  Axes masked, front;
+  for (int axis = 0; axis < index.axes().count; ++axis) {
+    masked.push_back(index.axes().first + axis);
+    front.push_back(axis);
+  }
+  masked_assign(Tensor(moveaxis(view, masked, front).node().view),
+                mask.rank() == 0 ? mask(newaxis) : mask, value);
+  return true;
+}
+
 void put_through(const AdvancedIndex& index, const Expr& values) {
   put_along(index.axes(), Tensor(index.view().node().view), index.positions(), values);
 }
@@ -54,6 +77,7 @@ void assign_subscript(const Tensor& target, std::span<const Subscript> entries,
                       const Expr& values) {
   if (const std::optional<Expr> mask = only_mask(target.shape(), entries))
     return masked_assign(target, *mask, values);
+  if (fill_through_mask(target, entries, values)) return;
   put_through(AdvancedIndex(target, entries, find_indices), values);
 }
 

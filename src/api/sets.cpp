@@ -20,7 +20,7 @@ struct Runs {
         is_first(sorted.size() == 0 ? zeros_beside(sorted, {0}, DType::Bool)
                                     : pad(sorted(range(1, none)) != sorted(range(0, -1)), {{1, 0}},
                                           PadMode::Constant, true)),
-        starts(true_positions(is_first)) {}
+        starts(true_positions("unique", is_first)) {}
 
   Tensor values() const { return take(sorted, starts); }
   Tensor counts() const { return diff(starts, 0, 1, none, sorted.size()); }

@@ -3,6 +3,7 @@
 
 #include "api/assign.hpp"
 #include "core/text.hpp"
+#include "graph/walk.hpp"
 #include "ops/convert.hpp"
 #include "runtime/memory/transfer.hpp"
 
@@ -45,7 +46,19 @@ void copy_as(const char* operation, const Tensor& target, const Tensor& source) 
   assign_as(operation, target, moved);
 }
 
+/// Whether a value is made of plain numbers alone, and so is known even in a trace.
+bool is_known(const Node& value) {
+  const Node* const roots[] = {&value};
+  return std::ranges::none_of(
+      post_order(roots), [](const Node* node) { return node->view || is_bound(node->number); });
+}
+
 void read_as(const char* operation, const Expr& source, DType dtype, void* out) {
+  if (active_trace != nullptr) {
+    if (!is_known(source.node())) refuse_host_access(operation);
+    const UseTrace now(nullptr);
+    return read_as(operation, source, dtype, out);
+  }
   const Tensor target = detail::wrap(out, dtype, source.shape(), Device(), true, {});
   const Node& node = source.node();
   check_assignment(operation, target.view(), node);

@@ -3,6 +3,7 @@
 #include "core/per_thread.hpp"
 #include "exec/plan_cache.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail {
 namespace {
@@ -15,6 +16,7 @@ class Evaluator {
     if (is_busy_) return evaluate_apart(backend, outputs);
     const Busy busy(is_busy_);
     key_.record(backend, outputs);
+    if (key_.is_traced()) refuse_escaped("evaluate");
     Executable* known = plans_.find(key_.words());
     (known != nullptr ? *known : plan(backend, outputs)).run(key_.bindings());
     key_.shrink();
@@ -46,6 +48,7 @@ class Evaluator {
 }  // namespace
 
 void evaluate(Backend& backend, std::span<const Output> outputs) {
+  if (active_trace != nullptr) return active_trace->assign(backend, outputs);
   per_thread<Evaluator>().evaluate(backend, outputs);
 }
 

@@ -13,9 +13,11 @@ const void* identity_of(const Node& node) {
   return is_leaf(node) ? static_cast<const void*>(node.view->address) : &node;
 }
 
+/// A traced argument has the address of a captured tensor only in this call, so they stay apart.
 bool read_the_same(const Node& a, const Node& b) {
   return is_leaf(a) && is_leaf(b) && a.dtype == b.dtype && a.shape == b.shape &&
-         a.view->layout.strides() == b.view->layout.strides();
+         a.view->layout.strides() == b.view->layout.strides() &&
+         a.view->storage->trace == b.view->storage->trace;
 }
 
 int64_t* write_list(int64_t* out, const IntList& list) {
@@ -45,6 +47,7 @@ constexpr Node::Type reference_type = Node::Type::Number;
   constants_.clear();
   waiting_.clear();
   seen_count_ = 0;
+  traces_ = 0;
   ++walk_;
   find_regions(outputs);
 
@@ -114,6 +117,7 @@ bool GraphKey::add_node(const Node& node) {
   if (node.type == Node::Type::Constant) {
     numbers_.push_back(node.bits);
     constants_.push_back(&node);
+    traces_ |= node.number.bound().trace;
   } else if (node.type == Node::Type::Literal) {
     *extend(1) = static_cast<int64_t>(node.bits);
   } else if (node.type != Node::Type::Apply) {
@@ -155,6 +159,7 @@ void GraphKey::add_view(int64_t heading, const View& view) {
   const int64_t* lengths = view.shape().data();
   const int64_t* strides = view.layout.strides().data();
   const size_t start = word_count_;
+  traces_ |= view.storage->trace;
   int64_t* out = extend(2 + 2 * rank);
   out[0] = heading;
   for (size_t axis = 0; axis < rank; ++axis) {

@@ -40,6 +40,8 @@ class GraphKey {
   Bindings bindings() const { return {inputs_, targets_, numbers_}; }
   /// The `Constant` that each number came from.
   std::span<const Node* const> constants() const { return constants_; }
+  /// Whether it has a placeholder or a bound number.
+  bool is_traced() const { return traces_ != 0; }
   /// Which of the inputs a leaf of the graph reads.
   int input_of(const Node& leaf) const { return seen_[slot_of(leaf)].input; }
 
@@ -87,6 +89,7 @@ class GraphKey {
   std::vector<const Node*> waiting_;
   std::vector<Seen> seen_ = std::vector<Seen>(64);
   size_t seen_count_ = 0;
+  std::uint32_t traces_ = 0;  ///< The ids of all that it has met, as one.
   uint64_t walk_ = 0;
 };
 

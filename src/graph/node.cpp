@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "graph/op_def.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail {
 namespace {
@@ -33,6 +34,7 @@ Node* bare_copy(const Node& original, DType dtype) {
   node->def = original.def;
   node->backend = original.backend;
   node->bits = original.bits;
+  node->number = original.number;
   node->view = original.view;
   node->parameters = original.parameters;
   return node;
@@ -150,7 +152,8 @@ NodeRef make_unversioned_leaf(const View& view) {
 
 NodeRef make_number(const Scalar& number) {
   constexpr DType defaults[] = {DType::Bool, DType::Int64, DType::Float32, DType::Complex64};
-  const bool beyond_int64 = number.dtype() == DType::UInt64 && number.bits() > INT64_MAX;
+  const bool beyond_int64 =
+      number.dtype() == DType::UInt64 && !is_bound(number) && number.bits() > INT64_MAX;
   const DType dtype =
       beyond_int64 ? DType::UInt64 : defaults[static_cast<int>(kind_of(number.dtype()))];
   auto* node = new Node(Node::Type::Number, dtype);
@@ -161,6 +164,16 @@ NodeRef make_number(const Scalar& number) {
 NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits) {
   auto* node = new Node(type, dtype);
   node->bits = bits;
+  return NodeRef(node);
+}
+
+NodeRef make_constant(DType dtype, const Scalar& bits) {
+  auto* node = new Node(Node::Type::Constant, dtype);
+  if (is_bound(bits)) {
+    node->number = bits;
+  } else {
+    node->bits = bits.bits();
+  }
   return NodeRef(node);
 }
 
@@ -296,6 +309,14 @@ NodeRef with_twin(const Node& node, NodeRef twin) {
   Node* copy = bare_copy(node, node.dtype);
   NodeRef owner(copy);
   copy->twin = twin.detach();
+  for (const Node* input : node.inputs) copy->inputs.push_back(NodeRef::share(input).detach());
+  return owner;
+}
+
+NodeRef without_device(const Node& node) {
+  Node* copy = bare_copy(node, node.dtype);
+  NodeRef owner(copy);
+  copy->backend = nullptr;
   for (const Node* input : node.inputs) copy->inputs.push_back(NodeRef::share(input).detach());
   return owner;
 }

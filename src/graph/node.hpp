@@ -63,6 +63,7 @@ struct Node : Counted, Recycled<Node> {
   Backend* backend = nullptr;  ///< Null until it meets a tensor or is given a device.
   /// A constant's value in its compute type, or the version of a leaf's storage when it was read.
   uint64_t bits = 0;
+  /// A `Number`'s value. In a trace, also the bound number that has a `Constant`'s bits.
   Scalar number = false;
   Ref<const View> view;
   SmallVector<const Node*, 3> inputs;  ///< Each holds a reference.
@@ -80,6 +81,8 @@ NodeRef make_unversioned_leaf(const View& view);
 NodeRef make_number(const Scalar& number);
 /// A `Constant` or a `Literal`, of a dtype that is not complex.
 NodeRef make_constant(Node::Type type, DType dtype, uint64_t bits);
+/// A `Constant` with the bits of an integer, which may be bound.
+NodeRef make_constant(DType dtype, const Scalar& bits);
 NodeRef make_iota(int64_t length, DType dtype, Backend* backend);
 
 /// Takes over the operands. Throws where their shapes or devices do not agree.
@@ -107,6 +110,8 @@ NodeRef make_scan(const Node& source, Reducer reducer, size_t axis);
 /// The same value with this `twin`, or with none. Any other new node has one if all its
 /// single-precision inputs do.
 NodeRef with_twin(const Node& node, NodeRef twin);
+/// The same value, which takes the device of whatever it meets.
+NodeRef without_device(const Node& node);
 /// The same operation, with no twin, on other inputs of the same types. It folds as its `make_`
 /// does.
 NodeRef with_inputs(const Node& node, std::span<const Expr> inputs);

@@ -104,6 +104,8 @@ const char* fault_of(const Node& node) {
   if (!has_its_dtype(node)) return "has the wrong operands or dtype";
   if (!has_its_shape(node)) return "has the wrong shape";
   const auto is_elsewhere = [&](const Node* input) {
+    // The counter of a traced loop may hide its device.
+    if (node.backend == nullptr && input->view && input->view->storage->trace != 0) return false;
     return input->backend != nullptr && input->backend != node.backend;
   };
   if (std::ranges::any_of(node.inputs, is_elsewhere)) return "is not on its input's device";

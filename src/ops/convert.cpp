@@ -23,18 +23,47 @@ uint64_t encode(const Scalar& number, DType dtype) {
   return number.bits();
 }
 
-NodeRef promote_number(const char* operation, const Scalar& number, DType dtype) {
-  if (is_complex(dtype)) {
-    const DType part = real_type(dtype);
-    return join_complex(
-               Expr(make_constant(Node::Type::Constant, part, encode(number, part))),
-               Expr(make_constant(Node::Type::Constant, part, encode(number.imag(), part))))
-        .take_node();
-  }
+// The rules that give the bits of a `Constant`, from a number and a dtype.
+
+Scalar real_bits(const char* operation, const Scalar& number, const Scalar& parameter) {
+  const DType dtype = dtype_in(parameter);
   if (!is_floating(dtype) && compare_to_range(number, dtype) != 0) {
     fail<DTypeError>(operation, dtype, " cannot hold the number ", to_string(number));
   }
-  return make_constant(Node::Type::Constant, dtype, encode(number, dtype));
+  return encode(number, dtype);
+}
+
+Scalar imaginary_bits(const char* /*operation*/, const Scalar& number, const Scalar& parameter) {
+  return encode(number.imag(), dtype_in(parameter));
+}
+
+/// For a bool, a 16-bit float, or an integer from a float.
+Scalar rounded_bits(const char* /*operation*/, const Scalar& number, const Scalar& parameter) {
+  const DType dtype = dtype_in(parameter);
+  if (dtype == DType::Bool) return encode(number.real() != 0, dtype);
+  if (dtype == DType::Float16) return encode(half(number.real()), dtype);
+  if (dtype == DType::BFloat16) return encode(bfloat16(number.real()), dtype);
+  const double whole = std::isnan(number.real()) ? 0 : std::trunc(number.real());
+  const uint64_t most = largest_value(dtype);
+  if (whole < 0) {
+    const auto least = static_cast<int64_t>(is_signed(dtype) ? ~most : 0);
+    return static_cast<uint64_t>(whole > static_cast<double>(least) ? static_cast<int64_t>(whole)
+                                                                    : least);
+  }
+  return whole < std::ldexp(1.0, static_cast<int>(std::bit_width(most)))
+             ? static_cast<uint64_t>(whole)
+             : most;
+}
+
+NodeRef constant_by(ScalarRule rule, const char* operation, const Scalar& number, DType dtype) {
+  return make_constant(dtype, derive(rule, operation, number, as_parameter(dtype)));
+}
+
+NodeRef promote_number(const char* operation, const Scalar& number, DType dtype) {
+  if (!is_complex(dtype)) return constant_by(real_bits, operation, number, dtype);
+  return join_complex(Expr(constant_by(real_bits, operation, number, real_type(dtype))),
+                      Expr(constant_by(imaginary_bits, operation, number, real_type(dtype))))
+      .take_node();
 }
 
 /// Whether a value has a floating or complex dtype of its own, and not by default.
@@ -91,21 +120,9 @@ Expr cast(const char* operation, Expr value, DType dtype) {
   if (!value.node().is_number()) return convert(ScalarOp::Cast, std::move(value), dtype);
 
   // A number goes straight to its dtype, never through the default one, which might round it.
-  const Scalar number = value.node().number;
-  if (dtype == DType::Bool) return typed(number.real() != 0);
-  if (dtype == DType::Float16) return promote(operation, half(number.real()), dtype);
-  if (dtype == DType::BFloat16) return promote(operation, bfloat16(number.real()), dtype);
-  if (is_inexact(dtype) || !is_floating(from)) return promote(operation, std::move(value), dtype);
-  const double whole = std::isnan(number.real()) ? 0 : std::trunc(number.real());
-  const uint64_t most = largest_value(dtype);
-  uint64_t bits = most;
-  if (whole < 0) {
-    const auto least = static_cast<int64_t>(is_signed(dtype) ? ~most : 0);
-    bits = whole > static_cast<double>(least) ? static_cast<int64_t>(whole) : least;
-  } else if (whole < std::ldexp(1.0, static_cast<int>(std::bit_width(most)))) {
-    bits = static_cast<uint64_t>(whole);
-  }
-  return Expr(make_constant(Node::Type::Constant, dtype, bits));
+  if (dtype == DType::Bool || is_half(dtype) || (is_integer(dtype) && is_floating(from)))
+    return Expr(constant_by(rounded_bits, operation, value.node().number, dtype));
+  return promote(operation, std::move(value), dtype);
 }
 
 DType common_dtype(const char* operation, std::span<const NodeRef> operands, bool inexact) {

@@ -6,8 +6,13 @@
 
 #include "core/scalars.hpp"
 #include "graph/node.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail {
+
+/// A dtype as the second number of a `ScalarRule`, and back.
+inline Scalar as_parameter(DType dtype) { return static_cast<int>(dtype); }
+inline DType dtype_in(const Scalar& parameter) { return static_cast<DType>(parameter.bits()); }
 
 /// The value in a dtype of its own kind or a higher one. It does not round to 16 bits. Throws
 /// `DTypeError` for an integer number that the dtype cannot hold.

@@ -24,7 +24,7 @@ class Words {
       : positions_(make_reshape(*make_iota(checked_size(operation, shape), DType::Int64,
                                            options.device ? &options.device->backend() : nullptr),
                                 shape)),
-        key_(make_constant(Node::Type::Constant, DType::Int64, key.bits())) {}
+        key_(make_constant(DType::Int64, key.seed())) {}
 
   Expr next(DType dtype) {
     const Expr place =
@@ -57,6 +57,21 @@ DType floating_type(const char* operation, const Options& options) {
 
 int precision_of(DType dtype) { return 1 - std::ilogb(finfo(dtype).eps); }
 
+Scalar as_word(const char* operation, const Scalar& number) {
+  if (kind_of(number.dtype()) > Kind::Integer)
+    fail<DTypeError>(operation, "it takes an integer, not ", number.dtype());
+  if (number.dtype() == DType::UInt64) return number;
+  return derive(
+      [](const char*, const Scalar& integer, const Scalar&) { return Scalar(integer.bits()); },
+      operation, number);
+}
+
+Scalar child_seed(const char* /*operation*/, const Scalar& seed, const Scalar& number) {
+  // No stream has a counter with that high half.
+  const PhiloxBlock block = philox(number.bits(), 1, seed.bits());
+  return uint64_t{block[1]} << 32 | block[0];
+}
+
 /// The greatest value of a dtype that is below a finite number.
 double value_below(double bound, DType dtype) {
   const int exponent = std::ilogb(
@@ -67,10 +82,12 @@ double value_below(double bound, DType dtype) {
 
 }  // namespace
 
-Key Key::child(uint64_t number) const {
-  const PhiloxBlock block =
-      philox(number, 1, bits_);  // No stream has a counter with that high half.
-  return Key(uint64_t{block[1]} << 32 | block[0]);
+Key::Key(const Scalar& seed) : seed_(as_word("Key", seed)) {}
+
+Key Key::child(uint64_t number) const { return child(Scalar(number)); }
+
+Key Key::child(const Scalar& number) const {
+  return Key(derive(child_seed, "child", seed_, as_word("child", number)));
 }
 
 std::vector<Key> Key::split(int64_t count) const {

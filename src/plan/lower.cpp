@@ -10,8 +10,8 @@ namespace {
 
 /// The same elements in a storage of their own, by which every view that lowering takes of them
 /// shows which input it came from. Its address serves only to find overlaps with the targets.
-Expr placeholder_for(const View& input) {
-  auto* storage = new Storage(input.backend(), Memory::Device);
+Expr placeholder_for(const View& input, Backend& backend) {
+  auto* storage = new Storage(backend, Memory::Device);
   Ref<const Storage> owner(storage);
   storage->origin = input.address;
   const Ref<const View> view(
@@ -35,8 +35,12 @@ Values lower_op(const Node& node, Inputs inputs, const DeviceInfo& device) {
 
 LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
                            const DeviceInfo& device) {
+  // The counter of a traced loop may not have had a device when it was made.
+  Backend* backend = &outputs[0].target->backend();
+  for (const Output& output : outputs)
+    backend = output.value->backend != nullptr ? output.value->backend : backend;
   for (const View* input : key.bindings().inputs) {
-    const Expr& leaf = placeholders_.emplace_back(placeholder_for(*input));
+    const Expr& leaf = placeholders_.emplace_back(placeholder_for(*input, *backend));
     inputs_.emplace(leaf.node().view->storage.get(), inputs_.size());
   }
   std::unordered_map<const Node*, Expr> blanks;

@@ -1,4 +1,4 @@
-// The boundary between the library and a device. These are Strida's only virtual calls.
+// The boundary between the library and a device.
 #pragma once
 
 #include <array>
@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +22,7 @@
 
 namespace strida::detail {
 
-/// A kernel or a library call made ready for one device. Only the thread that prepared it runs it.
+/// A kernel or a library call made ready for one device. It serves one thread at a time.
 class Thunk {
  public:
   virtual ~Thunk() = default;
@@ -30,8 +32,38 @@ class Thunk {
   /// each number. It takes no device memory of its own.
   virtual void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) = 0;
 
+  /// How many kernels `stats` counts for a run.
+  virtual int launches() const { return 1; }
   /// About how much memory it holds.
   virtual size_t bytes() const = 0;
+};
+
+/// Launches that are recorded once, with the order that they need, and then queued as one. Each
+/// call that adds something makes a command, and commands are numbered from 0.
+class CommandGraph {
+ public:
+  /// Earlier commands in the same loop. With none, it follows only the loop's or the graph's start.
+  using After = std::span<const size_t>;
+  /// What keeps a loop going, at a device address.
+  struct Condition {
+    std::byte* state;  ///< A bool that is read before each iteration, or room for a 64-bit counter.
+    std::optional<int64_t> count;  ///< With a counter: how many iterations there are.
+  };
+
+  virtual ~CommandGraph() = default;
+
+  /// Records what `Thunk::run` would queue.
+  virtual void add(Thunk& thunk, std::byte* const* buffers, const uint64_t* arguments,
+                   After after) = 0;
+  /// The commands from here to `close_loop` are the body of this one.
+  virtual void open_loop(const Condition& condition, After after) = 0;
+  virtual void close_loop(After last) = 0;
+  /// Gives a command other addresses or numbers for later launches. False if that cannot be done.
+  virtual bool update(size_t command, Thunk& thunk, std::byte* const* buffers,
+                      const uint64_t* arguments) = 0;
+  /// Ends the recording, given the commands that no other follows.
+  virtual void finish(After last) = 0;
+  virtual void launch(Queue& queue) = 0;
 };
 
 /// How a back end would run some work.
@@ -89,6 +121,12 @@ class Backend {
   /// What `prepare` would choose.
   virtual Description describe(const Kernel& kernel) = 0;
   virtual Description describe(const LibraryCall& call) = 0;
+
+  /// Null if the device has no graphs, or none with loops. If the queue is being captured, the
+  /// commands go straight into that capture, and launching does nothing more.
+  virtual std::unique_ptr<CommandGraph> make_graph(Queue& /*queue*/, bool /*has_loops*/) {
+    return nullptr;
+  }
 
   virtual std::unique_ptr<NativeQueue> make_queue(bool is_default) = 0;
   /// Whether a user's native queue is this device's. It may throw `DeviceError` to say why none is.

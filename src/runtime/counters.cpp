@@ -11,7 +11,8 @@ Stats stats() {
           .kernels_compiled = detail::counters.kernels_compiled.load(),
           .bytes_allocated = detail::counters.bytes_allocated.load(),
           .plans_made = detail::counters.plans_made.load(),
-          .kernels_loaded = detail::counters.kernels_loaded.load()};
+          .kernels_loaded = detail::counters.kernels_loaded.load(),
+          .traces = detail::counters.traces.load()};
 }
 
 }  // namespace strida

@@ -12,6 +12,7 @@ struct Counters {
   std::atomic<std::int64_t> bytes_allocated{0};
   std::atomic<std::int64_t> plans_made{0};
   std::atomic<std::int64_t> kernels_loaded{0};
+  std::atomic<std::int64_t> traces{0};
 };
 
 extern Counters counters;

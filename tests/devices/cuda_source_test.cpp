@@ -3,6 +3,7 @@
 
 #include "backends/codegen/generate.hpp"
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/graph.hpp"
 #include "plan/explain.hpp"
 #include "support/every_op.hpp"
 #include "support/harness.hpp"
@@ -49,6 +50,12 @@ TEST(CudaSource, CompilesForRandomExpressions) {
     SCOPED_TRACE(program.story());
     if (program.result().expr.size() > 0) compile_for_hopper(program.result().expr);
   }
+}
+
+TEST(CudaSource, CompilesTheTestOfALoop) {
+  const std::string source =
+      std::string(detail::cuda::prelude()) + detail::cuda::loop_kernel_source();
+  EXPECT_TRUE(detail::cuda::Compiler(90, INT_MAX).compile(source).starts_with("\177ELF"));
 }
 
 TEST(CudaSource, CompilesForEveryOpOnEveryKindOfDtype) {

@@ -238,6 +238,60 @@ TEST_P(Cuda, AGraphReplaysStridasWorkAndKeepsItsTemporaries) {
   }
 }
 
+TEST_P(Cuda, ACompiledFunctionGoesIntoTheUsersGraphWithItsLoops) {
+  const auto straight =
+      st::compile([](const Tensor& x) { x.assign(st::eval(x.flip() + 1).flip() * 1); });
+  const auto doubling = st::compile([](const Tensor& x, const Tensor& limit) {
+    st::while_loop([&](const Tensor& y) { return st::max(y) < limit; },
+                   [](const Tensor& y) { y *= 2; }, x);
+    limit *= 10;
+  });
+  for (const bool is_warm : {false, true}) {
+    cudaStream_t own = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t ready = nullptr;
+    ASSERT_CUDA(
+        cudaStreamCreateWithFlags(&own, is_warm ? cudaStreamDefault : cudaStreamNonBlocking));
+    const Tensor x = st::zeros({1 << 16}, on()), limit = list<float>({10});
+    device.synchronize();
+    ASSERT_CUDA(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
+    {
+      const st::UseStream use(st::adopt_cuda_stream(own));
+      straight(x);
+      doubling(x, limit);
+      straight(x);
+    }
+    ASSERT_CUDA(cudaStreamEndCapture(own, &graph));
+    ASSERT_CUDA(cudaGraphInstantiate(&ready, graph, 0));
+    EXPECT_FALSE(st::any(x));
+    for (const float expected : {17.0F, 145.0F}) {
+      ASSERT_CUDA(cudaGraphLaunch(ready, own));
+      doubling(st::ones({1 << 16}, on()), list<float>({1000}));  // It has memory of its own.
+      device.synchronize();
+      EXPECT_TRUE(st::all(x == expected));
+    }
+    ASSERT_CUDA(cudaGraphExecDestroy(ready));
+    ASSERT_CUDA(cudaGraphDestroy(graph));
+    ASSERT_CUDA(cudaStreamDestroy(own));
+  }
+}
+
+TEST_P(Cuda, ACompiledWhileLoopDoesNotMakeTheHostWait) {
+  const auto halve = st::compile([](const Tensor& x) {
+    st::while_loop([](const Tensor& y) { return st::max(y) > 1; }, [](const Tensor& y) { y /= 2; },
+                   x);
+  });
+  const Tensor x = st::ones({1000}, on());
+  const Gate gate;
+  for (const bool is_warm : {false, true}) {
+    x.assign(768);
+    if (is_warm) gate.close(st::cuda_stream(device));
+    halve(x);
+    if (is_warm) gate.open();
+    EXPECT_TRUE(st::all(x == 0.75));
+  }
+}
+
 TEST_P(Cuda, AGraphReplaysTheLibrariesWork) {
   const st::Stream stream(device);
   const Tensor power = st::eye(64, on());

@@ -73,6 +73,17 @@ void number_in_millions(const Tensor& t) {
       t, [] STRIDA_HOST_DEVICE(int64_t i, int64_t j) { return i + (j >> 24); });
 }
 
+/// Every kind of functor, between ordinary statements.
+Tensor mix_in_turn(const Tensor& x, st::Span<int, 1> calls) {
+  const Tensor digits = st::empty_like(x);
+  st::generate<int, 2>(digits, Digits{});
+  x += 1;
+  st::transform<int, int, int, int>(x, Mix{}, x.flip(), digits, 5);
+  st::for_each_index<1>(x.device(), {1}, [=] STRIDA_HOST_DEVICE(int64_t i) { ++calls(i); });
+  st::generate<int, 1>(x(0), Digits{});
+  return x - digits;
+}
+
 }  // namespace functors
 
 namespace {
@@ -86,6 +97,31 @@ const std::string built_for = st::detail::compiled_for;
 class Functors : public OnDevice {};
 INSTANTIATE_TEST_SUITE_P(On, Functors, testing::ValuesIn(std::set<std::string>{"cpu", built_for}),
                          name_of_device);
+
+TEST_P(Functors, AreReplayedOnEachCallsTensors) {
+  const Tensor calls = list<int>({0});
+  const auto span = calls.device_span<int, 1>();
+  const auto f = st::compile([&](const Tensor& x) { return functors::mix_in_turn(x, span); });
+  std::vector<Tensor> kept;
+  for (unsigned seed = 0; seed < 7; ++seed) {
+    const Tensor x = kept.emplace_back(whole({90, 70}, 0, 99, seed, DType::Int32)),
+                 plain = x.copy();
+    EXPECT_TRUE(same(kept.emplace_back(f(x)), functors::mix_in_turn(plain, span)));
+    EXPECT_TRUE(same(x, plain));
+  }
+  EXPECT_HOLDS(calls, {14});
+}
+
+TEST(TracedFunctors, AreRefusedIfTheyHoldAReference) {
+  const auto f = st::compile([](const Tensor& x) {
+    int gone = 1;
+    x += 1;
+    st::generate<float, 1>(x, st::on_host([&](int64_t /*i*/) { return gone; }));
+  });
+  const Tensor x = st::zeros({1});
+  EXPECT_ERROR(f(x), TraceError, "capture by value");
+  EXPECT_HOLDS(x, {0});
+}
 
 TEST_P(Functors, EveryIndexIsVisitedOnce) {
   for (const Shape& shape : {Shape{1, 1, 1}, {2, 3, 5}, {7, 1, 1500}, {300, 41, 3}, {4, 0, 2}}) {

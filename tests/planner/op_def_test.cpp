@@ -176,7 +176,7 @@ class SeveralResults : public testing::Test {
   const Tensor x = vector_of(st::arange(17, 21));
   const Tensor y = vector_of(st::arange(2, 6));
   const Tensor out = vector_of(st::arange(4));
-  const Meter meter;
+  Meter meter;
 };
 
 TEST_F(SeveralResults, GoStraightToTheirTargetsAndOverwriteAnOperand) {

@@ -14,6 +14,7 @@
 
 #include "support/harness.hpp"
 #include "support/random_program.hpp"
+#include "support/replayed_program.hpp"
 
 namespace {
 
@@ -21,6 +22,9 @@ using reference::RandomProgram;
 
 DEVICE_SUITE(RandomExpressions);
 DEVICE_SUITE(RandomPrograms);
+DEVICE_SUITE(RandomCompiledPrograms);
+
+enum class Subject { Expression, Program, CompiledProgram };
 
 std::optional<unsigned> setting(const char* name) {
   const char* text = std::getenv(name);
@@ -29,7 +33,7 @@ std::optional<unsigned> setting(const char* name) {
 }
 
 /// Runs one of the eight sets of seeds.
-void check_seeds(st::Device device, unsigned part, unsigned usual_count, bool whole_programs) {
+void check_seeds(st::Device device, unsigned part, unsigned usual_count, Subject subject) {
   const std::optional<unsigned> only = setting("STRIDA_TEST_SEED");
   const unsigned first = only ? *only : setting("STRIDA_TEST_FIRST_SEED").value_or(0);
   const unsigned total = only ? 1 : 8 * setting("STRIDA_TEST_CASES").value_or(usual_count);
@@ -40,9 +44,14 @@ void check_seeds(st::Device device, unsigned part, unsigned usual_count, bool wh
     std::optional<RandomProgram> program;
     std::string difference;
     try {
-      program.emplace(seed, device,
-                      reference::ProgramOptions{whole_programs, prints ? &std::cout : nullptr});
-      difference = whole_programs ? program->run_and_compare() : program->assign_and_compare();
+      std::ostream* echo = prints ? &std::cout : nullptr;
+      if (subject == Subject::CompiledProgram) {
+        difference = reference::compile_and_compare(seed, device, echo);
+      } else {
+        program.emplace(seed, device, reference::ProgramOptions{subject == Subject::Program, echo});
+        difference = subject == Subject::Program ? program->run_and_compare()
+                                                 : program->assign_and_compare();
+      }
     } catch (const st::Error& error) {
       difference = error.what();
     }
@@ -54,11 +63,15 @@ void check_seeds(st::Device device, unsigned part, unsigned usual_count, bool wh
 // Off the CPU, nearly every kernel costs a compilation.
 
 void check_expressions(st::Device device, unsigned part) {
-  check_seeds(device, part, device.kind() == "cpu" ? 400 : 60, false);
+  check_seeds(device, part, device.kind() == "cpu" ? 400 : 60, Subject::Expression);
 }
 
 void check_programs(st::Device device, unsigned part) {
-  check_seeds(device, part, device.kind() == "cpu" ? 100 : 3, true);
+  check_seeds(device, part, device.kind() == "cpu" ? 100 : 3, Subject::Program);
+}
+
+void check_compiled(st::Device device, unsigned part) {
+  check_seeds(device, part, device.kind() == "cpu" ? 50 : 3, Subject::CompiledProgram);
 }
 
 TEST_P(RandomExpressions, MatchPlainLoops0) { check_expressions(device, 0); }
@@ -78,6 +91,15 @@ TEST_P(RandomPrograms, MatchPlainLoops4) { check_programs(device, 4); }
 TEST_P(RandomPrograms, MatchPlainLoops5) { check_programs(device, 5); }
 TEST_P(RandomPrograms, MatchPlainLoops6) { check_programs(device, 6); }
 TEST_P(RandomPrograms, MatchPlainLoops7) { check_programs(device, 7); }
+
+TEST_P(RandomCompiledPrograms, MatchPlainLoops0) { check_compiled(device, 0); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops1) { check_compiled(device, 1); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops2) { check_compiled(device, 2); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops3) { check_compiled(device, 3); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops4) { check_compiled(device, 4); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops5) { check_compiled(device, 5); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops6) { check_compiled(device, 6); }
+TEST_P(RandomCompiledPrograms, MatchPlainLoops7) { check_compiled(device, 7); }
 
 TEST(RandomExpressionsOnTheCpu, MatchPlainLoopsOnEveryInstructionSet) {
   unsigned part = 0;

@@ -116,6 +116,7 @@ class Meter {
  public:
   int64_t launches() const { return st::stats().kernels_launched - start_.kernels_launched; }
   int64_t plans() const { return st::stats().plans_made - start_.plans_made; }
+  int64_t traces() const { return st::stats().traces - start_.traces; }
   /// Sources loaded, which a warm cache on disk does not hide.
   int64_t loads() const { return st::stats().kernels_loaded - start_.kernels_loaded; }
   int64_t bytes() const { return st::stats().bytes_allocated - start_.bytes_allocated; }

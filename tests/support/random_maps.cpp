@@ -230,7 +230,7 @@ Term RandomProgram::repeat(const Term& x) {
   const int64_t axis = pick(0, x.expr.rank() - 1);
   const int64_t most = chance(70) ? pick(2, 4) : random_length(300);
   if (x.expr.size() == 0 || x.expr.size() * most > most_elements_) return x;
-  const bool evenly = chance(85);
+  const bool evenly = chance(85) || supplier_ != nullptr;
   const Array counts = enumerate({x.array.shape[axis]}, DType::Int32, [&](size_t) {
     return Value{static_cast<Real>(evenly ? most : pick(0, most))};
   });

@@ -43,7 +43,7 @@ const BinaryOp binary_ops[] = {{Op::Add, "add", st::add, "bifc"},
 }  // namespace
 
 RandomProgram::RandomProgram(unsigned seed, st::Device device, ProgramOptions options)
-    : random_(seed), device_(device), echo_(options.echo) {
+    : random_(seed), device_(device), echo_(options.echo), supplier_(options.supplier) {
   // The first value has four fifths of the most, which leaves room for padding.
   if (options.may_be_huge && chance(3)) most_elements_ = chance(25) ? 5 << 18 : 5 << 16;
   favourite_ = chance(35) ? DType::Float32 : static_cast<DType>(pick(0, 14));

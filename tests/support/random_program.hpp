@@ -39,9 +39,21 @@ struct View {
   }
 };
 
+/// Where a program's inputs come from, so that it can be run again as a function of them.
+class Supplier {
+ public:
+  virtual ~Supplier() = default;
+  /// A memory that starts with these values.
+  virtual strida::Tensor upload(size_t memory, const Array& array) = 0;
+  /// A view of any memory, which `upload` gave or the program stored.
+  virtual strida::Tensor view(const View& view, const strida::Tensor& whole) = 0;
+};
+
 struct ProgramOptions {
   bool may_be_huge = false;      ///< Whether a few seeds start from 2^18 or 2^20 elements.
   std::ostream* echo = nullptr;  ///< Gets the story as it grows, so that a crash leaves it behind.
+  /// With one, no statement waits for a count.
+  Supplier* supplier = nullptr;
 };
 
 class RandomProgram {
@@ -61,6 +73,9 @@ class RandomProgram {
   /// Runs several statements. The first stores or writes the result, and each of the others a new
   /// expression over what the earlier ones left.
   std::string run_and_compare();
+
+  void run();
+  const std::deque<Memory>& memories() const { return memories_; }
 
  private:
   static constexpr int64_t usual_most_elements = 150000;
@@ -85,6 +100,7 @@ class RandomProgram {
   IntList random_permutation(size_t rank);
   strida::Layout random_layout(const Shape& shape, bool may_overlap);
   size_t add_memory(strida::Tensor tensor, Array array);
+  strida::Tensor supply(const Array& array) const;
   View new_view(const strida::Layout& layout, DType dtype);
   View nearby(const View& view);
   View target(const Shape& shape, DType dtype, const std::vector<size_t>& taken = {});
@@ -147,6 +163,7 @@ class RandomProgram {
   std::mt19937_64 random_;
   strida::Device device_;
   std::ostream* echo_;
+  Supplier* supplier_;
   int64_t most_elements_ = usual_most_elements;
   DType favourite_ = DType::Float32;
   std::deque<Memory> memories_;

@@ -194,7 +194,7 @@ void RandomProgram::masked_assign() {
   }
   const View view = target(shape, x.array.dtype);
   Shape own = thinned(selected);
-  if (chance(40)) own = spliced(own, 0, {});
+  if (chance(40) || supplier_ != nullptr) own = spliced(own, 0, {});
   const Term values = leaf(own, memories_[view.memory].array.dtype);
   const Positions all = view.positions();
   Positions to;
@@ -222,6 +222,11 @@ std::string RandomProgram::assign_and_compare() {
 }
 
 std::string RandomProgram::run_and_compare() {
+  run();
+  return compare();
+}
+
+void RandomProgram::run() {
   for (int64_t left = is_huge() ? 2 : pick(2, 4);;) {
     const bool stores = chance(30);
     switch (stores ? -1 : pick(0, 9)) {
@@ -234,7 +239,7 @@ std::string RandomProgram::run_and_compare() {
       case 5: masked_assign(); break;
       default: assign();
     }
-    if (--left == 0) return compare();
+    if (--left == 0) return;
     if (!stores) terms_.clear();  // An expression throws if what it reads has been overwritten.
     // The next starts from what this one wrote, or from anything earlier: the first is the largest.
     terms_.push_back(read(chance(50)   ? views_.back()

@@ -100,6 +100,11 @@ size_t RandomProgram::add_memory(st::Tensor tensor, Array array) {
   return memories_.size() - 1;
 }
 
+/// The tensor for the next memory.
+st::Tensor RandomProgram::supply(const Array& array) const {
+  return supplier_ != nullptr ? supplier_->upload(memories_.size(), array) : upload(array, device_);
+}
+
 View RandomProgram::new_view(const st::Layout& layout, DType dtype) {
   const bool wild = chance(20);
   const bool whole = chance(45);  // Floats that can be summed as they are.
@@ -114,7 +119,7 @@ View RandomProgram::new_view(const st::Layout& layout, DType dtype) {
     const Value value = {real(), is_complex(dtype) ? real() : 0};
     return dtype == DType::Bool ? value : convert(value, dtype, dtype, false);
   });
-  st::Tensor tensor = upload(array, device_);
+  st::Tensor tensor = supply(array);
   if (dtype == DType::Bool) {
     for (Value& byte : array.values) byte = convert(byte, dtype, dtype, false);
   }
@@ -159,7 +164,8 @@ View RandomProgram::target(const Shape& shape, DType dtype, const std::vector<si
 }
 
 st::Tensor RandomProgram::tensor_of(const View& view) const {
-  return memories_[view.memory].tensor.as_strided(view.layout);
+  const st::Tensor& whole = memories_[view.memory].tensor;
+  return supplier_ != nullptr ? supplier_->view(view, whole) : whole.as_strided(view.layout);
 }
 
 Term RandomProgram::read(View view) {
@@ -199,7 +205,7 @@ Term RandomProgram::indices(const Shape& shape, int64_t length) {
   Array array = enumerate({end_of(layout)}, dtype, [&](size_t) {
     return Value{static_cast<Real>(pick(least, length - 1))};
   });
-  st::Tensor tensor = upload(array, device_);
+  st::Tensor tensor = supply(array);
   return read({add_memory(std::move(tensor), std::move(array)), layout});
 }
 

@@ -73,6 +73,11 @@ struct Functor {
   int threads;
   /// Null unless that compiler has built it. `queue` is what `native_stream` gives.
   void (*launch)(void* object, const Piece& piece, void* queue) = nullptr;
+  // For `compile`. They are null unless a copy of the object can outlive the call.
+  void* (*copy)(const void* object) = nullptr;
+  void (*destroy)(void* object) = nullptr;
+  /// For `generate`: makes the object write to another tensor of the same layout.
+  void (*aim)(void* object, void* target) = nullptr;
 };
 
 /// On the host: visits the positions [first, last) of a shape, in row-major order.

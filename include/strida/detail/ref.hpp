@@ -2,7 +2,9 @@
 
 namespace strida::detail {
 
+struct Attachment;
 class DeviceEvent;
+class Function;
 struct Node;
 class Queue;
 struct Storage;
@@ -11,6 +13,10 @@ struct View;
 // Counting is out of line, so that the public headers need neither the types nor <atomic>.
 void retain(const DeviceEvent* event) noexcept;
 void release(const DeviceEvent* event) noexcept;
+void retain(const Attachment* attachment) noexcept;
+void release(const Attachment* attachment) noexcept;
+void retain(Function* function) noexcept;
+void release(Function* function) noexcept;
 void retain(Queue* queue) noexcept;
 void release(Queue* queue) noexcept;
 void retain(const Node* node) noexcept;

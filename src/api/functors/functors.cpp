@@ -2,9 +2,13 @@
 #include <strida/detail/launch.hpp>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
+#include <memory>
 
 #include "api/functors/pieces.hpp"
+#include "api/functors/traced.hpp"
 #include "core/affine_map.hpp"
 #include "core/text.hpp"
 #include "ir/simplify.hpp"
@@ -44,7 +48,29 @@ void launch(Queue& queue, const Functor& functor, const Piece& piece) {
   queue.native().run_foreign(
       [](const void* context, void* handle) { (*static_cast<decltype(&call)>(context))(handle); },
       &call);
-  count(counters.kernels_launched);
+}
+
+/// Gives the number of launches.
+int launch_indices(const Functor& functor, IndexLoop loop, const Shape& shape, Queue& queue) {
+  if (const DeviceInfo& device = queue.backend().info(); !device.is_host) {
+    int launches = 0;
+    cut_indices(shape, device, [&](Piece& piece) {
+      launch(queue, functor, piece);
+      ++launches;
+    });
+    return launches;
+  }
+  // Nothing says what a call costs, so even a few are shared out. A caller never waits for a worker
+  // that has not started, which bounds the loss.
+  const int64_t size = product(shape);
+  const int64_t tasks = threads_here() == 1 ? 1 : std::min(size, int64_t{16} * threads_here());
+  const auto start_of = [&](int64_t task) {
+    return static_cast<int64_t>(Int128{size} * task / tasks);
+  };
+  run_tasks(tasks, [&](int64_t task) {
+    loop(functor.object, shape.data(), start_of(task), start_of(task + 1));
+  });
+  return 1;
 }
 
 void check_target(const char* operation, const Tensor& target, DType dtype) {
@@ -53,6 +79,7 @@ void check_target(const char* operation, const Tensor& target, DType dtype) {
   }
   check_writable(operation, target.view());
   check_distinct_elements(operation, target.view());
+  if (active_trace == nullptr) check_untraced(operation, target.view());
 }
 
 void check_input(size_t which, const Tensor& input, DType dtype, const Tensor& out) {
@@ -65,6 +92,7 @@ void check_input(size_t which, const Tensor& input, DType dtype, const Tensor& o
                       " and the target on ", out.device().id(), ": move one with to(device)");
   }
   broadcast_map("transform", input.shape(), out.shape());
+  if (active_trace == nullptr) check_untraced("transform", input.view());
 }
 
 /// Whether each point reads the very bytes that it writes.
@@ -82,7 +110,7 @@ struct Operands {
   Operands(const Tensor& out, std::span<const TransformInput> inputs) {
     const View& target = out.view();
     for (const TransformInput& input : inputs) {
-      numbers.push_back(input.number);
+      numbers.push_back(input.tensor == nullptr ? input.number : nullptr);
       Tensor& tensor = tensors.emplace_back();
       if (input.tensor == nullptr) {
         is_flat = false;
@@ -102,8 +130,8 @@ struct Operands {
     is_flat &= target.layout.is_contiguous();
   }
 
-  std::vector<Tensor> tensors;  ///< Empty handles for numbers.
-  std::vector<const void*> numbers;
+  std::vector<Tensor> tensors;       ///< Empty handles for numbers.
+  std::vector<const void*> numbers;  ///< Null for tensors.
   bool in_place = false;
   bool is_flat = true;
 };
@@ -128,6 +156,71 @@ Kernel transform_kernel(const View& target, std::span<const TransformInput> inpu
   return kernel;
 }
 
+/// A `transform`, but for its functor and its addresses.
+struct TransformLaunch {
+  /// `numbers` has each input's `Uniform`, or null for a tensor, and `tensors` the addresses of the
+  /// others and then the target's. Gives the number of launches.
+  int operator()(const Functor& functor, Queue& queue, std::span<const void* const> numbers,
+                 std::byte* const* tensors) {
+    const DeviceInfo& device = queue.backend().info();
+    SmallVector<std::byte*, 8> buffers;
+    for (const void* number : numbers)
+      buffers.push_back(number == nullptr ? *tensors++
+                        : device.is_host  ? static_cast<std::byte*>(const_cast<void*>(number))
+                                          : nullptr);
+    buffers.push_back(*tensors);
+    if (device.is_host) {
+      const uint64_t arguments[] = {std::bit_cast<uint64_t>(loop),
+                                    std::bit_cast<uint64_t>(functor.object)};
+      if (!on_host) on_host = queue.backend().prepare(kernel);
+      on_host->run(queue, buffers.data(), arguments);
+      return 1;
+    }
+    int launches = 0;
+    // A launcher copies a `Uniform` for each input, even for a tensor.
+    alignas(16) static constexpr std::byte unused[16] = {};
+    SmallVector<const void*, 8> uniforms;
+    for (const void* number : numbers) uniforms.push_back(number != nullptr ? number : unused);
+    cut_transform(kernel, {buffers.data(), buffers.size()}, width, count, device,
+                  [&](Piece& piece) {
+                    piece.numbers = uniforms.data();
+                    launch(queue, functor, piece);
+                    ++launches;
+                  });
+    return launches;
+  }
+
+  Kernel kernel;
+  BlockLoop loop;
+  int width;
+  int count;
+  std::shared_ptr<Thunk> on_host = {};
+};
+
+void trace_transform(const Functor& functor, const Tensor& out,
+                     std::span<const TransformInput> inputs, const Operands& operands,
+                     const TransformLaunch& work) {
+  struct alignas(16) Bytes : std::array<std::byte, 16> {};
+  std::vector<Tensor> tensors;
+  std::vector<std::optional<Bytes>> values(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].tensor != nullptr) {
+      tensors.push_back(operands.tensors[i]);
+    } else {
+      std::memcpy(values[i].emplace().data(), inputs[i].number, size_of(inputs[i].dtype));
+    }
+  }
+  trace_functor(functor, out.view().backend(), tensors, &out, [work, values]() -> FunctorRun {
+    return
+        [own = work, values](const Functor& copy, Queue& queue, std::byte* const* buffers) mutable {
+          SmallVector<const void*, 8> numbers;
+          for (const std::optional<Bytes>& value : values)
+            numbers.push_back(value ? value->data() : nullptr);
+          own(copy, queue, {numbers.data(), numbers.size()}, buffers);
+        };
+  });
+}
+
 }  // namespace
 
 void* target_of(const char* operation, const Tensor& tensor, DType dtype, int rank) {
@@ -150,27 +243,22 @@ void run_indices(const Functor& functor, IndexLoop loop, Device device, const Sh
   const UseThreads limit(functor.operation, functor.threads);
   if (size == 0) return;
 
+  if (active_trace != nullptr) {
+    return trace_functor(functor, device.backend(), {}, target, [loop, shape]() -> FunctorRun {
+      return [loop, shape](const Functor& copy, Queue& queue, std::byte* const* buffers) {
+        if (copy.aim != nullptr) copy.aim(copy.object, buffers[0]);
+        launch_indices(copy, loop, shape, queue);
+      };
+    });
+  }
+
   Queue& queue = current_queue(device.backend());
   Submission submission(queue);
   if (target != nullptr) {
     submission.writes(target->view());
     note_write(target->view());
   }
-  if (device != Device()) {
-    cut_indices(shape, device.backend().info(),
-                [&](Piece& piece) { launch(queue, functor, piece); });
-    return;
-  }
-  // Nothing says what a call costs, so even a few are shared out. A caller never waits for a worker
-  // that has not started, which bounds the loss.
-  const int64_t tasks = threads_here() == 1 ? 1 : std::min(size, int64_t{16} * threads_here());
-  const auto start_of = [&](int64_t task) {
-    return static_cast<int64_t>(Int128{size} * task / tasks);
-  };
-  count(counters.kernels_launched);
-  run_tasks(tasks, [&](int64_t task) {
-    loop(functor.object, shape.data(), start_of(task), start_of(task + 1));
-  });
+  count(counters.kernels_launched, launch_indices(functor, loop, shape, queue));
 }
 
 void run_transform(const Functor& functor, BlockLoop loop, const Tensor& out, DType dtype,
@@ -184,40 +272,33 @@ void run_transform(const Functor& functor, BlockLoop loop, const Tensor& out, DT
   if (out.size() == 0) return;
 
   const View& target = out.view();
-  const bool on_host = out.device() == Device();
   const Operands operands(out, inputs);
+  const auto plan = [&] {
+    return TransformLaunch{transform_kernel(target, inputs, operands), loop, width, count};
+  };
+  if (active_trace != nullptr) return trace_transform(functor, out, inputs, operands, plan());
+
   Queue& queue = current_queue(target.backend());
   Submission submission(queue);
-  SmallVector<std::byte*, 8> buffers;
+  SmallVector<std::byte*, 8> addresses;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].tensor != nullptr) submission.reads(operands.tensors[i].view());
-    auto* number = static_cast<std::byte*>(const_cast<void*>(on_host ? inputs[i].number : nullptr));
-    buffers.push_back(inputs[i].tensor != nullptr ? operands.tensors[i].view().address : number);
+    if (inputs[i].tensor == nullptr) continue;
+    submission.reads(operands.tensors[i].view());
+    addresses.push_back(operands.tensors[i].view().address);
   }
   submission.writes(target);
-  buffers.push_back(target.address);
+  addresses.push_back(target.address);
   note_write(target);
 
-  if (!on_host) {
-    cut_transform(transform_kernel(target, inputs, operands), {buffers.data(), buffers.size()},
-                  width, count, target.backend().info(), [&](Piece& piece) {
-                    piece.numbers = operands.numbers.data();
-                    launch(queue, functor, piece);
-                  });
-    return;
-  }
-  detail::count(counters.kernels_launched);
   constexpr int64_t too_few_to_plan = 4096;
-  if (operands.is_flat && out.size() <= too_few_to_plan) {
-    SmallVector<const void*, 8> addresses;
-    for (const std::byte* buffer : buffers) addresses.push_back(buffer);
-    return loop(functor.object, target.address, addresses.data(), out.size());
+  if (out.device() == Device() && operands.is_flat && out.size() <= too_few_to_plan) {
+    detail::count(counters.kernels_launched);
+    SmallVector<const void*, 8> dense;
+    for (const std::byte* address : addresses) dense.push_back(address);
+    return loop(functor.object, target.address, dense.data(), out.size());
   }
-  const uint64_t arguments[] = {std::bit_cast<uint64_t>(loop),
-                                std::bit_cast<uint64_t>(functor.object)};
-  target.backend()
-      .prepare(transform_kernel(target, inputs, operands))
-      ->run(queue, buffers.data(), arguments);
+  detail::count(counters.kernels_launched,
+                plan()(functor, queue, operands.numbers, addresses.data()));
 }
 
 }  // namespace strida::detail

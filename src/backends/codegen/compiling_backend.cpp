@@ -38,9 +38,9 @@ class GeneratedThunk final : public Thunk {
       }
       backend_.launch(queue.native(), ready.function, ready.launch, ready.addresses.data());
     }
-    // The caller counts one.
-    if (launches_.size() > 1) count(counters.kernels_launched, std::ssize(launches_) - 1);
   }
+
+  int launches() const override { return static_cast<int>(launches_.size()); }
 
   size_t bytes() const override {
     size_t total = sizeof(*this) + heap_bytes(workspace_bytes_, launches_);

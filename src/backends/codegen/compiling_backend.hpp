@@ -25,6 +25,8 @@ class CompilingBackend : public Backend {
 
  protected:
   const Limits& limits() const { return limits_; }
+  /// The loaded function of a source that follows the preludes.
+  void* find_function(const std::string& source);
 
   /// Names the compiler, its options and the architecture.
   virtual std::string toolchain() = 0;
@@ -47,7 +49,7 @@ class CompilingBackend : public Backend {
   template <class Work>
   Generated generate_to_fit(const Work& work);
   std::unique_ptr<Thunk> make_thunk(Generated generated, const Shape& shape);
-  void* find_function(const std::string& source);
+
   void* build(const std::string& source);
 
   Limits limits_;

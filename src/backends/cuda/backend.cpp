@@ -3,6 +3,7 @@
 
 #include "backends/codegen/compiling_backend.hpp"
 #include "backends/cuda/compiler.hpp"
+#include "backends/cuda/graph.hpp"
 #include "backends/cuda/libraries.hpp"
 #include "backends/cuda/queue.hpp"
 #include "build_id.hpp"
@@ -127,10 +128,16 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   void launch(NativeQueue& queue, void* function, const codegen::Launch& launch,
               void** values) override {
-    const UseContext use(context_);
-    check("launch", use.api().cuLaunchKernel(
-                        static_cast<CUfunction>(function), launch.blocks, 1, 1, launch.threads, 1,
-                        1, 0, static_cast<CUstream>(queue.handle()), values, nullptr));
+    static_cast<KernelQueue&>(queue).start_kernel(static_cast<CUfunction>(function), launch,
+                                                  values);
+  }
+
+  std::unique_ptr<CommandGraph> make_graph(Queue& queue, bool has_loops) override {
+    if (has_loops && !graphs_have_loops()) return nullptr;
+    const auto loop_kernel = [this] {
+      return static_cast<CUfunction>(find_function(loop_kernel_source()));
+    };
+    return cuda::make_graph(commons_, queue, loop_kernel);
   }
 
  private:

@@ -31,17 +31,6 @@ class CudaEvent final : public DeviceEvent {
   QueueCommons& commons_;
 };
 
-struct CaptureInfo {
-  explicit CaptureInfo(CUstream stream) {
-    check("ask about a stream",
-          driver().get_capture_info(stream, &status, &id, &graph, nullptr, nullptr));
-  }
-
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  cuuint64_t id = 0;
-  CUgraph graph = nullptr;
-};
-
 /// What a graph holds on to.
 struct Kept {
   QueueCommons& commons;
@@ -49,6 +38,11 @@ struct Kept {
 };
 
 }  // namespace
+
+CaptureInfo::CaptureInfo(CUstream stream) {
+  check("ask about a stream",
+        driver().get_capture_info(stream, &status, &id, &graph, &last, &last_count));
+}
 
 CUevent QueueCommons::take_event() {
   CUevent event = nullptr;
@@ -135,6 +129,12 @@ void CudaQueue::run_foreign(void (*launch)(const void*, void*), const void* cont
   const UseContext use(commons_.context);  // The CUDA runtime launches on the current context.
   // In code built for per-thread default streams, null would mean that thread's.
   launch(context, stream() == nullptr ? CU_STREAM_LEGACY : stream());
+}
+
+void CudaQueue::start_kernel(CUfunction function, const codegen::Launch& grid, void** values) {
+  const UseContext use(commons_.context);
+  check("launch", use.api().cuLaunchKernel(function, grid.blocks, 1, 1, grid.threads, 1, 1, 0,
+                                           stream(), values, nullptr));
 }
 
 NativeQueue::Capture CudaQueue::capture() {

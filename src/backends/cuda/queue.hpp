@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/codegen/generate.hpp"
 #include "backends/cuda/driver.hpp"
 #include "runtime/memory/view.hpp"
 
@@ -37,7 +38,25 @@ class QueueCommons {
 /// for it, so any use of that spoils the capture.
 bool is_legacy_stream_barred();
 
-class CudaQueue final : public NativeQueue {
+/// Where a generated kernel goes: to a stream, or into a graph.
+class KernelQueue : public NativeQueue {
+ public:
+  /// `values` has the address of each parameter's value.
+  virtual void start_kernel(CUfunction function, const codegen::Launch& grid, void** values) = 0;
+};
+
+/// The graph that a stream is being captured into, and the nodes that its next work follows.
+struct CaptureInfo {
+  explicit CaptureInfo(CUstream stream);
+
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  const CUgraphNode* last = nullptr;
+  size_t last_count = 0;
+};
+
+class CudaQueue final : public KernelQueue {
  public:
   /// A new stream, which does not wait for the legacy default one.
   explicit CudaQueue(QueueCommons& commons);
@@ -54,6 +73,7 @@ class CudaQueue final : public NativeQueue {
   void drain() override;
   void copy(void* to, const void* from, size_t bytes) override;
   void run_foreign(void (*launch)(const void*, void*), const void* context) override;
+  void start_kernel(CUfunction function, const codegen::Launch& grid, void** values) override;
   Capture capture() override;
   void keep(const Storage& storage) override;
 

@@ -30,24 +30,69 @@ ScalarOp mirrored(ScalarOp op) {
 
 Expr binary(ScalarOp op, Expr x, Expr y);
 
-/// Compares integers with a real number by its true value, and without leaving their own dtype.
-Expr compare_with_number(ScalarOp op, const Expr& x, Scalar number) {
-  const auto always = [&](bool value) {
-    return uniform(x, x.shape(), literal(DType::Bool, value ? 1 : 0));
-  };
-  if (is_floating(number.dtype())) {
-    const double value = number.real();
-    const double whole =
-        op == ScalarOp::Less || op == ScalarOp::GreaterEqual ? std::ceil(value) : std::floor(value);
-    if (std::isnan(value) || (whole != value && mirrored(op) == op)) {
-      return always(op == ScalarOp::NotEqual);
+/// How to compare the integers of a dtype with a real number by its true value.
+struct IntegerComparison {
+  IntegerComparison(ScalarOp op, DType dtype, Scalar number) {
+    if (is_floating(number.dtype())) {
+      const double value = number.real();
+      const double whole = op == ScalarOp::Less || op == ScalarOp::GreaterEqual ? std::ceil(value)
+                                                                                : std::floor(value);
+      if (std::isnan(value) || (whole != value && mirrored(op) == op)) {
+        always = op == ScalarOp::NotEqual;
+      } else if (whole < -0x1p63 || whole >= 0x1p64) {
+        always = outcome(op, whole < 0 ? 1 : -1);
+      }
+      if (always) return;
+      number =
+          whole < 0 ? Scalar(static_cast<int64_t>(whole)) : Scalar(static_cast<uint64_t>(whole));
     }
-    if (whole < -0x1p63 || whole >= 0x1p64) return always(outcome(op, whole < 0 ? 1 : -1));
-    number = whole < 0 ? Scalar(static_cast<int64_t>(whole)) : Scalar(static_cast<uint64_t>(whole));
+    if (const int side = compare_to_range(number, dtype); side != 0) always = outcome(op, -side);
+    bits = number.bits();
   }
-  const int side = compare_to_range(number, x.dtype());
-  if (side != 0) return always(outcome(op, -side));
-  return binary(op, x, promote(info(op).name, number, x.dtype()));
+
+  /// As a `ScalarRule` gets them.
+  IntegerComparison(const Scalar& number, const Scalar& packed)
+      : IntegerComparison(static_cast<ScalarOp>(packed.bits() / 256), dtype_in(packed.bits() % 256),
+                          number) {}
+  static Scalar pack(ScalarOp op, DType dtype) {
+    return 256 * static_cast<int>(op) + static_cast<int>(dtype);
+  }
+
+  std::optional<bool> always;  ///< If it is the same for every element.
+  uint64_t bits = 0;           ///< Otherwise, of the integer to compare with.
+};
+
+/// Compares integers with a real number without leaving their own dtype.
+Expr compare_with_number(ScalarOp op, const Expr& x, const Scalar& number) {
+  if (!is_bound(number)) {
+    const IntegerComparison how(op, x.dtype(), number);
+    return how.always ? uniform(x, x.shape(), literal(DType::Bool, *how.always ? 1 : 0))
+                      : binary(op, x, Expr(make_constant(x.dtype(), how.bits)));
+  }
+  const auto part = [&](DType dtype, ScalarRule rule) {
+    return Expr(make_constant(
+        dtype, derive(rule, info(op).name, number, IntegerComparison::pack(op, x.dtype()))));
+  };
+  using Given = const Scalar&;
+  return where(
+      part(DType::Bool, [](const char*, Given a,
+                           Given b) { return Scalar(IntegerComparison(a, b).always.has_value()); }),
+      part(DType::Bool, [](const char*, Given a,
+                           Given b) { return Scalar(IntegerComparison(a, b).always == true); }),
+      binary(op, x, part(x.dtype(), [](const char*, Given a, Given b) {
+               const IntegerComparison how(a, b);
+               return Scalar(how.always ? 0 : how.bits);
+             })));
+}
+
+/// The bits of an integer limit of `clip`. One beyond the dtype's range, on its own side, is the
+/// end of that range.
+template <int side>
+Scalar limit_bits(const char* operation, const Scalar& limit, const Scalar& parameter) {
+  const DType dtype = dtype_in(parameter);
+  if (compare_to_range(limit, dtype) != side)
+    return promote(operation, Expr(limit), dtype).node().bits;
+  return side > 0 ? largest_value(dtype) : is_signed(dtype) ? ~largest_value(dtype) : 0;
 }
 
 /// The comparisons that promotion would get wrong.
@@ -123,8 +168,8 @@ Expr binary(ScalarOp op, Expr x, Expr y) {
   }
   NodeRef operands[] = {std::move(x).take_node(), std::move(y).take_node()};
   // The commonest power, at the cost of one multiplication and exactly rounded.
-  if (op == ScalarOp::Pow && operands[1]->is_number() && operands[1]->number.real() == 2 &&
-      operands[1]->number.imag() == 0) {
+  if (op == ScalarOp::Pow && operands[1]->is_number() && !is_bound(operands[1]->number) &&
+      operands[1]->number.real() == 2 && operands[1]->number.imag() == 0) {
     return square(Expr(promote_by_default("pow", operands[0], common_dtype("pow", operands))));
   }
   return apply(op, operands);
@@ -158,16 +203,17 @@ Expr functions::clip(Expr x, const Limit& low, const Limit& high) {
   const DType dtype = x.dtype();
   check_numeric("clip", dtype);
   if (is_complex(dtype)) fail<DTypeError>("clip", "it is not defined for ", dtype);
-  const auto limits = [&](const Limit& limit, int side) {
-    if (!limit.value) return false;
+  const auto limited = [&](Expr (*extreme)(Expr, Expr), const Limit& limit, ScalarRule rule) {
+    if (!limit.value) return x;
     const Node& bound = limit.value->node();
     broadcast("clip", x.shape(), bound.shape);
-    // A number beyond the dtype's own range, on its own side, limits nothing.
-    return !(bound.is_number() && is_integer(dtype) && is_integer(bound.dtype) &&
-             compare_to_range(bound.number, dtype) == side);
+    if (!bound.is_number() || !is_integer(dtype) || !is_integer(bound.dtype))
+      return extreme(x, *limit.value);
+    return extreme(
+        x, Expr(make_constant(dtype, derive(rule, "clip", bound.number, as_parameter(dtype)))));
   };
-  if (limits(low, -1)) x = maximum(x, *low.value);
-  if (limits(high, 1)) x = minimum(x, *high.value);
+  x = limited(maximum, low, limit_bits<-1>);
+  x = limited(minimum, high, limit_bits<1>);
   return x.dtype() != dtype && kind_of(x.dtype()) == kind_of(dtype) ? astype(x, dtype) : x;
 }
 

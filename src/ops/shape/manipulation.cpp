@@ -240,7 +240,8 @@ Expr pad(const Expr& x, const PadWidths& widths, PadMode mode, Scalar value) {
       in_each_precision(x, [&](const Expr& own) { return cast("pad", value, own.dtype()); });
   if (x.size() == 0) return uniform(x, shape, fill);
   // A masked load gives zeros, so that fill needs no operand.
-  const bool is_zero = std::bit_cast<uint64_t>(value.real()) == 0 && value.imag() == 0;
+  const bool is_zero =
+      !is_bound(value) && std::bit_cast<uint64_t>(value.real()) == 0 && value.imag() == 0;
   return Expr(make_pad(typed(x).node(), shape, shifts, mode, is_zero ? nullptr : &fill.node()));
 }
 

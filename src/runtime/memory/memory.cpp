@@ -1,6 +1,7 @@
 // The users' control of the pools.
 #include <strida/device.hpp>
 
+#include "runtime/memory/idle.hpp"
 #include "runtime/registry.hpp"
 
 namespace strida {
@@ -16,6 +17,7 @@ constexpr Memory every_memory[] = {Memory::Device, Memory::Shared, Memory::Pinne
 void release_memory(Device device) {
   Backend& backend = device.backend();
   backend.collect();
+  IdleMemory::release(backend);
   for (const Memory memory : every_memory) backend.pool(memory).release();
   backend.release_spare_memory();
 }

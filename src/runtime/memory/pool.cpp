@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/counters.hpp"
+#include "runtime/memory/idle.hpp"
 
 namespace strida::detail {
 namespace {
@@ -86,6 +87,7 @@ void* Pool::take(size_t bytes, UseLog& uses) {
     address = backend_.allocate(size, memory_);
   }
   if (address == nullptr) {
+    IdleMemory::release(backend_);
     trim(0);
     address = backend_.allocate(size, memory_);
   }

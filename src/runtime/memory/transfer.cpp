@@ -10,6 +10,7 @@
 #include "runtime/registry.hpp"
 #include "runtime/stream/submission.hpp"
 #include "runtime/thread_pool.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail {
 namespace {
@@ -69,6 +70,9 @@ void download(Queue& queue, std::byte* to, const std::byte* from, int64_t bytes)
 }  // namespace
 
 void transfer(const View& to, const View& from) {
+  if (active_trace != nullptr) refuse_second_device("copy", from.backend(), to.backend());
+  check_untraced("copy", from);
+  check_untraced("copy", to);
   const bool uploads = &from.backend() == &cpu_backend();
   const View& host = uploads ? from : to;
   Backend& device = (uploads ? to : from).backend();

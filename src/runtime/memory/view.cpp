@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::detail {
 
@@ -109,8 +110,11 @@ Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, cons
   check_addressable("allocate", layout, dtype);
   const Interval offsets = reach(layout);
   const int64_t offset = std::max(layout.offset(), -offsets.low);
+  const int64_t bytes = (offset + offsets.high + 1) * size_of(dtype);
   return Ref<const View>(new View(
-      allocate_storage(backend, memory, (offset + offsets.high + 1) * size_of(dtype)), dtype,
+      active_trace != nullptr ? active_trace->allocate(backend, memory, bytes)
+                              : allocate_storage(backend, memory, bytes),
+      dtype,
       offset == layout.offset() ? layout : Layout(layout.shape(), layout.strides(), offset)));
 }
 

@@ -28,6 +28,9 @@ struct Storage : Counted {
   Memory memory;
   bool writable = true;
   Side side = Side::Pageable;
+  /// For a placeholder, which has no memory: the id of its trace, and its number there.
+  std::uint32_t trace = 0;
+  int buffer = 0;
   std::byte* origin = nullptr;  ///< Where layouts' offsets count from.
   Interval bytes = {0, -1};     ///< What a view may touch, relative to the origin.
   Pool* pool = nullptr;
@@ -82,7 +85,8 @@ void check_addressable(const char* operation, const Layout& layout, DType dtype)
 /// New storage of a size other than 0.
 Ref<const Storage> allocate_storage(Backend& backend, Memory memory, int64_t bytes);
 
-/// New storage with these strides. The offset is raised if an element would lie before the start.
+/// New storage with these strides, or in a trace a placeholder. The offset is raised if an element
+/// would lie before the start.
 Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, const Layout& layout);
 
 /// Another layout over the same storage, which the caller has kept in bounds.

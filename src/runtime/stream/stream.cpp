@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida {
 
@@ -85,6 +86,11 @@ Stream detail::adopt_stream(const char* kind, Device device, void* native) {
 }
 
 void* detail::native_stream(const char* kind, const Stream& stream) {
+  if (active_trace != nullptr) {
+    fail<TraceError>("native_stream",
+                     "a launch of your own cannot be traced: make it between compiled calls, or "
+                     "write it with transform or generate");
+  }
   require_kind(kind, stream.device());
   return stream.queue().native().handle();
 }

@@ -1,0 +1,55 @@
+// Nested tuples, lists and dicts of tensors, taken apart for `compile` and the loops, and put
+// together again.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace strida::python {
+
+class TreeWriter {
+ public:
+  enum class Role {
+    Argument,  ///< Every array is computed, and a plain number is static.
+    Result,    ///< The same, but a static object need not be hashable.
+    Carry,     ///< A recorded array stays an expression, and a number is a 0-d tensor.
+  };
+
+  /// `numbers` gives each static object that has been seen a number, and is kept between calls.
+  TreeWriter(detail::Flat& flat, Role role, nb::handle numbers = {})
+      : flat_(flat), role_(role), numbers_(numbers) {}
+
+  void write(nb::handle object, int depth = 0);
+
+  /// The static objects, in order, which `read_tree` needs.
+  nb::tuple statics() const { return statics_.is_valid() ? nb::tuple(statics_) : nb::tuple(); }
+
+ private:
+  void write_static(nb::handle object);
+  bool write_number(nb::handle object);
+
+  detail::Flat& flat_;
+  Role role_;
+  nb::handle numbers_;
+  nb::object statics_;  ///< A list, once there is one.
+};
+
+class TreeReader {
+ public:
+  TreeReader(const detail::Flat& flat, nb::handle statics)
+      : flat_(flat), reader_(flat), statics_(statics) {}
+
+  /// The next tree that was written.
+  nb::object read();
+
+ private:
+  nb::object read_static();
+
+  const detail::Flat& flat_;
+  detail::FlatReader reader_;
+  nb::handle statics_;
+  size_t next_static_ = 0;
+  size_t next_tensor_ = 0;
+  size_t next_pending_ = 0;
+};
+
+}  // namespace strida::python

@@ -1,0 +1,273 @@
+#include "program/tracer.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "ir/verify.hpp"
+#include "runtime/counters.hpp"
+
+namespace strida::detail {
+namespace {
+
+/// Past this many, the views that a call writes in one buffer are logged as one range of bytes.
+constexpr size_t most_written_parts = 16;
+
+Part part_at(const View& view, Location location) {
+  return {location, view.dtype, Layout(view.shape(), view.layout.strides())};
+}
+
+}  // namespace
+
+Tracer::Tracer(const Flat& arguments, const Signature& signature)
+    : placeholders_(arguments), slots_(arguments.scalars) {
+  count(counters.traces);
+  program_.tensor_count = arguments.tensors.size();
+  program_.scalar_count = arguments.scalars.size();
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (is_bound(slots_[i])) refuse_escaped("compile");
+    placeholders_.scalars[i] = Scalar(slots_[i].dtype(), {id(), static_cast<std::uint32_t>(i)});
+  }
+  // A placeholder has only the bytes of its arguments, since another call's storage may end there.
+  std::vector<Interval> reach(arguments.tensors.size(), no_bytes);
+  for (size_t i = 0; i < reach.size(); ++i) {
+    const View& view = arguments.tensors[i].view();
+    Interval& shared = reach[signature.owners[i]];
+    shared = hull(shared, bytes_at(view, view.address - view.storage->origin));
+  }
+  for (int i = 0; i < std::ssize(reach); ++i) {
+    const View& view = arguments.tensors[i].view();
+    const Storage& real = *view.storage;
+    Ref<const Storage> storage = placeholders_.tensors[signature.owners[i]].view().storage;
+    if (signature.owners[i] == i) {
+      const int buffer = add_buffer({.type = ProgramBuffer::Type::Argument, .argument = i},
+                                    view.footprint().address);
+      storage = make_placeholder(real.backend, real.memory, buffer, real.origin,
+                                 reach[i] == no_bytes ? Interval{0, -1} : reach[i], real.writable);
+    }
+    placeholders_.tensors[i] =
+        Tensor(Ref<const View>(new View(std::move(storage), view.dtype, view.layout, view.shift)));
+  }
+}
+
+Program Tracer::finish(Flat returned) {
+  for (const Tensor& tensor : returned.tensors) {
+    const Location location = locate(tensor.view());
+    ProgramBuffer& buffer = program_.buffers[location.buffer];
+    if (buffer.type == ProgramBuffer::Type::Own) buffer.type = ProgramBuffer::Type::Result;
+    program_.returned_tensors.push_back(part_at(tensor.view(), location));
+  }
+  for (const Scalar& number : returned.scalars) check_own("compile", number);
+  returned.tensors.clear();
+  program_.returned = std::move(returned);
+  if (is_verifying()) verify(program_);
+  return std::move(program_);
+}
+
+int Tracer::add_buffer(ProgramBuffer buffer, int64_t start) {
+  program_.buffers.push_back(std::move(buffer));
+  places_.push_back({start});
+  return static_cast<int>(places_.size()) - 1;
+}
+
+Ref<const Storage> Tracer::make_placeholder(Backend& backend, Memory memory, int buffer,
+                                            std::byte* origin, Interval bytes,
+                                            bool writable) const {
+  auto* storage = new Storage(backend, memory);
+  storage->trace = id();
+  storage->buffer = buffer;
+  storage->origin = origin;
+  storage->bytes = bytes;
+  storage->writable = writable;
+  return Ref<const Storage>(storage);
+}
+
+Ref<const Storage> Tracer::allocate(Backend& backend, Memory memory, int64_t bytes) {
+  if (bytes > (int64_t{1} << 62) - next_address_)
+    fail<OutOfMemory>("allocate", "no room for ", format_bytes(static_cast<double>(bytes)), " on ",
+                      backend.info().id);
+  const int64_t start =
+      std::exchange(next_address_, next_address_ + round_up(bytes, known_alignment));
+  const int buffer = add_buffer({.type = ProgramBuffer::Type::Own,
+                                 .backend = &backend,
+                                 .memory = memory,
+                                 .bytes = bytes,
+                                 .depth = depth_},
+                                start);
+  return make_placeholder(backend, memory, buffer, std::bit_cast<std::byte*>(start), {0, bytes - 1},
+                          true);
+}
+
+Location Tracer::locate(const View& view) {
+  const Storage& storage = *view.storage;
+  int buffer = storage.buffer;
+  if (storage.trace == 0) {
+    const auto [known, is_new] = captures_.try_emplace(&storage, static_cast<int>(places_.size()));
+    if (is_new)
+      add_buffer({.type = ProgramBuffer::Type::Capture, .storage = view.storage},
+                 reinterpret_cast<std::intptr_t>(storage.origin));
+    buffer = known->second;
+  } else if (storage.trace != id() || places_[buffer].is_gone) {
+    refuse_escaped("compile");
+  }
+  return {buffer, view.layout.size() == 0 ? 0 : view.footprint().address - places_[buffer].start};
+}
+
+void Tracer::check_own(const char* operation, const Scalar& number) const {
+  if (is_bound(number) && number.bound().trace != id()) refuse_escaped(operation);
+}
+
+void Tracer::use_device(Backend& backend) {
+  if (program_.backend != nullptr && program_.backend != &backend)
+    refuse_second_device("compile", *program_.backend, backend);
+  program_.backend = &backend;
+}
+
+void Tracer::assign(Backend& backend, std::span<const Output> outputs) {
+  use_device(backend);
+  key_.record(backend, outputs);
+  const Bindings bindings = key_.bindings();
+  const size_t hash = hash_words(key_.words());
+  auto [known, end] = patterns_.equal_range(hash);
+  while (known != end && !WordsEqual()(program_.patterns[known->second].key, key_.words())) ++known;
+  if (known == end) {
+    count(counters.plans_made);
+    Pattern pattern = {.inputs = {},
+                       .targets = {},
+                       .number_count = bindings.numbers.size(),
+                       .key = {key_.words().begin(), key_.words().end()},
+                       .plan = make_plan(key_, outputs, backend.info())};
+    for (const View* input : bindings.inputs)
+      pattern.inputs.push_back(Ref<const View>::share(input));
+    for (const Output& output : outputs) {
+      pattern.targets.push_back(Ref<const View>::share(output.target));
+      pattern.values.push_back(NodeRef::share(output.value));
+    }
+    program_.patterns.push_back(std::move(pattern));
+    known = patterns_.emplace(hash, program_.patterns.size() - 1);
+  }
+  const size_t first_number = program_.numbers.size();
+  for (const Node* constant : key_.constants()) {
+    check_own("compile", constant->number);
+    program_.numbers.push_back(
+        is_bound(constant->number)
+            ? Argument{.number = static_cast<int>(constant->number.bound().slot)}
+            : Argument{.bits = constant->bits});
+  }
+  add_statement(
+      {.type = Statement::Type::Assign, .pattern = known->second, .first_number = first_number},
+      bindings.inputs, bindings.targets);
+}
+
+void Tracer::add_functor(Backend& backend, Pattern pattern) {
+  use_device(backend);
+  std::vector<const View*> views;
+  for (const Ref<const View>& input : pattern.inputs) views.push_back(input.get());
+  for (const Ref<const View>& target : pattern.targets) views.push_back(target.get());
+  const size_t inputs = pattern.inputs.size();
+  program_.patterns.push_back(std::move(pattern));
+  add_statement(
+      {.type = Statement::Type::Assign, .pattern = static_cast<int>(program_.patterns.size()) - 1},
+      std::span(views).first(inputs), std::span(views).subspan(inputs));
+}
+
+void Tracer::add_statement(Statement statement, std::span<const View* const> inputs,
+                           std::span<const View* const> targets) {
+  statement.first_location = program_.locations.size();
+  const auto add = [&](const View& view) {
+    const Location location = program_.locations.emplace_back(locate(view));
+    Interval& used = program_.buffers[location.buffer].used;
+    used = hull(used, bytes_at(view, location.offset));
+    return location;
+  };
+  for (const View* input : inputs) add(*input);
+  for (const View* target : targets) note_written(*target, add(*target));
+  program_.statements.push_back(statement);
+}
+
+void Tracer::note_written(const View& view, Location location) {
+  note_write(view);
+  ProgramBuffer& buffer = program_.buffers[location.buffer];
+  if (buffer.type == ProgramBuffer::Type::Own) return;
+  const Part part = part_at(view, location);
+  if (std::ranges::count(buffer.written, part) != 0) return;
+  buffer.written.push_back(part);
+  if (buffer.written.size() <= most_written_parts) return;
+  Interval all = no_bytes;
+  for (const Part& each : buffer.written)
+    all = hull(all, byte_range({each.first.offset, size_of(each.dtype), each.layout}));
+  buffer.written = {{{location.buffer, all.low}, DType::UInt8, Shape{all.high - all.low + 1}}};
+}
+
+Scalar Tracer::derive(ScalarRule rule, const char* operation, const Scalar& a, const Scalar& b) {
+  check_own(operation, a);
+  check_own(operation, b);
+  std::array<int64_t, 9> key = {std::bit_cast<int64_t>(rule)};
+  std::ranges::copy(words_of(b), std::ranges::copy(words_of(a), key.begin() + 1).out);
+  if (const auto known = derived_.find(key); known != derived_.end()) return known->second;
+  const Scalar value = rule(operation, value_of(a, slots_), value_of(b, slots_));
+  const Scalar bound(value.dtype(), {id(), static_cast<std::uint32_t>(slots_.size())});
+  slots_.push_back(value);
+  program_.derivations.push_back({rule, operation, a, b, value.dtype()});
+  return derived_.emplace(key, bound).first->second;
+}
+
+void Tracer::add_constant(const View& view, size_t content) {
+  ProgramBuffer& buffer = program_.buffers[locate(view).buffer];
+  buffer.type = ProgramBuffer::Type::Constant;
+  buffer.content = content;
+}
+
+Backend* Tracer::likely_backend() const {
+  if (program_.backend != nullptr || placeholders_.tensors.empty()) return program_.backend;
+  return &placeholders_.tensors[0].view().backend();
+}
+
+bool Tracer::is_used(const View& view) const {
+  return program_.buffers[view.storage->buffer].used != no_bytes;
+}
+
+Ref<const View> Tracer::moved_to(Backend& backend, const View& view) const {
+  const Storage& storage = *view.storage;
+  return Ref<const View>(new View(make_placeholder(backend, storage.memory, storage.buffer,
+                                                   storage.origin, storage.bytes, true),
+                                  view.dtype, view.layout));
+}
+
+void Tracer::hoist(size_t first, size_t to) {
+  const auto at = [&](size_t i) {
+    return program_.statements.begin() + static_cast<std::ptrdiff_t>(i);
+  };
+  std::rotate(at(to), at(first), program_.statements.end());
+}
+
+Tracer::Loop::Loop(Tracer& tracer, std::optional<int64_t> count)
+    : tracer_(tracer), start_(tracer.position()), first_buffer_(tracer.places_.size()) {
+  tracer.program_.statements.push_back(
+      {.type = count ? Statement::Type::Repeat : Statement::Type::While,
+       .count = count.value_or(0)});
+  ++tracer.depth_;
+}
+
+Tracer::Loop::~Loop() {
+  if (!is_closed_) tracer_.program_.statements.resize(start_);
+  for (size_t i = first_buffer_; i < tracer_.places_.size(); ++i)
+    tracer_.places_[i].is_gone |= tracer_.program_.buffers[i].depth >= tracer_.depth_;
+  --tracer_.depth_;
+}
+
+void Tracer::Loop::test(const View& flag) {
+  const View* const inputs[] = {&flag};
+  tracer_.add_statement({.type = Statement::Type::Test}, inputs, {});
+}
+
+void Tracer::Loop::keep(const View& view) {
+  if (view.storage->trace != 0)
+    tracer_.program_.buffers[view.storage->buffer].depth = tracer_.depth_ - 1;
+}
+
+void Tracer::Loop::close() {
+  tracer_.program_.statements.push_back({.type = Statement::Type::End});
+  is_closed_ = true;
+}
+
+}  // namespace strida::detail

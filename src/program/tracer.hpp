@@ -1,0 +1,101 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "program/signature.hpp"
+
+namespace strida::detail {
+
+/// Records a thread's work as a `Program`, for as long as it lives.
+///
+/// The function runs on placeholders. Those of its arguments have the real addresses, and those
+/// that it allocates have addresses that no memory has, so views and tests for overlap work
+/// unchanged.
+class Tracer final : public Trace {
+ public:
+  Tracer(const Flat& arguments, const Signature& signature);
+
+  /// What the function is to be called with.
+  const Flat& placeholders() const { return placeholders_; }
+  Program finish(Flat returned);
+
+  Ref<const Storage> allocate(Backend& backend, Memory memory, int64_t bytes) override;
+  void assign(Backend& backend, std::span<const Output> outputs) override;
+  Scalar derive(ScalarRule rule, const char* operation, const Scalar& a, const Scalar& b) override;
+
+  /// Real memory whose values, which have this hash, were written in the function's own text.
+  void add_constant(const View& view, size_t content);
+  /// A statement with a pattern of its own, which has a functor.
+  void add_functor(Backend& backend, Pattern pattern);
+
+  /// The device of its statements, or before the first, that of its first argument. It may be null.
+  Backend* likely_backend() const;
+  /// Whether any statement has used a placeholder's buffer.
+  bool is_used(const View& view) const;
+  /// The same placeholder on another device.
+  Ref<const View> moved_to(Backend& backend, const View& view) const;
+
+  /// How many statements there are.
+  size_t position() const { return program_.statements.size(); }
+  /// Moves the statements from `first` on to an earlier position.
+  void hoist(size_t first, size_t to);
+
+  /// The statements and buffers of its lifetime are a loop's. Unless it is closed, its statements
+  /// go with it.
+  class Loop {
+   public:
+    /// With no count, it needs a `test`.
+    Loop(Tracer& tracer, std::optional<int64_t> count);
+    Loop(const Loop&) = delete;
+    Loop& operator=(const Loop&) = delete;
+    ~Loop();
+
+    size_t start() const { return start_; }
+    void test(const View& flag);
+    /// Lets a buffer that was made in it live on.
+    void keep(const View& view);
+    void close();
+
+   private:
+    Tracer& tracer_;
+    size_t start_;
+    size_t first_buffer_;
+    bool is_closed_ = false;
+  };
+
+ private:
+  /// What the program does not need to know of a buffer.
+  struct Place {
+    int64_t start;         ///< Its address in the trace.
+    bool is_gone = false;  ///< It was made in a loop that has ended.
+  };
+
+  int add_buffer(ProgramBuffer buffer, int64_t start);
+  Ref<const Storage> make_placeholder(Backend& backend, Memory memory, int buffer,
+                                      std::byte* origin, Interval bytes, bool writable) const;
+  Location locate(const View& view);
+  void add_statement(Statement statement, std::span<const View* const> inputs,
+                     std::span<const View* const> targets);
+  void note_written(const View& view, Location location);
+  void use_device(Backend& backend);
+  void check_own(const char* operation, const Scalar& number) const;
+
+  Program program_;
+  Flat placeholders_;
+  std::vector<Place> places_;
+  std::vector<Scalar> slots_;  ///< Their values in this call.
+  int64_t next_address_ = int64_t{1} << 60;
+  int depth_ = 0;
+  GraphKey key_;
+  std::unordered_multimap<size_t, int> patterns_;  ///< By the hash of the key.
+  std::unordered_map<const Storage*, int> captures_;
+  std::map<std::array<int64_t, 9>, Scalar> derived_;
+  UseTrace scope_{this};
+};
+
+/// The thread's tracer, or null.
+inline Tracer* active_tracer() { return static_cast<Tracer*>(active_trace); }
+
+}  // namespace strida::detail
