@@ -1,7 +1,7 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 add_executable(strida_bench bare_blas.cpp cliffs.cpp main.cpp operations.cpp overheads.cpp peers.cpp
-  process.cpp race.cpp settings.cpp sweep.cpp table.cpp trial.cpp workloads.cpp)
+  process.cpp race.cpp replays.cpp  settings.cpp sweep.cpp table.cpp trial.cpp workloads.cpp)
 strida_configure(strida_bench)
 strida_unify(strida_bench)
 target_compile_options(strida_bench PRIVATE -O1)

@@ -30,12 +30,6 @@ struct Scratch {
   std::string path = fs::temp_directory_path() / "strida-bench-XXXXXX";
 };
 
-void report(Json& figures, const std::string& what, double value, const char* unit) {
-  figures[what + ", " + unit] = value;
-  std::printf("%-58s %9.*f %s\n", what.c_str(), value < 100 && value != std::floor(value) ? 2 : 0,
-              value, unit);
-}
-
 void measure_small_call(Json& figures, const Settings& settings, st::Device device) {
   const st::Tensor a = st::full({3, 3, 3}, 2.0F, {.device = device});
   const st::Tensor b = st::full({3, 3, 3}, 3.0F, {.device = device});
@@ -103,7 +97,9 @@ void measure_building(Json& figures, const Settings& settings) {
     return command(name, {STRIDA_COMPILER, "-std=c++20", "-O2", "-w", "-I" + headers, "-c",
                           source + "/bench/programs/" + file, "-o", scratch.path + "/short.o"});
   };
-  std::vector<Contestant> builds = {build("Strida", "short_strida.cpp", source + "/include")};
+  std::vector<Contestant> builds = {
+      build("Strida", "short_strida.cpp", source + "/include"),
+      build("Strida's compile", "short_compiled.cpp", source + "/include")};
   if (!settings.alone && !eigen_version().empty())
     builds.push_back(build("Eigen", "short_eigen.cpp", STRIDA_EIGEN_HEADERS));
   const std::vector<double> seconds = race(builds, std::min(settings.rounds, 2), 1);
@@ -128,11 +124,18 @@ void measure_starting(Json& figures, const Settings& settings) {
 
 }  // namespace
 
+void report(Json& figures, const std::string& what, double value, const char* unit) {
+  figures[what + ", " + unit] = value;
+  std::printf("%-58s %9.*f %s\n", what.c_str(), value < 100 && value != std::floor(value) ? 2 : 0,
+              value, unit);
+}
+
 Json run_overheads(const Settings& settings, st::Device device) {
   Json figures;
   std::printf("\n");
   show_progress("overheads");
   measure_small_call(figures, settings, device);
+  measure_replays(figures, settings, device);
   if (device == st::Device()) {
     measure_building(figures, settings);
     measure_starting(figures, settings);

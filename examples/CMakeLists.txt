@@ -14,7 +14,8 @@ function(strida_check_example name)
 endfunction()
 
 set(lattice_boltzmann_arguments 200)
-foreach(name IN ITEMS upsample multiply inflate halves functor lattice_boltzmann network kmeans)
+foreach(name IN ITEMS upsample multiply inflate halves functor lattice_boltzmann
+                      conjugate_gradient network kmeans)
   add_executable(${name} ${name}.cpp)
   strida_configure(${name})
   target_link_libraries(${name} PRIVATE strida::strida PNG::PNG)

@@ -1,6 +1,6 @@
 // A D2Q9 lattice-Boltzmann flow past a cylinder, on a column-major array of records in shared
 // memory. It runs once as a hand-written kernel through a Span, which is CUDA under nvcc and SYCL
-// under icpx, and once as expressions on the records' fields.
+// under icpx, and once as expressions on the records' fields, compiled.
 //
 //   lattice_boltzmann [STEPS [PICTURE.png]]
 #include <cmath>
@@ -134,8 +134,8 @@ st::Tensor start(st::Device device) {
   return cells;
 }
 
-st::Tensor simulate(st::Tensor cells, int steps,
-                    void (*step)(const st::Tensor&, const st::Tensor&)) {
+template <class Step>
+st::Tensor simulate(st::Tensor cells, int steps, const Step& step) {
   st::Tensor next = cells.copy();
   for (int i = 0; i < steps; ++i, std::swap(cells, next)) step(cells, next);
   return cells;
@@ -168,7 +168,8 @@ int main(int argc, char** argv) try {
     const std::string picture = argc > 2 ? argv[2] : "flow-" + device.kind() + ".png";
     const double mass = mass_of(start(device));
     const st::Tensor by_kernel = simulate(start(device), steps, step_by_kernel);
-    const st::Tensor by_expressions = simulate(start(device), steps, step_by_expressions);
+    const st::Tensor by_expressions =
+        simulate(start(device), steps, st::compile(step_by_expressions));
 
     const auto gap =
         st::max(st::abs(by_kernel.field(&Cell::moving) - by_expressions.field(&Cell::moving)))
