@@ -10,12 +10,16 @@ import strida as st
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/python.md").read_text()
+EXAMPLES = [
+    example
+    for page in sorted(ROOT.glob("docs/*.md"))
+    for example in re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL)
+]
 
 
-@pytest.mark.parametrize("number", range(PAGE.count("```pycon")))
+@pytest.mark.parametrize("number", range(len(EXAMPLES)))
 def test_an_example_prints_what_it_shows(number):
-    example = re.findall(r"```pycon\n(.*?)```", PAGE, re.DOTALL)[number]
-    test = doctest.DocTestParser().get_doctest(example, {}, "python.md", None, 0)
+    test = doctest.DocTestParser().get_doctest(EXAMPLES[number], {}, "the manual", None, 0)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert failed == 0 < attempted
 
