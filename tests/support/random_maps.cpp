@@ -240,6 +240,9 @@ Term RandomProgram::repeat(const Term& x) {
   Term term{evenly ? st::repeat(x.expr, most, axis)
                    : st::Expr(st::repeat(x.expr, upload(counts, device_), axis)),
             slices_at(x.array, axis, places)};
+  if (!evenly) {  // That gives a tensor, so 16-bit floats are rounded.
+    for (Value& value : term.array.values) value = settled(value, term.array.dtype);
+  }
   tell("repeat " + x.name + (evenly ? "" : " unevenly") + " on " + std::to_string(axis), term);
   return term;
 }

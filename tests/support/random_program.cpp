@@ -188,7 +188,7 @@ Term RandomProgram::binary(Op op, const Term& x, const Term& y) {
 
 Term RandomProgram::select(const Term& condition, const Term& x, const Term& y) {
   const Shape both = st::broadcast_shapes(x.array.shape, y.array.shape);
-  if (!broadcasts(both, condition.array.shape)) return x;
+  if (!both.empty() && !broadcasts(both, condition.array.shape)) return x;
   const DType dtype = st::result_type(x.array.dtype, y.array.dtype);
   Term term{
       st::where(condition.expr, x.expr, y.expr),
