@@ -292,19 +292,20 @@ def test_from_dlpack_copies_what_it_cannot_share():
 
 
 def test_from_dlpack_passes_copy_on_and_copies_for_a_producer_that_will_not():
+    asked = []
+
     class Producer:
-        asked = []
         values = np.ones(2)
 
         def __dlpack_device__(self):
             return 1, 0
 
         def __dlpack__(self, *, max_version=None, copy=None):
-            self.asked.append(copy)
+            asked.append(copy)
             if copy:
                 raise BufferError("it makes no copies")
             return self.values.__dlpack__(max_version=max_version)
 
     st.from_dlpack(Producer(), copy=False)[0] = 2
     st.from_dlpack(Producer(), copy=True)[1] = 3
-    assert (Producer.asked, Producer.values.tolist()) == ([False, True, None], [2, 1])
+    assert (asked, Producer.values.tolist()) == ([False, True, None], [2, 1])

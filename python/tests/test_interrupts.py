@@ -2,9 +2,9 @@ import contextlib
 import signal
 
 import pytest
+from support import launches
 
 import strida as st
-from support import launches
 
 
 @contextlib.contextmanager

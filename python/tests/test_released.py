@@ -53,7 +53,8 @@ PICKLES = {
 @pytest.mark.parametrize("protocol", PICKLES)
 def test_a_released_pickle_opens_whole(protocol):
     stored = pickle.loads(base64.b64decode(PICKLES[protocol]))
-    for name in "bool int8 uint16 int64 float16 bfloat16 float32 float64 complex64".split():
+    floats = ["float16", "bfloat16", "float32", "float64", "complex64"]
+    for name in ["bool", "int8", "uint16", "int64", *floats]:
         expected = [[0, 1, 1], [1, 1, 1]] if name == "bool" else [[0, 1, 2], [3, 4, 5]]
         tensor = stored.pop(name)
         assert (tensor.dtype, tensor.tolist(), tensor.device) == (name, expected, "cpu")
