@@ -52,6 +52,7 @@ class IntList : public detail::SmallVector<std::int64_t, 6> {
     for (const auto item : values) push_back(detail::AnyInteger(item).value);
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): these add the check.
   /// A negative position counts from the end. These throw `IndexError` past either end.
   std::int64_t& operator[](std::size_t i) { return data()[checked(i)]; }
   const std::int64_t& operator[](std::size_t i) const { return data()[checked(i)]; }
@@ -67,6 +68,7 @@ class IntList : public detail::SmallVector<std::int64_t, 6> {
   const std::int64_t& front() const { return (*this)[0]; }
   std::int64_t& back() { return (*this)[-1]; }
   const std::int64_t& back() const { return (*this)[-1]; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   friend bool operator==(const IntList& a, const IntList& b) {
     if (a.size() != b.size()) return false;

@@ -141,6 +141,7 @@ TEST_P(Assignment, ShiftsManyRowsOrColumnsAtOnce) {
       const Tensor t = counting(axis == 0 ? Shape{count, 3} : Shape{3, count});
       const Tensor expected = st::roll(t, shift, axis) + 1;
       std::vector<st::Assignment> writes;
+      writes.reserve(count);
       for (int64_t i = 0; i < count; ++i)
         writes.emplace_back(t.slice(axis, i), t.slice(axis, (i - shift) % count) + 1);
       st::assign(writes);

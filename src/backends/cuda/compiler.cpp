@@ -73,10 +73,11 @@ namespace {
 std::shared_ptr<const Nvrtc> find_nvrtc(int architecture, int driver_major) {
   std::string missing;
   std::string unsuitable;
+  const char* const as_built = STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME;
   // First the version that the plug-in was built with, wherever the loader finds it or where it was
   // then.
-  for (const char* name : {STRIDA_NVRTC_NAME, STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME,
-                           "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}) {
+  for (const char* name :
+       {STRIDA_NVRTC_NAME, as_built, "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}) {
     std::optional<SharedLibrary> library;
     try {
       library = SharedLibrary("NVRTC, the CUDA toolkit's run-time compiler,", {name});

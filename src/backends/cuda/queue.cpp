@@ -89,6 +89,7 @@ CudaQueue::CudaQueue(QueueCommons& commons) : commons_(commons), is_owned_(true)
 CudaQueue::CudaQueue(QueueCommons& commons, CUstream stream)
     : commons_(commons), stream_(stream), is_owned_(false) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 CudaQueue::~CudaQueue() {
   if (is_owned_) driver().cuStreamDestroy(stream_);
 }

@@ -7,6 +7,8 @@
 #include <array>
 #include <fstream>
 
+#include "core/text.hpp"
+
 namespace strida::detail {
 
 std::optional<std::size_t> address_space_left() {
@@ -36,7 +38,7 @@ std::optional<std::size_t> cgroup_memory_limit(const std::string& root) {
                                               std::getline(groups, controllers, ':') &&
                                               std::getline(groups, path);) {
     if (!controllers.empty() && controllers != "memory") continue;
-    const std::string mount = root + "/sys/fs/cgroup/" + controllers;
+    const std::string mount = text(root, "/sys/fs/cgroup/", controllers);
     // A container may see only the end of the path, as its root, so that is read too.
     for (std::size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
       path.resize(end);

@@ -155,6 +155,7 @@ UseBlasThreads::UseBlasThreads(int count) : api_(*blas()) {
   if (api_.get_threads() != count) api_.set_threads(count);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library.
 UseBlasThreads::~UseBlasThreads() {
   if (!blas_has_own_threads()) return;
   const std::lock_guard lock(api_.lock);
