@@ -60,8 +60,9 @@ class Compiled {
     return flat;
   }
 
+  /// The function gets lvalues, which it may take by reference.
   template <class... A>
-  void run(const detail::Flat& given, detail::Flat& returned, A... arguments) const {
+  void run(const detail::Flat& given, detail::Flat& returned, A&&... arguments) const {
     using Returned = std::invoke_result_t<F&, A&...>;
     if constexpr (std::is_void_v<Returned>) {
       f_(arguments...);

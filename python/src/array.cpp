@@ -74,7 +74,7 @@ const Tensor& Array::tensor() const {
   while (is_recorded()) {
     if (base_->trace != 0 && base_->trace != detail::active_trace_id())
       detail::refuse_escaped("evaluate");
-    flush(base_->thread);
+    base_->thread == std::thread::id() ? flush_only(*base_) : flush(base_->thread);
   }
   return tensor_;
 }
@@ -143,7 +143,7 @@ void Array::update(const char* name, Expr (*operation)(Expr, Expr),
   };
   const auto is_private = [&] {
     return is_recorded() && !view_ && base_.use_count() == 1 && !base_->is_stale &&
-           base_->trace == detail::active_trace_id() && !tag_;
+           base_->trace == detail::active_trace_id() && base_->thread != std::thread::id() && !tag_;
   };
   // Where nothing else can see a recorded value, it is simply replaced, and goes on fusing.
   if (is_recording() && is_private()) {

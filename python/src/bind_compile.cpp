@@ -1,6 +1,7 @@
 // `compile` and the loops. A traced function runs as a fused one does, so what it records and drops
 // is never stored.
 #include "bindings.hpp"
+#include "masks.hpp"
 #include "trees.hpp"
 
 namespace strida::python {
@@ -113,6 +114,7 @@ class LoopTree {
   /// The first value. If it has only numbers, they go to the default device.
   Flat start(nb::handle object) {
     flush_all();
+    Mask::note_loop();
     Flat flat = write(object);
     if (flat.pending.size() != flat.tensors.size() || default_device() == Device()) return flat;
     for (Flat::Pending& pending : flat.pending)

@@ -28,6 +28,7 @@ int64_t length_of(const char* operation, const Array& array) {
 }
 
 Array copy_of(const Array& array) {
+  if (array.tag()) return copy_of(array.whole()).tagged(array.tag());
   const Layout layout = array.outline().layout();
   if (layout.is_contiguous(Order::RowMajor) || !layout.is_contiguous(Order::ColMajor)) {
     return result(array.expr());

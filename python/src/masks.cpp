@@ -23,8 +23,8 @@ Mask::~Mask() { living_masks().erase(place_); }
 Expr Mask::value() const {
   if (has_changed_) {
     detail::fail<TraceError>("compile",
-                             "a mask was written after it selected these elements: use them before "
-                             "that, or select with a copy of the mask");
+                             "a mask was written, or a loop began, after it selected these "
+                             "elements: use them before that, or select them again");
   }
   return flags_.expr();
 }
@@ -44,6 +44,10 @@ void Mask::note_write(const Tensor& target) {
   for (Mask* mask : living_masks())
     mask->has_changed_ |=
         mask->flags_.has_memory() && binding::may_overlap(mask->flags_.tensor(), target);
+}
+
+void Mask::note_loop() {
+  for (Mask* mask : living_masks()) mask->has_changed_ |= mask->trace_ == detail::active_trace_id();
 }
 
 void refuse_selection() {
@@ -88,9 +92,11 @@ std::optional<Array> reduce_if_selected(const char* reduction, const Value& x,
   const Mask& mask = *array.tag();
   const Expr whole = array.whole().expr();
   const int rank = whole.rank() - mask.rank() + 1;
-  if (keeps_axes || (axes && *axes != IntList{0} && *axes != IntList{-rank})) refuse_selection();
+  const detail::AxisMask all = detail::axis_bit(rank) - 1;
+  const detail::AxisMask reduced_axes = axes ? detail::normalize_axes(reduction, *axes, rank) : all;
+  if (keeps_axes || (reduced_axes != all && reduced_axes != 1)) refuse_selection();
   const Expr reduced = detail::reduce_selected(reduction, dtype ? astype(whole, *dtype) : whole,
-                                               mask.value(), !axes, correction);
+                                               mask.value(), reduced_axes == all, correction);
   return Array::of(dtype ? astype(reduced, *dtype) : reduced);
 }
 

@@ -28,11 +28,14 @@ class Mask {
 
   /// Called before any write.
   static void note_write(const Tensor& target);
+  /// Called before a loop, any of whose iterations may write them.
+  static void note_loop();
 
  private:
   Array flags_;
   Expr first_value_;  ///< Only to compare with.
   bool has_changed_ = false;
+  std::uint32_t trace_ = detail::active_trace_id();
   std::list<Mask*>::iterator place_;
 };
 

@@ -207,10 +207,15 @@ void flush(std::thread::id thread) {
   flush_those([&] { return [&](const Recorded& recorded) { return recorded.thread == thread; }; });
 }
 
+void flush_only(const Recorded& wanted) {
+  flush_those([&] { return [&](const Recorded& recorded) { return &recorded == &wanted; }; });
+}
+
 void flush_all() {
+  // A loop's counter may not know its device yet. Nothing but that loop changes it.
   flush_those([] {
     return [](const Recorded& recorded) {
-      return recorded.trace == 0 || recorded.thread != std::thread::id();
+      return recorded.thread != std::thread::id() || binding::has_device(recorded.value);
     };
   });
 }

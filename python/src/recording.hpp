@@ -76,7 +76,8 @@ void note_lent(const std::shared_ptr<const Tensor>& tensor);
 
 /// Computes all of a thread's values together, so that they share their work.
 void flush(std::thread::id thread = std::this_thread::get_id());
-/// Computes every thread's values, before a replay writes whatever it may.
+void flush_only(const Recorded& wanted);
+/// Computes every thread's values, before a replay or a loop writes whatever it may.
 void flush_all();
 /// Computes every value that reads the tensor's storage.
 void flush_readers(const Tensor& tensor);

@@ -63,9 +63,15 @@ class Key {
 
   bool is_basic() const { return arrays_.empty(); }
   std::span<const Index> basic() const { return basic_; }
-  /// The array, if that is the whole key.
-  const Array* only_array() const {
-    return basic_.size() == 1 && !is_basic() ? &arrays_[0].second : nullptr;
+  /// The array, if the key has one, and that comes first.
+  const Array* leading_array() const {
+    return arrays_.size() == 1 && arrays_[0].first == 0 ? &arrays_[0].second : nullptr;
+  }
+  /// For such a key: what the rest of it picks, with the array's own axes left whole.
+  Array after_leading(const Array& x, int axes) const {
+    std::vector<Index> entries(axes - 1, all_of_axis);
+    entries.insert(entries.end(), basic_.begin(), basic_.end());
+    return x.mapped([&](const Expr& whole) { return whole(entries); });
   }
   bool has_mask() const {
     return std::ranges::any_of(
@@ -106,9 +112,10 @@ Array values_for(const Array& target, nb::handle object) {
 Array get_item(const Array& array, nb::handle given_key) {
   const Key key(given_key, array.device());
   if (key.is_basic()) return array.mapped([&](const Expr& x) { return x(key.basic()); });
-  if (const Array* only = key.only_array(); only != nullptr && is_tracing()) {
-    if (is_tagged(*only)) return take_selected(array, *only);
-    if (key.has_mask() && only->rank() > 0) return select(array, *only);
+  if (const Array* first = key.leading_array(); first != nullptr && is_tracing()) {
+    if (is_tagged(*first)) return take_selected(key.after_leading(array, 1), *first);
+    if (key.has_mask() && first->rank() > 0)
+      return select(key.after_leading(array, first->rank()), *first);
   }
   if (!key.has_mask()) return Array::of(detail::subscript(array.expr(), key.entries(&Array::expr)));
   const std::vector<detail::Subscript> entries = key.entries(&Array::tensor);
@@ -122,8 +129,10 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   if (as_array(given_value) == nullptr && !(Value::accepts(given_value) && value.is_number())) {
     value.object = nb::cast(values_for(array, given_value));
   }
-  if (is_tagged(value) && key.has_mask() && key.only_array() != nullptr)
-    return assign_selected(array, *key.only_array(), *as_array(given_value));
+  if (const Array* mask = key.leading_array();
+      is_tagged(value) && mask != nullptr && key.has_mask() && mask->rank() > 0)
+    return assign_selected(key.after_leading(array.tensor(), mask->rank()), *mask,
+                           *as_array(given_value));
   const Array part = key.is_basic() ? Array(array.tensor()(key.basic())) : array;
   const Tensor& target = part.target();
   const Expr values = value.source(target.dtype());

@@ -1,5 +1,6 @@
 #include "trees.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "conversions.hpp"
@@ -61,12 +62,18 @@ void TreeWriter::write(nb::handle object, int depth) {
     if (is_named) write_static(object.type());
     for (const nb::handle item : items) write(item, depth + 1);
   } else if (PyDict_CheckExact(raw)) {
-    const nb::list items = nb::borrow<nb::dict>(object).items();
+    std::vector<std::pair<nb::object, nb::object>> items;
+    for (const auto [key, value] : nb::borrow<nb::dict>(object))
+      items.emplace_back(nb::borrow(key), nb::borrow(value));
+    if (role_ == Role::Carry) {  // A body may give the keys in any order.
+      for (const auto& item : items) number_of(item.first);
+      std::ranges::sort(items, {}, [&](const auto& item) { return number_of(item.first); });
+    }
     start(Tag::Dict);
     flat_.add_word(static_cast<int64_t>(items.size()));
-    for (const nb::handle item : items) {
-      write_static(item[0]);
-      write(item[1], depth + 1);
+    for (const auto& [key, value] : items) {
+      write_static(key);
+      write(value, depth + 1);
     }
   } else if (role_ != Role::Result && nb::hasattr(object, "__dlpack__") &&
              !is_foreign_scalar(object)) {
@@ -108,13 +115,18 @@ bool TreeWriter::write_number(nb::handle object) {
 void TreeWriter::write_static(nb::handle object) {
   if (!statics_.is_valid()) statics_ = nb::list();
   nb::borrow<nb::list>(statics_).append(object);
-  if (role_ == Role::Result) return flat_.add_word(0);
+  // What has no hash can change, and a result would then be shared among calls.
   if (PyObject_Hash(object.ptr()) == -1) {
     PyErr_Clear();
     detail::fail<TraceError>(
-        "compile", "an argument of type '", name_of_type(object),
-        "' is static, and so must be hashable: pass its tensors in a tuple, a list or a dict");
+        "compile", role_ == Role::Result ? "a result" : "an argument", " of type '",
+        name_of_type(object),
+        "' is static, and so must be hashable: use Strida's tensors, in a tuple, a list or a dict");
   }
+  flat_.add_word(role_ == Role::Result ? 0 : number_of(object));
+}
+
+int64_t TreeWriter::number_of(nb::handle object) const {
   // Equal numbers may differ, as 0.0 and -0.0 do, and NaN equals nothing.
   const bool is_number = is_python_number(object) || is_foreign_scalar(object);
   const nb::tuple key =
@@ -125,7 +137,7 @@ void TreeWriter::write_static(nb::handle object) {
     if (numbers.size() == most_static_objects) PyDict_Clear(numbers.ptr());
     numbers[key] = ++seen;
   }
-  flat_.add_word(nb::cast<int64_t>(numbers[key]));
+  return nb::cast<int64_t>(numbers[key]);
 }
 
 nb::object TreeReader::read_static() {

@@ -10,7 +10,7 @@ class TreeWriter {
  public:
   enum class Role {
     Argument,  ///< Every array is computed, and a plain number is static.
-    Result,    ///< The same, but a static object need not be hashable.
+    Result,    ///< The same, but static objects are not compared.
     Carry,     ///< A recorded array stays an expression, and a number is a 0-d tensor.
   };
 
@@ -25,6 +25,7 @@ class TreeWriter {
 
  private:
   void write_static(nb::handle object);
+  int64_t number_of(nb::handle object) const;
   bool write_number(nb::handle object);
 
   detail::Flat& flat_;

@@ -65,7 +65,7 @@ def test_containers_keywords_and_static_values():
     @st.compile
     def f(state, how="up", *, scale=1):
         x = state["pair"].first + state["list"][0]
-        return {"x": Pair(x * scale if how == "up" else -x, None), "rest": [how, 2.5, True, {1}]}
+        return {"x": Pair(x * scale if how == "up" else -x, None), "rest": [how, 2.5, True, b"1"]}
 
     before = traces()
     for n in range(3):
@@ -74,7 +74,7 @@ def test_containers_keywords_and_static_values():
         assert f(state, "down")["x"].first.tolist() == [-n, -n - 1]
         assert f(state, scale=np.int64(2))["x"].first.tolist() == [2 * n, 2 * n + 2]
         assert f(state, scale=2.0)["x"].first.dtype == st.float64
-        assert f(state)["rest"] == ["up", 2.5, True, {1}]
+        assert f(state)["rest"] == ["up", 2.5, True, b"1"]
     assert traces() == before + 4
     assert f.__name__ == "f"
 
@@ -101,6 +101,30 @@ def test_a_numpy_argument_is_written_in_place():
     for array in arrays:
         f(array)
     assert np.stack(arrays).tolist() == [[1, 1], [2, 2]]
+
+
+def test_a_numpy_array_inside_the_function_is_only_read():
+    st.set_default_device("cpu")
+    gain, x = np.ones(2), st.ones(2)
+    f = st.compile(lambda y: y * gain)
+    g = st.compile(lambda y: y + np.arange(2.0), check=True)
+    for value in (1, 2, 3):
+        gain[:] = value
+        assert (f(x).tolist(), g(x).tolist()) == ([value] * 2, [1, 2])
+
+    def changes_it(y):
+        weights = np.zeros(2)
+        for k in range(3):
+            weights[:] = k
+            y += weights
+
+    for misuse, cause in [
+        (changes_it, "changes after it is read"),
+        (lambda y: st.asarray(np.zeros(2)).__iadd__(y), "is written"),
+        (lambda _: st.asarray(np.zeros(2)), "is returned"),
+    ]:
+        with pytest.raises(st.TraceError, match=cause):
+            st.compile(misuse)(x)
 
 
 def test_the_default_device_is_a_part_of_the_signature(device):
@@ -193,7 +217,10 @@ def test_masks_need_no_count():
         inside[inside] = z[inside] < 0
         rows = z[:, 0] < 0
         z[rows] = z[rows] - z[rows].mean(axis=0) * c[0]
+        z[rows, 1:] *= c[rows, 1:].copy()
+        z[rows, 0] += z[rows].sum(axis=(0, 1))
         chosen = c[inside]
+
         reduced = [chosen.sum(), chosen.mean(), m.max(chosen), chosen.min(), chosen.std()]
         return [inside, *reduced, z[rows].var(), m.prod(c[0][c[0] < 0]), (chosen > 1).any()]
 
@@ -220,6 +247,11 @@ def test_an_element_outside_the_mask_raises_nothing(device):
     assert out.tolist() == [15, 0, 20]
 
 
+def selects_before_a_loop(x):
+    chosen = x[x > 1]
+    return st.fori_loop(0, 2, lambda _, total: total + chosen.sum(), 0.0)
+
+
 def rewrites_its_mask(x):
     mask = x > 1
     chosen = x[mask]
@@ -243,6 +275,8 @@ def rewrites_its_mask(x):
         (lambda x: x[x > 1] + x[x > 2], "different masks"),
         (lambda x: x.__setitem__(x > 2, x[x > 1]), "different masks"),
         (rewrites_its_mask, "a mask was written"),
+        (selects_before_a_loop, "a loop began"),
+        (lambda _: {1}, "a result of type 'set'"),
     ],
 )
 def test_misuse_names_its_cure_and_writes_nothing(misuse, cure):
@@ -280,7 +314,7 @@ def test_other_misuse():
 
 
 def test_fori_loop():
-    state = st.fori_loop(1, 5, lambda i, s: {"n": s["n"] * i, "x": s["x"] / 2}, {"n": 1, "x": 8.0})
+    state = st.fori_loop(1, 5, lambda i, s: {"x": s["x"] / 2, "n": s["n"] * i}, {"n": 1, "x": 8.0})
     assert (state["n"].item(), state["x"].item()) == (24, 0.5)
 
     x = placed(sample((6, 3)))
@@ -318,6 +352,22 @@ def test_scan():
         last, ys = run(st.reshape(st.arange(6.0), (3, 2)))
         assert last.tolist() == [5, 6.75]
         assert (ys["y"].tolist(), ys["none"]) == ([[0, 0], [0, 1], [2, 3.5]], None)
+
+
+def test_an_inner_loop_may_write_what_an_outer_one_gave():
+    def outer(carry, x):
+        st.fori_loop(0, 3, lambda _: x.__imul__(2))
+        return carry, x
+
+    assert st.scan(outer, None, st.arange(2.0))[1].tolist() == [0, 8]
+
+    out = st.zeros(2)
+
+    def row(i):
+        out[i] = st.scan(lambda total, x: (total + x.assign(2) * i, None), 0.0, st.ones(3))[0]
+
+    st.fori_loop(0, 2, row)
+    assert out.tolist() == [0, 6]
 
 
 def test_a_variable_that_a_loops_body_rebinds_is_refused():

@@ -28,6 +28,8 @@ std::optional<Tensor> as_view(const Expr& value) {
   return view ? std::optional(Tensor(view)) : std::nullopt;
 }
 
+bool has_device(const Expr& value) { return value.node().backend != nullptr; }
+
 bool has_operands(const Expr& value) { return !value.node().inputs.empty(); }
 
 bool Readers::include(const Expr& value) {

@@ -38,6 +38,8 @@ Expr in_own_dtype(const Expr& value);
 
 /// The view that a value is, if it only reads one.
 std::optional<Tensor> as_view(const Expr& value);
+/// False for a value that takes the device of whatever it meets.
+bool has_device(const Expr& value);
 /// Whether a value is made from others, and is not just a tensor or a number.
 bool has_operands(const Expr& value);
 

@@ -78,6 +78,7 @@ Tensor detail::wrap(void* data, DType dtype, const Layout& layout, Device device
   storage->origin = static_cast<std::byte*>(data);
   if (layout.size() > 0) storage->bytes = byte_range({layout.offset() * size, size, layout});
   Tensor tensor(Ref<const View>(new View(std::move(owner), dtype, layout)));
+  if (Tracer* tracer = active_tracer()) tracer->add_import(tensor.view());
   if (storage->side == Side::Device) lend(current_queue(device.backend()), tensor.view(), writable);
   storage->cleanup = cleanup;  // Last, when nothing can throw any more.
   return tensor;

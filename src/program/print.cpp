@@ -10,7 +10,7 @@ namespace {
 
 std::string name_of(const Program& program, const Location& location) {
   const ProgramBuffer& buffer = program.buffers[location.buffer];
-  constexpr const char* types[] = {"argument", "capture", "constant", "own", "result"};
+  constexpr const char* types[] = {"argument", "capture", "import", "constant", "own", "result"};
   const bool is_argument = buffer.type == ProgramBuffer::Type::Argument;
   return text(types[static_cast<size_t>(buffer.type)],
               is_argument ? buffer.argument : location.buffer,
@@ -68,9 +68,7 @@ const char* fault_of(const Program& program, const Statement& statement, std::ve
     if (statement.pattern == absent) continue;
     const Pattern& pattern = program.patterns[statement.pattern];
     const bool is_input = i < pattern.inputs.size();
-    const Interval bytes =
-        bytes_at(*(is_input ? pattern.inputs[i] : pattern.targets[i - pattern.inputs.size()]),
-                 locations[i].offset);
+    const Interval bytes = bytes_at(pattern.view(i), locations[i].offset);
     if (hull(buffer.used, bytes) != buffer.used)
       return "it uses bytes that its buffer does not list";
     if (buffer.type >= ProgramBuffer::Type::Own) {
@@ -95,13 +93,17 @@ const char* fault_of(const Program& program, const Statement& statement, std::ve
 
 }  // namespace
 
+std::string print(const Pattern& pattern) {
+  std::vector<const Node*> roots;
+  roots.reserve(pattern.values.size());
+  for (const NodeRef& value : pattern.values) roots.push_back(value.get());
+  return print(roots);
+}
+
 std::string print(const Program& program) {
   std::string out = list_statements(program, SIZE_MAX);
-  for (size_t i = 0; i < program.patterns.size(); ++i) {
-    std::vector<const Node*> roots;
-    for (const NodeRef& value : program.patterns[i].values) roots.push_back(value.get());
-    out += text(program.patterns[i].name, i + 1, ":\n", print(roots));
-  }
+  for (size_t i = 0; i < program.patterns.size(); ++i)
+    out += text(program.patterns[i].name, i + 1, ":\n", print(program.patterns[i]));
   return out;
 }
 

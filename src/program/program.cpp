@@ -10,6 +10,16 @@ namespace {
 
 bool are_identical(const Scalar& a, const Scalar& b) { return words_of(a) == words_of(b); }
 
+/// Imports may lie anywhere, so their alignment, which is in a key, is passed over.
+bool do_the_same_work(const Pattern& a, const Pattern& b) {
+  const auto same_layout = [](const Ref<const View>& x, const Ref<const View>& y) {
+    return x->dtype == y->dtype && x->shape() == y->shape() &&
+           x->layout.strides() == y->layout.strides();
+  };
+  return a.key == b.key ||
+         (print(a) == print(b) && std::ranges::equal(a.targets, b.targets, same_layout));
+}
+
 bool hold_the_same(const ProgramBuffer& a, const ProgramBuffer& b) {
   return a.type == b.type && a.argument == b.argument && a.content == b.content &&
          (a.type != ProgramBuffer::Type::Capture || a.storage->origin == b.storage->origin);
@@ -82,16 +92,19 @@ std::string difference(const Program& first, const Program& second) {
     if (i >= first.statements.size() || i >= second.statements.size()) return at(work);
     const Statement& a = first.statements[i];
     const Statement& b = second.statements[i];
-    if (a.type != b.type || a.count != b.count || a.pattern != b.pattern ||
-        (a.pattern != absent && first.patterns[a.pattern].key != second.patterns[b.pattern].key))
+    if (a.type != b.type || a.count != b.count ||
+        first.numbers_of(a).size() != second.numbers_of(b).size())
       return at(work);
     if (!std::ranges::equal(first.numbers_of(a), second.numbers_of(b), same_bits))
       return at(number);
     const std::span<const Location> places = first.locations_of(a);
+    if (places.size() != second.locations_of(b).size() ||
+        (a.pattern != absent &&
+         !do_the_same_work(first.patterns[a.pattern], second.patterns[b.pattern])))
+      return at(work);
     const auto other = std::ranges::mismatch(places, second.locations_of(b), same_place).in1;
     if (other != places.end())
-      return at(first.buffers[other->buffer].type == ProgramBuffer::Type::Constant ? number
-                                                                                   : tensor);
+      return at(first.buffers[other->buffer].content != 0 ? number : tensor);
   }
   if (!std::ranges::equal(first.derivations, second.derivations, same_rule) ||
       !std::ranges::equal(first.returned.scalars, second.returned.scalars, are_identical) ||

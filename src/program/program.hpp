@@ -34,6 +34,7 @@ struct ProgramBuffer {
   enum class Type : std::uint8_t {
     Argument,  ///< It starts at the first element of tensor `argument`.
     Capture,   ///< `storage`, which the function found for itself.
+    Import,    ///< `storage`, which it wrapped while it was traced, and only reads.
     Constant,  ///< `storage`, which was made from literal values while it was traced.
     Own,       ///< Made by the function, and gone when it returns.
     Result,    ///< Made by the function, and returned.
@@ -42,7 +43,7 @@ struct ProgramBuffer {
   Type type;
   int argument = 0;
   Ref<const Storage> storage = {};
-  size_t content = 0;  ///< A hash of a constant's values.
+  size_t content = 0;  ///< A hash of a constant's values, or of an import's if the host has them.
   // For those that the function makes.
   Backend* backend = nullptr;
   Memory memory = Memory::Device;
@@ -56,6 +57,11 @@ struct ProgramBuffer {
 
 /// What statements with one key share, so that a long program is little more than its addresses.
 struct Pattern {
+  /// An input, or after those a target.
+  const View& view(size_t i) const {
+    return *(i < inputs.size() ? inputs[i] : targets[i - inputs.size()]);
+  }
+
   // The first such statement.
   std::vector<Ref<const View>> inputs;
   std::vector<Ref<const View>> targets;
@@ -133,7 +139,9 @@ inline Interval bytes_at(const View& view, int64_t offset) {
 /// A view of real storage, for a part whose buffer starts at an address.
 Ref<const View> view_at(const Part& part, const Storage& storage, const std::byte* start);
 
-/// Its buffers, its statements and each pattern's graph, as text.
+/// Its graph, as text.
+std::string print(const Pattern& pattern);
+/// Its statements and each pattern's graph, as text.
 std::string print(const Program& program);
 /// Its statements and each pattern's plan, for `explain`.
 std::string describe(const Program& program);

@@ -113,9 +113,8 @@ class Scheduler {
   void add_launches(const Statement& statement, std::span<const Location> locations) {
     const Pattern& pattern = program_.patterns[statement.pattern];
     const auto add_view = [&](size_t i, int64_t offset) {
-      const bool writes = i >= pattern.inputs.size();
-      const View& view = *(writes ? pattern.targets[i - pattern.inputs.size()] : pattern.inputs[i]);
-      add_slice(locations[i], offset, bytes_at(view, locations[i].offset), writes);
+      add_slice(locations[i], offset, bytes_at(pattern.view(i), locations[i].offset),
+                i >= pattern.inputs.size());
     };
     int thunk = first_thunks_[statement.pattern];
     if (pattern.functor) {

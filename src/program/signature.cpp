@@ -92,7 +92,7 @@ Pins::Pins(const Program& program, const Flat& arguments, const Signature& signa
   for (const ProgramBuffer& buffer : program.buffers) {
     if (buffer.type == ProgramBuffer::Type::Argument)
       is_written_[buffer.argument] = !buffer.written.empty();
-    if (buffer.type != ProgramBuffer::Type::Capture || buffer.used == no_bytes) continue;
+    if (!buffer.storage || buffer.used == no_bytes) continue;
     const auto start = reinterpret_cast<std::intptr_t>(buffer.storage->origin);
     captured_.push_back({start + buffer.used.low, start + buffer.used.high});
     if (!buffer.written.empty()) captured_and_written_.push_back(captured_.back());

@@ -1,6 +1,7 @@
 #include "program/tracer.hpp"
 
 #include <algorithm>
+#include <string_view>
 
 #include "core/text.hpp"
 #include "ir/verify.hpp"
@@ -11,6 +12,20 @@ namespace {
 
 /// Past this many, the views that a call writes in one buffer are logged as one range of bytes.
 constexpr size_t most_written_parts = 16;
+
+/// Of all the bytes of wrapped memory, if the host has them.
+size_t hash_of(const Storage& storage) {
+  if (storage.side != Side::Pageable || storage.bytes.high < storage.bytes.low) return 0;
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(storage.origin) + storage.bytes.low,
+       static_cast<size_t>(storage.bytes.high - storage.bytes.low + 1)});
+}
+
+[[noreturn]] void refuse_import(const char* what) {
+  fail<TraceError>("compile", "an array of another library ", what,
+                   " inside the function, and a replay would not make it afresh: use a Strida "
+                   "tensor or a copy of it, or pass it as an argument");
+}
 
 Part part_at(const View& view, Location location) {
   return {location, view.dtype, Layout(view.shape(), view.layout.strides())};
@@ -54,9 +69,11 @@ Program Tracer::finish(Flat returned) {
     const Location location = locate(tensor.view());
     ProgramBuffer& buffer = program_.buffers[location.buffer];
     if (buffer.type == ProgramBuffer::Type::Own) buffer.type = ProgramBuffer::Type::Result;
+    if (buffer.type == ProgramBuffer::Type::Import) refuse_import("is returned from");
     program_.returned_tensors.push_back(part_at(tensor.view(), location));
   }
   for (const Scalar& number : returned.scalars) check_own("compile", number);
+  check_imports();
   returned.tensors.clear();
   program_.returned = std::move(returned);
   if (is_verifying()) verify(program_);
@@ -161,6 +178,7 @@ void Tracer::assign(Backend& backend, std::span<const Output> outputs) {
 void Tracer::add_functor(Backend& backend, Pattern pattern) {
   use_device(backend);
   std::vector<const View*> views;
+  views.reserve(pattern.inputs.size() + pattern.targets.size());
   for (const Ref<const View>& input : pattern.inputs) views.push_back(input.get());
   for (const Ref<const View>& target : pattern.targets) views.push_back(target.get());
   const size_t inputs = pattern.inputs.size();
@@ -188,6 +206,7 @@ void Tracer::note_written(const View& view, Location location) {
   note_write(view);
   ProgramBuffer& buffer = program_.buffers[location.buffer];
   if (buffer.type == ProgramBuffer::Type::Own) return;
+  if (buffer.type == ProgramBuffer::Type::Import) refuse_import("is written");
   const Part part = part_at(view, location);
   if (std::ranges::count(buffer.written, part) != 0) return;
   buffer.written.push_back(part);
@@ -215,6 +234,36 @@ void Tracer::add_constant(const View& view, size_t content) {
   ProgramBuffer& buffer = program_.buffers[locate(view).buffer];
   buffer.type = ProgramBuffer::Type::Constant;
   buffer.content = content;
+}
+
+void Tracer::add_import(const View& view) {
+  ProgramBuffer& buffer = program_.buffers[locate(view).buffer];
+  buffer.type = ProgramBuffer::Type::Import;
+  buffer.content = hash_of(*view.storage);
+}
+
+void Tracer::check_imports() const {
+  for (const ProgramBuffer& buffer : program_.buffers) {
+    if (buffer.type == ProgramBuffer::Type::Import && buffer.used != no_bytes &&
+        buffer.content != hash_of(*buffer.storage))
+      refuse_import("changes after it is read");
+  }
+}
+
+bool Tracer::touches(size_t first, const View& view, bool reads) const {
+  for (const Statement& statement : std::span(program_.statements).subspan(first)) {
+    if (statement.pattern == absent) continue;
+    const Pattern& pattern = program_.patterns[statement.pattern];
+    const std::span<const Location> locations = program_.locations_of(statement);
+    for (size_t i = reads ? 0 : pattern.inputs.size(); i < locations.size(); ++i) {
+      const View& like = pattern.view(i);
+      const int64_t address = places_[locations[i].buffer].start + locations[i].offset;
+      if (intersect(bytes_at(like, address), view.bytes) &&
+          may_overlap({address, size_of(like.dtype), like.layout}, view.footprint()))
+        return true;
+    }
+  }
+  return false;
 }
 
 Backend* Tracer::likely_backend() const {

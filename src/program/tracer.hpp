@@ -27,6 +27,9 @@ class Tracer final : public Trace {
 
   /// Real memory whose values, which have this hash, were written in the function's own text.
   void add_constant(const View& view, size_t content);
+  /// Another library's memory, which the function has just wrapped. It may have made that for
+  /// itself, and a replay would not make it again, so it must stay as it is.
+  void add_import(const View& view);
   /// A statement with a pattern of its own, which has a functor.
   void add_functor(Backend& backend, Pattern pattern);
 
@@ -34,6 +37,9 @@ class Tracer final : public Trace {
   Backend* likely_backend() const;
   /// Whether any statement has used a placeholder's buffer.
   bool is_used(const View& view) const;
+  /// Whether a statement from this position on may write any of a view's elements, or with `reads`,
+  /// use them at all.
+  bool touches(size_t first, const View& view, bool reads) const;
   /// The same placeholder on another device.
   Ref<const View> moved_to(Backend& backend, const View& view) const;
 
@@ -80,6 +86,7 @@ class Tracer final : public Trace {
                      std::span<const View* const> targets);
   void note_written(const View& view, Location location);
   void use_device(Backend& backend);
+  void check_imports() const;
   void check_own(const char* operation, const Scalar& number) const;
 
   Program program_;

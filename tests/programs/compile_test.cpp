@@ -14,7 +14,7 @@ using st::random::Key;
 DEVICE_SUITE(Compile);
 
 TEST_P(Compile, WritesInPlaceThroughViewsAsThePlainFunctionDoes) {
-  const auto step = [](Tensor u, Tensor v, Scalar dt) {
+  const auto step = [](const Tensor& u, const Tensor& v, Scalar dt) {
     v(range(1, -1)) += dt * (u(range(2, st::none)) - u(range(0, -2)));
     u += dt * v;
     return st::max(st::abs(v));
@@ -229,6 +229,7 @@ TEST_P(Compile, TuplesArraysAndVectorsAreFlattened) {
   using State = std::pair<std::vector<Tensor>, std::array<Scalar, 2>>;
   const auto f = st::compile([](const State& state, const Tensor& shift, std::tuple<int> times) {
     std::vector<Expr> moved;
+    moved.reserve(state.first.size());
     for (const Tensor& x : state.first)
       moved.push_back(x * state.second[0] + shift * get<0>(times));
     return std::tuple(moved, std::array{state.second[1] * 2}, 7);
@@ -407,13 +408,12 @@ TEST_P(Compile, WhatEscapesFromATraceThrowsOnUse) {
 
 TEST(CompiledFunctions, KeepThirtyTwoTracesAndWarnOnce) {
   const auto f = st::compile([](const Tensor& x, int n) { return x + n; });
-  const auto copy =
-      f;  // NOLINT(performance-unnecessary-copy-initialization): it shares the traces.
+  const std::array copies = {f};
   const Tensor x = st::zeros({1});
   const Meter meter;
   testing::internal::CaptureStderr();
   for (int n = 0; n < 33; ++n) f(x, n);
-  for (int n = 1; n < 33; ++n) copy(x, n);
+  for (int n = 1; n < 33; ++n) copies[0](x, n);
   EXPECT_EQ(meter.traces(), 33);
   EXPECT_HOLDS(f(x, 0), {0});
   EXPECT_EQ(meter.traces(), 34);

@@ -25,7 +25,7 @@ TEST_P(Loops, ACarryChangesAllAtOnce) {
       [](const Expr& /*i*/, const auto& pair) {
         return std::pair(pair.second, pair.first + pair.second);
       },
-      std::pair(list<int>({0}), Expr(1)(st::newaxis)));
+      std::pair(list<int64_t>({0}), Expr(1)(st::newaxis)));
   EXPECT_HOLDS(a, {55});
   EXPECT_HOLDS(b, {89});
 }
@@ -160,15 +160,28 @@ TEST_P(Loops, MisuseNamesItsCause) {
                DTypeError, "would lose information");
   EXPECT_ERROR(
       st::fori_loop(
-          0, 2, [](I, auto y) { return std::pair(y.first, y.second + 1); }, std::pair(x, 0)),
+          0, 2, [](I, const auto& y) { return std::pair(y.first, y.second + 1); }, std::pair(x, 0)),
       TraceError, "hold a count in a 0-d tensor");
   EXPECT_ERROR(st::fori_loop(0, 2, [&](I i) { x(i.item<int64_t>()) = 1; }), TraceError,
                "the host cannot see");
   EXPECT_ERROR(st::while_loop([](T y) { return y > 0; }, same_again, x), ShapeError,
                "not one element");
-  EXPECT_ERROR(st::scan([](T y, auto) { return std::pair(y, y); }, x, std::pair(x, counting({3}))),
-               ShapeError, "no first axis in common");
-  const auto rebinds = st::compile([](Tensor y) {
+  EXPECT_ERROR(
+      st::scan([](T y, const auto&) { return std::pair(y, y); }, x, std::pair(x, counting({3}))),
+      ShapeError, "no first axis in common");
+  EXPECT_ERROR(st::fori_loop(
+                   0, 2, [](I i, T y) { return y + i; }, list<std::int8_t>({1})),
+               DTypeError, "is int8, but the body returns int64");
+  EXPECT_ERROR(st::fori_loop(
+                   0, 2, [&](I, T y) { y(0) += x(1); }, x),
+               TraceError, "works on a copy");
+  EXPECT_ERROR(st::fori_loop(
+                   0, 2, [&](I, T y) { x += y; }, x),
+               TraceError, "works on a copy");
+  EXPECT_ERROR(st::fori_loop(
+                   0, 2, [](I, const auto& y) { y.first += 1; }, std::pair(x, x(0))),
+               TraceError, "works on a copy");
+  const auto rebinds = st::compile([](const Tensor& y) {
     Tensor z = y;
     st::fori_loop(0, 2, [&](I) { z = z + 1; });
     return z;

@@ -69,6 +69,7 @@ TEST_P(Replays, ThreadsShareOneFunctionAndOneTrace) {
   const auto f = st::compile(three_steps);
   const Meter meter;
   std::vector<std::thread> threads;
+  threads.reserve(4);
   for (int number = 0; number < 4; ++number) {
     threads.emplace_back([&, number] {
       const st::UseStream use(number % 2 == 0 ? st::Stream(device)

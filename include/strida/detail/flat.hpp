@@ -196,13 +196,13 @@ struct RebuiltTuple<Array<T, count>> {
 /// A tuple, a pair or an array.
 template <class T>
 concept TupleLike = !Number<T> && requires {
-  std::tuple_size<T>::value;
+  typename std::tuple_size<T>::type;
 };
 
 template <TupleLike T>
 struct Tree<T> {
   using Type = typename RebuiltTuple<T>::Type;
-  using Positions = std::make_index_sequence<std::tuple_size<T>::value>;
+  using Positions = std::make_index_sequence<std::tuple_size_v<T>>;
 
   template <class... Interner>
   static void write(Flat& flat, const T& items, Interner&... function) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include <strida/creation.hpp>
+#include <strida/dtype_info.hpp>
 #include <strida/indexing.hpp>
 
 #include "api/assign.hpp"
@@ -55,6 +56,7 @@ class Carry {
     assign(copies);
     for (const Tensor& tensor : held_.tensors)
       versions_.push_back(tensor.view().storage->writes.version());
+    if (Tracer* tracer = active_tracer()) start_ = tracer->position();
     // A value that is not a tensor has nowhere to be copied back to.
     is_in_place_.assign(values.size(), true);
     for (const Flat::Pending& pending : first.pending) is_in_place_[pending.position] = false;
@@ -85,6 +87,11 @@ class Carry {
         fail<ShapeError>(operation_, "tensor ", i, " of the carry has shape ", held.shape(),
                          ", but the body returns ", values[i].shape());
       check_value(operation_, values[i].node(), held.shape(), held.dtype());
+      if (!values[i].node().is_number() && values[i].node().twin == nullptr &&
+          !can_cast(values[i].dtype(), held.dtype()))
+        fail<DTypeError>(operation_, "tensor ", i, " of the carry is ", held.dtype(),
+                         ", but the body returns ", values[i].dtype(),
+                         ": start from that dtype, or convert with astype");
       is_in_place_[i] = false;
       changes.emplace_back(held, values[i]);
     }
@@ -99,15 +106,39 @@ class Carry {
   /// The last value. What the body only wrote in place goes back to the tensor that it came from.
   Flat finish() {
     for (size_t i = 0; i < held_.tensors.size(); ++i) {
+      if (is_in_place_[i]) check_apart(i);
+    }
+    for (size_t i = 0; i < held_.tensors.size(); ++i) {
       Tensor& held = held_.tensors[i];
       if (!is_in_place_[i]) continue;
-      if (held.view().storage->writes.version() != versions_[i]) first_.tensors[i].assign(held);
+      if (is_written(i)) first_.tensors[i].assign(held);
       held = first_.tensors[i];
     }
     return held_;
   }
 
  private:
+  bool is_written(size_t i) const {
+    return held_.tensors[i].view().storage->writes.version() != versions_[i];
+  }
+
+  /// Throws if the body could tell the copy from the tensor itself.
+  void check_apart(size_t i) const {
+    const View& own = first_.tensors[i].view();
+    bool is_seen =
+        active_tracer() != nullptr && active_tracer()->touches(start_, own, is_written(i));
+    for (size_t other = 0; other < is_in_place_.size() && is_written(i); ++other) {
+      if (other == i || !is_in_place_[other]) continue;
+      const View& view = first_.tensors[other].view();
+      is_seen |= intersect(own.bytes, view.bytes) && may_overlap(own.footprint(), view.footprint());
+    }
+    if (!is_seen) return;
+    fail<TraceError>(operation_, "the loop works on a copy of tensor ", i,
+                     " of its carry, but its body also reaches those elements in another way, and "
+                     "writes them: leave the tensor out of the carry, and capture it");
+  }
+
+  size_t start_ = 0;  ///< Of the loop's statements.
   const char* operation_;
   const Flat& first_;
   Flat held_;
