@@ -52,6 +52,19 @@ TEST(CudaSource, CompilesForRandomExpressions) {
   }
 }
 
+TEST(CudaSource, CompilesANarrowIntegerThatIsWidenedTwice) {
+  for (const DType dtype : {DType::Int8, DType::Int16}) {
+    const Expr x = st::astype(phantom({70000}, DType::UInt64), dtype);
+    for (const OpCase& op : every_op()) {
+      if (!op.takes(dtype) || op.call(x, x).dtype() != dtype) continue;
+      const auto wide = [&](int number) {
+        return st::astype(st::astype(op.call(x, number), DType::UInt64), DType::Float64);
+      };
+      compile_for_hopper(st::sum(wide(3) * (wide(5) * 2 + 1)));
+    }
+  }
+}
+
 TEST(CudaSource, CompilesTheTestOfALoop) {
   const std::string source =
       std::string(detail::cuda::prelude()) + detail::cuda::loop_kernel_source();

@@ -89,7 +89,8 @@ DEVICE u32 philox_word(u64 position, u64 key) {
   return (position & 2) == 0 ? ((position & 1) == 0 ? x0 : x1) : ((position & 1) == 0 ? x2 : x3);
 }
 
-// Integer ops that C leaves undefined somewhere. U is the type in which T's arithmetic wraps.
+// Integer ops that C leaves undefined somewhere. U is the type in which T's arithmetic wraps. The
+// remainder has no branch: with one, NVRTC 13.0 never finishes a narrow one that goes on to u64 and f64.
 #define INTEGER_OPS(T, U, is_signed)                                                  \
   DEVICE T floor_divide_##T(T a, T b) {                                               \
     if (b == 0) return 0;                                                             \
@@ -97,7 +98,8 @@ DEVICE u32 philox_word(u64 position, u64 key) {
     return (T)(a / b - (is_signed && a % b != 0 && (a > 0) != (b > 0) ? 1 : 0));      \
   }                                                                                   \
   DEVICE T remainder_##T(T a, T b) {                                                  \
-    return b == 0 ? (T)0 : (T)((U)a - (U)floor_divide_##T(a, b) * (U)b);              \
+    const T rest = (T)(a % (b == 0 || (is_signed && b == (T)-1) ? (T)1 : b));         \
+    return (T)(rest + (is_signed && rest != 0 && (rest > 0) != (b > 0) ? b : (T)0));  \
   }                                                                                   \
   DEVICE T pow_##T(T a, T b) {                                                        \
     if (is_signed && (i64)b < 0) return a == (T)-1 && b % 2 != 0 ? a : (T)(a == 1 || a == (T)-1); \
