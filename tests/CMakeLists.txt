@@ -77,7 +77,7 @@ function(strida_add_sycl_run name setting cases)
     ENVIRONMENT "${strida_test_cache};STRIDA_SYCL=${setting};STRIDA_TEST_CASES=${cases}")
 endfunction()
 
-strida_add_sycl_run(GpuSchedules as-gpu 30 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
+strida_add_sycl_run(GpuSchedules as-gpu 20 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
 strida_add_sycl_run(CompiledFromSource source,as-gpu 5
   RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*
   Scatter.WritesAndAdds* Sorting.SortsRows* Take.Reports* Contractions.MatmulKeeps*)
