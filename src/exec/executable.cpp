@@ -104,7 +104,7 @@ void Executable::start(const Launch& launch, Queue& queue, const Bindings& bindi
   for (const auto& [number, bits] : launch.arguments)
     *value++ = number == absent ? bits : bindings.numbers[number];
   launch.thunk->run(queue, addresses_.data(), values_.data());
-  count(counters.kernels_launched, launch.thunk->launches());
+  count(counters.kernels_launched, launch.kernels);
 }
 
 [[gnu::noinline]] void Executable::note_writes(size_t launches, const Bindings& bindings) const {

@@ -27,6 +27,7 @@ class Executable {
     /// Then the thunk's workspaces. A `Temporary` slot here is an arena.
     std::vector<BufferSlice> buffers;
     std::vector<Argument> arguments;
+    int kernels = thunk->launches();
   };
 
   void run_in_arenas(Queue& queue, const Bindings& bindings);
