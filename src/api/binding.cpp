@@ -59,8 +59,7 @@ Interval storage_addresses_of(const Tensor& tensor) {
 }
 
 bool may_overlap(const Tensor& a, const Tensor& b) {
-  return intersect(a.view().bytes, b.view().bytes) &&
-         detail::may_overlap(a.view().footprint(), b.view().footprint());
+  return detail::may_overlap(a.view().footprint(), b.view().footprint());
 }
 
 bool may_share_memory(const Tensor& a, const Tensor& b) {

@@ -4,6 +4,7 @@
 #include "api/assign.hpp"
 #include "api/indexing.hpp"
 #include "ops/index/advanced_index.hpp"
+#include "ops/index/selected.hpp"
 
 namespace strida {
 namespace detail {
@@ -60,9 +61,7 @@ void update(Expr (*operation)(Expr, Expr), const Tensor& target, std::span<const
   const Expr changed = operation(target, operand);
   check_value("assign", changed.node(), target.shape(), target.dtype());
   if (mask->size() == 0) return;
-  Shape column = mask->shape();
-  column.resize(target.rank(), 1);
-  target.assign(where(reshape(*mask, column), astype(changed, target.dtype()), target));
+  target.assign(where(spread_mask(*mask, target.shape()), astype(changed, target.dtype()), target));
 }
 
 }  // namespace

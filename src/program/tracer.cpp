@@ -258,9 +258,7 @@ bool Tracer::touches(size_t first, const View& view, bool reads) const {
     for (size_t i = reads ? 0 : pattern.inputs.size(); i < locations.size(); ++i) {
       const View& like = pattern.view(i);
       const int64_t address = places_[locations[i].buffer].start + locations[i].offset;
-      if (intersect(bytes_at(like, address), view.bytes) &&
-          may_overlap({address, size_of(like.dtype), like.layout}, view.footprint()))
-        return true;
+      if (may_overlap({address, size_of(like.dtype), like.layout}, view.footprint())) return true;
     }
   }
   return false;

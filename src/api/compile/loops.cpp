@@ -13,7 +13,6 @@
 #include "ops/convert.hpp"
 #include "ops/parts.hpp"
 #include "program/tracer.hpp"
-#include "runtime/registry.hpp"
 
 namespace strida::detail {
 namespace {
@@ -34,6 +33,8 @@ Backend* backend_among(std::span<const Expr> values, Backend* otherwise) {
   return found != values.end() ? found->node().backend : otherwise;
 }
 
+Device device_or_cpu(Backend* backend) { return backend != nullptr ? Device(*backend) : Device(); }
+
 Backend* traced_backend() {
   return active_tracer() != nullptr ? active_tracer()->likely_backend() : nullptr;
 }
@@ -49,8 +50,7 @@ class Carry {
     held_.pending.clear();
     std::vector<Assignment> copies;
     for (size_t i = 0; i < values.size(); ++i) {
-      held_.tensors[i] =
-          empty_like(values[i], {.device = backend_ != nullptr ? Device(*backend_) : Device()});
+      held_.tensors[i] = empty_like(values[i], {.device = device_or_cpu(backend_)});
       copies.emplace_back(held_.tensors[i], values[i]);
     }
     assign(copies);
@@ -129,8 +129,7 @@ class Carry {
         active_tracer() != nullptr && active_tracer()->touches(start_, own, is_written(i));
     for (size_t other = 0; other < is_in_place_.size() && is_written(i); ++other) {
       if (other == i || !is_in_place_[other]) continue;
-      const View& view = first_.tensors[other].view();
-      is_seen |= intersect(own.bytes, view.bytes) && may_overlap(own.footprint(), view.footprint());
+      is_seen |= may_overlap(own.footprint(), first_.tensors[other].view().footprint());
     }
     if (!is_seen) return;
     fail<TraceError>(operation_, "the loop works on a copy of tensor ", i,
@@ -158,8 +157,7 @@ void trace_counted(Tracer& tracer, const Expr& begin, const Expr& end, std::opti
                    Backend* backend, CountedStep step) {
   // The body may be the first to show the device, so the counter's own statements are made after
   // it.
-  const Tensor somewhere = empty(
-      {}, {.dtype = DType::Int64, .device = Device(backend != nullptr ? *backend : cpu_backend())});
+  const Tensor somewhere = empty({}, {.dtype = DType::Int64, .device = device_or_cpu(backend)});
   const Expr position =
       primitive(ScalarOp::Add, DType::Int64, Expr(somewhere), literal(DType::Int64, 0));
   Tensor counter;
@@ -265,7 +263,7 @@ Flat run_while_loop(LoopBody test, LoopBody body, const Flat& first) {
     Tracer::Loop loop(*tracer, std::nullopt);
     const Expr truth = truth_of(test, carry);
     Backend* backend = backend_among({&truth, 1}, carry.backend());
-    loop.test(eval(truth, {.device = backend != nullptr ? Device(*backend) : Device()}).view());
+    loop.test(eval(truth, {.device = device_or_cpu(backend)}).view());
     carry.advance(body, {});
     loop.close();
   } else {
@@ -287,8 +285,7 @@ Iteration run_scan(LoopBody body, const Flat& first, const Flat& given_xs) {
   }
   const int64_t length = scanned_length(values_in(given_xs));
   Carry carry("scan", first, backend_among(values_in(given_xs), traced_backend()));
-  const Options there = {.device =
-                             carry.backend() != nullptr ? Device(*carry.backend()) : Device()};
+  const Options there = {.device = device_or_cpu(carry.backend())};
   Flat xs = given_xs;
   for (const auto& [position, value] : std::exchange(xs.pending, {}))
     xs.tensors[position] = asarray(value, there);
