@@ -118,7 +118,7 @@ def best_times(calls: list[Call], device: str, rounds: int) -> list[float]:
     """In milliseconds. The calls take turns, with a pause in which the last one's threads stop."""
     best = [float("inf")] * len(calls)
     for _, (i, call) in itertools.product(range(rounds), enumerate(calls)):
-        time.sleep(0.15)
+        time.sleep(0.15 if device == "cpu" else 0)
         call()  # The first touch of new memory can cost more than all the rest.
         started = time.perf_counter()
         while (start := time.perf_counter()) - started < 0.1:

@@ -50,6 +50,17 @@ inline Shape spliced(const Shape& shape, size_t axis, const Shape& lengths, size
   return result;
 }
 
+/// Cut, or padded with zeros, at the end of each axis.
+inline Expr fitted(Expr x, const Shape& shape) {
+  std::vector<std::pair<int64_t, int64_t>> widths(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (x.shape()[axis] > shape[axis])
+      x = slice(x, static_cast<int64_t>(axis), range(0, shape[axis]));
+    widths[axis].second = shape[axis] - x.shape()[axis];
+  }
+  return x.shape() == shape ? x : pad(x, widths);
+}
+
 /// Both operands in their promoted dtype.
 inline std::array<Expr, 2> promoted(const char* operation, const Expr& a, const Expr& b) {
   NodeRef operands[] = {Expr(a).take_node(), Expr(b).take_node()};

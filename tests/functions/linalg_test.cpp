@@ -8,7 +8,7 @@ namespace la = st::linalg;
 class Matrices : public OnDevice {
  protected:
   /// A stack's shape, a side and a dtype for each kind of worker: a lane alone, lanes that are not
-  /// all full, a thread's registers, and a block or a library.
+  /// all full, a thread's registers, shared memory, and a block or a library.
   struct Case {
     Shape stack;
     int64_t n;
@@ -36,6 +36,8 @@ class Matrices : public OnDevice {
                                  {{3}, 20, DType::Complex64},
                                  {{}, 70, DType::Float32}});
     }
+    if (device.kind() == "cuda" || std::getenv("STRIDA_SYCL") != nullptr)
+      cases.push_back({{1027}, 10, DType::Complex64});
     for (const Case& own : cases) {
       SCOPED_TRACE(to_string(own.of(own.n, own.n)) + " of " + to_string(own.dtype));
       body(own);

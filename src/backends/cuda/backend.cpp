@@ -122,9 +122,8 @@ class CudaBackend final : public codegen::CompilingBackend {
   }
 
   Description describe(const LibraryCall& call) override {
-    if (!libraries_.prepare(call)) return CompilingBackend::describe(call);
-    if (call.op == &lapack_op) return {"cuSOLVER"};
-    return {call.op == &sort_op ? "CUB" : call.op == &fft_op ? "cuFFT" : "cuBLAS"};
+    const char* library = libraries_.name_for(call);
+    return library != nullptr ? Description{library} : CompilingBackend::describe(call);
   }
 
   void collect() override { commons_.release_orphans(); }

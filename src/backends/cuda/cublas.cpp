@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/data_type.hpp"
 #include "core/heap_bytes.hpp"
 #include "ir/library/product.hpp"
 
@@ -44,12 +45,6 @@ void require(cublasStatus_t status) {
     fail<DeviceError>("matmul", "cuBLAS: ", cublas()->cublasGetStatusString(status));
 }
 
-cudaDataType type_of(DType dtype) {
-  constexpr cudaDataType types[] = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F,
-                                    CUDA_R_64F, CUDA_C_32F,  CUDA_C_64F};
-  return types[static_cast<size_t>(dtype) - static_cast<size_t>(DType::Float16)];
-}
-
 cublasOperation_t form_of(bool transposes) { return transposes ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace
@@ -87,10 +82,6 @@ class Libraries::CublasProduct final : public Thunk {
     require(api.cublasSetStream(handle, static_cast<cudaStream_t>(queue.native().handle())));
     require(api.cublasSetWorkspace(handle, buffers[3], workspace_bytes_));
 
-    static constexpr float singles[] = {1, 0};
-    static constexpr double doubles[] = {1, 0};
-    static constexpr double zeros[] = {0, 0};
-    const void* one = compute_ == CUBLAS_COMPUTE_64F ? static_cast<const void*>(doubles) : singles;
     const size_t first = gemm_.swaps ? 1 : 0;
     const size_t second = 1 - first;
     for (int64_t point = 0; point < product(calls_.extents); ++point) {
@@ -100,10 +91,11 @@ class Libraries::CublasProduct final : public Thunk {
                  (calls_.offset(i, point) + done * steps_[i]) * size_of(i == 2 ? out_ : in_);
         };
         require(api.multiply(handle, form_of(gemm_.transposes_first),
-                             form_of(gemm_.transposes_second), gemm_.m, gemm_.n, gemm_.k, one,
-                             matrix(first), type_of(in_), gemm_.first_leading, steps_[first],
-                             matrix(second), type_of(in_), gemm_.second_leading, steps_[second],
-                             zeros, matrix(2), type_of(out_), gemm_.result_leading, steps_[2],
+                             form_of(gemm_.transposes_second), gemm_.m, gemm_.n, gemm_.k,
+                             blas_factor(in_, true), matrix(first), data_type_of(in_),
+                             gemm_.first_leading, steps_[first], matrix(second), data_type_of(in_),
+                             gemm_.second_leading, steps_[second], blas_factor(in_, false),
+                             matrix(2), data_type_of(out_), gemm_.result_leading, steps_[2],
                              static_cast<int>(std::min(largest_batch, batch_ - done)), compute_,
                              CUBLAS_GEMM_DEFAULT));
       }

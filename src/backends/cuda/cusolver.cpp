@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "backends/cuda/data_type.hpp"
+#include "ir/library/product.hpp"
+
 namespace strida::detail::cuda {
 namespace {
 
@@ -92,9 +95,7 @@ class Libraries::CusolverCall final : public Thunk {
 
   template <class... Rest>
   void eigenpairs(const char* suffix, const std::array<void*, 5>& at, Rest... rest) const {
-    constexpr cudaDataType types[] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
-    const cudaDataType type =
-        types[static_cast<int>(call_.dtype) - static_cast<int>(DType::Float32)];
+    const cudaDataType type = data_type_of(call_.dtype);
     const int64_t n = call_.rows;
     solver(suffix, owner_.solver_.params, CUSOLVER_EIG_MODE_NOVECTOR, vectors(), n, type, at[0], n,
            type, at[1], type, static_cast<void*>(nullptr), int64_t{1}, type, at[2], n, type,
@@ -145,7 +146,7 @@ class Libraries::CusolverCall final : public Thunk {
                                 call_.asked.has(RoutineOptions::unit_diagonal)
                                     ? CUBLAS_DIAG_UNIT
                                     : CUBLAS_DIAG_NON_UNIT,
-                                m, n, call_.one(), at[1], m, at[0], m);
+                                m, n, blas_factor(call_.dtype, true), at[1], m, at[0], m);
     }
   }
 

@@ -72,6 +72,13 @@ std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
   return call.op == &gemm_op ? prepare_matmul(call) : nullptr;
 }
 
+const char* Libraries::name_for(const LibraryCall& call) {
+  // These two take milliseconds to prepare.
+  if (call.op == &fft_op) return cufft_takes(passes_of(call)) ? "cuFFT" : nullptr;
+  if (call.op == &lapack_op) return "cuSOLVER";
+  return !prepare(call) ? nullptr : call.op == &sort_op ? "CUB" : "cuBLAS";
+}
+
 std::unique_ptr<Thunk> Libraries::prepare_sort(const LibraryCall& call) {
   // CUB takes a row at a time, in several launches, so only a long one fills the GPU.
   const Shape& shape = call.result().layout.shape();

@@ -21,6 +21,8 @@ class Libraries {
 
   /// Null if no library is there that does the library call better than generated code.
   std::unique_ptr<Thunk> prepare(const LibraryCall& call);
+  /// The library that `prepare` would choose, or null.
+  const char* name_for(const LibraryCall& call);
 
  private:
   class CublasProduct;

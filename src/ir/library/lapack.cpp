@@ -45,12 +45,6 @@ std::string LapackCall::name(const char* of_real, const char* of_complex) const 
               is_complex(dtype) && of_complex != nullptr ? of_complex : of_real);
 }
 
-const void* LapackCall::one() const {
-  static constexpr float single[] = {1, 0};
-  static constexpr double twice[] = {1, 0};
-  return is_double(dtype) ? static_cast<const void*>(twice) : single;
-}
-
 char LapackCall::singular_vectors() const {
   if (asked.has(RoutineOptions::values_only)) return 'N';
   return asked.has(RoutineOptions::complete) ? 'A' : 'S';

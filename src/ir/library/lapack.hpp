@@ -49,8 +49,6 @@ struct LapackCall {
   std::string name(const char* of_real, const char* of_complex = nullptr) const;
   /// Its letter for the vectors that are wanted of `Gesvd`.
   char singular_vectors() const;
-  /// The address of a 1 of its dtype.
-  const void* one() const;
 
   Lapack routine;
   RoutineOptions asked;

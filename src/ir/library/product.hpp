@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/dtypes.hpp"
 #include "ir/library/loop_nest.hpp"
 #include "ir/library/ops.hpp"
 
@@ -10,6 +11,14 @@ namespace strida::detail {
 /// Whether BLAS can take the last two axes as they lie. cuBLAS needs complex elements aligned to
 /// their whole size.
 bool is_blas_matrix(const Operand& operand);
+
+/// The address of a factor for BLAS, real or complex, in single precision or the dtype's double.
+inline const void* blas_factor(DType dtype, bool is_one) {
+  static constexpr float singles[2][2] = {{0, 0}, {1, 0}};
+  static constexpr double doubles[2][2] = {{0, 0}, {1, 0}};
+  const int which = is_one ? 1 : 0;
+  return is_double(dtype) ? static_cast<const void*>(doubles[which]) : singles[which];
+}
 
 /// A stack of products `c = a * b`.
 struct Product {

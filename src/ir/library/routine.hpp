@@ -73,11 +73,8 @@ inline constexpr int first_routine_fault = 256;
 [[noreturn]] void refuse_matrix(Routine routine, std::string_view place, int64_t position,
                                 int64_t count);
 
-/// Whether generated code keeps each of so many worksheets of a size in a thread's registers. Fewer
-/// would not repay a kernel for their own size.
-constexpr bool suits_registers(int64_t count, int64_t bytes) {
-  return count >= 1024 && bytes <= 800;
-}
+/// So many repay a generated kernel for their own size.
+inline constexpr int64_t many_matrices = 1024;
 
 /// Where a routine's arrays lie in one worker's memory, and what is moved to and from them.
 struct Worksheet {

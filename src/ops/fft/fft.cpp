@@ -49,17 +49,6 @@ struct Signal {
   Shape lengths;
 };
 
-/// The value cut, or padded with zeros, at the end of each axis.
-Expr fitted(Expr x, const Shape& shape) {
-  std::vector<std::pair<int64_t, int64_t>> widths(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (x.shape()[axis] > shape[axis])
-      x = slice(x, static_cast<int64_t>(axis), range(0, shape[axis]));
-    widths[axis].second = shape[axis] - x.shape()[axis];
-  }
-  return x.shape() == shape ? x : pad(x, widths);
-}
-
 /// The transforms that make up one over any axes, in the order in which they run.
 std::vector<FftOptions> steps_of(const Signal& signal, const Shape& shape, FftForm form) {
   const bool is_backward = form == FftForm::Backward || form == FftForm::ToReal;

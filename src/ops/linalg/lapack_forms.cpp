@@ -85,9 +85,7 @@ class LapackForm {
     const int64_t n = a_.shape()[-1];
     const int64_t basis = options_.has(RoutineOptions::complete) ? m : std::min(m, n);
     const Values factors = call(Lapack::Geqrf, {transposed(a_)});
-    std::vector<std::pair<int64_t, int64_t>> widths(a_.rank());
-    widths[a_.rank() - 2].second = std::max<int64_t>(basis - n, 0);
-    const Expr reflections = slice(pad(factors[0], widths), -2, range(0, basis));
+    const Expr reflections = fitted(factors[0], with_sides(stack_of(a_), basis, m));
     return {transposed(call(Lapack::Orgqr, {reflections, factors[1]})[0]),
             triu(slice(transposed(factors[0]), -2, range(0, basis)))};
   }

@@ -64,7 +64,7 @@ bool is_bound_by_memory(int64_t rows, int64_t depth, int64_t columns) {
          static_cast<double>(rows * columns) * static_cast<double>(depth) <= few_terms;
 }
 
-/// Many small matrices go a lane or a thread to each. On a GPU a fused sum is as good for the
+/// Many small matrices go a lane or a few threads to each. On a GPU a fused sum is as good for the
 /// least.
 bool suits_a_routine(const Node& node, int64_t depth, const DeviceInfo& device) {
   constexpr int64_t longest_side = 16;
@@ -75,10 +75,8 @@ bool suits_a_routine(const Node& node, int64_t depth, const DeviceInfo& device) 
                                        : is_bound_by_memory(rows, depth, columns);
   if (node.dtype < DType::Float32 || may_fuse || std::max({rows, depth, columns}) > longest_side)
     return false;
-  const int64_t count = product(node.shape) / (rows * columns);
-  const int64_t elements = (rows + columns) * depth + rows * columns;
-  return device.is_gpu ? suits_registers(count, elements * size_of(node.dtype))
-                       : count >= fewest_matrices;
+  return product(node.shape) / (rows * columns) >=
+         (device.is_gpu ? many_matrices : fewest_matrices);
 }
 
 /// No library multiplies bools, and the CPU's has no 16-bit floats. Computed ones must not be

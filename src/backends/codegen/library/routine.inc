@@ -1,4 +1,4 @@
-// What ir/library/routines needs of a thread, or of a block of BY_BLOCK threads.
+// What ir/library/routines needs of a thread, or of the LANES threads that share a matrix.
 typedef sx Int;
 typedef bool Truth;
 #if IS_DOUBLE
@@ -31,12 +31,19 @@ DEVICE Real choose(Truth truth, Real x, Real y) { return truth ? x : y; }
 DEVICE Truth either(Truth a, Truth b) { return a || b; }
 
 #define LOOP(i, from, to) LOOPS for (Int i = (from); i < (to); ++i)
-#if BY_BLOCK
-#define EACH(i, from, to) LOOPS for (Int i = (from) + (Int)THREAD; i < (to); i += BY_BLOCK)
-#define ONCE if (THREAD == 0)
+#if LANES > 1
+#define EACH(i, from, to) LOOPS for (Int i = (from) + (Int)(THREAD % LANES); i < (to); i += LANES)
+#define CELLS(rows, columns, work) \
+  EACH(at, 0, (rows) * (columns)) { const Int i = at / (columns), j = at - i * (columns); work; }
+#define ONCE if (THREAD % LANES == 0)
+#if IS_SHARED
+#define SYNC() BARRIER()
+#else
 #define SYNC() GLOBAL_BARRIER()
+#endif
 #else
 #define EACH LOOP
+#define CELLS(rows, columns, work) LOOP(i, 0, rows) LOOP(j, 0, columns) work;
 #define ONCE
 #define SYNC()
 #endif

@@ -114,15 +114,13 @@ int blas_threads(int wanted) {
 bool blas_has_own_threads() { return blas()->threading == Threading::Own; }
 
 void blas_gemm(DType dtype, const Gemm& gemm, const void* a, const void* b, void* c) {
-  static constexpr float singles[] = {1, 0, 0};
-  static constexpr double doubles[] = {1, 0, 0};
   const InsideBlas inside;
   switch (dtype) {
     case DType::Float32: return call(blas()->sgemm, 1.0F, 0.0F, gemm, a, b, c);
     case DType::Float64: return call(blas()->dgemm, 1.0, 0.0, gemm, a, b, c);
-    case DType::Complex64:
-      return call<const void*>(blas()->cgemm, singles, singles + 1, gemm, a, b, c);
-    default: return call<const void*>(blas()->zgemm, doubles, doubles + 1, gemm, a, b, c);
+    default:
+      return call(is_double(dtype) ? blas()->zgemm : blas()->cgemm, blas_factor(dtype, true),
+                  blas_factor(dtype, false), gemm, a, b, c);
   }
 }
 

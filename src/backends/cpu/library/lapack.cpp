@@ -109,8 +109,8 @@ class LapackRunner {
     if (call_.routine == Lapack::Potrf) return fortran('U', n, at[0], n, info);
     if (call_.routine == Lapack::Trsm) {
       return fortran('L', call_.asked.has(RoutineOptions::lower) ? 'L' : 'U', 'N',
-                     call_.asked.has(RoutineOptions::unit_diagonal) ? 'U' : 'N', m, n, call_.one(),
-                     at[1], m, at[0], m);
+                     call_.asked.has(RoutineOptions::unit_diagonal) ? 'U' : 'N', m, n,
+                     blas_factor(call_.dtype, true), at[1], m, at[0], m);
     }
     Workspace work(call_.dtype);
     if (call_.routine == Lapack::Geqrf)
