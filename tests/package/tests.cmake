@@ -9,11 +9,10 @@ function(strida_check_package way compiler)
     ENVIRONMENT "${strida_mpi_environment}")
 endfunction()
 
-# Between them, these two show that each compiler takes the sources, and that each file stands alone.
-strida_check_package(subdirectory g++ -DSTRIDA_UNITY=OFF -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
-strida_check_package(fetched clang++)
-# They take longest, so they start first.
-set_tests_properties(Package.subdirectory.g++ Package.fetched.clang++ PROPERTIES COST 1000)
+# It also shows that clang takes the sources, and that each file stands alone. It takes longest, so it
+# starts first.
+strida_check_package(from_source clang++ -DSTRIDA_UNITY=OFF -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
+set_tests_properties(Package.from_source.clang++ PROPERTIES COST 1000)
 strida_check_package(installed g++)
 strida_check_package(installed clang++)
 set_tests_properties(Package.installed.g++ Package.installed.clang++ PROPERTIES RESOURCE_LOCK manifest)
