@@ -76,13 +76,20 @@ def large_matrices(device: str) -> Iterator[Case]:
             lapack_call(name, a, b)
             if device == "cpu"
             else functools.partial(
-                getattr(torch.linalg, name), *(torch.asarray(x, device=device) for x in operands)
+                getattr(torch.linalg, name),
+                *(torch.asarray(x, device=device) for x in operands),
+                **({"driver": "gesvd"} if name == "svd" else {}),
             )
         )
         ours = functools.partial(
             getattr(st.linalg, name), *(st.asarray(x, device=device) for x in operands)
         )
         yield Case(f"{name} {dtype} 2048", ours, theirs)
+
+
+def eigh_in_parts(a: Any) -> list[Any]:
+    """For all of them at once, PyTorch asks a GPU for hundreds of gigabytes."""
+    return [torch.linalg.eigh(part) for part in a.split(1 << 14 if a.is_cuda else len(a))]
 
 
 def small_matrices(device: str) -> Iterator[Case]:
@@ -105,7 +112,7 @@ def small_matrices(device: str) -> Iterator[Case]:
                     getattr(st.linalg, name), *(st.asarray(x, device=device) for x in operands)
                 ),
                 functools.partial(
-                    getattr(torch.linalg, name),
+                    eigh_in_parts if name == "eigh" else getattr(torch.linalg, name),
                     *(torch.asarray(x, device=device) for x in operands),
                 ),
                 functools.partial(

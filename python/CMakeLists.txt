@@ -6,11 +6,11 @@ message(STATUS "Strida: Python is on, with ${Python_EXECUTABLE}")
 
 # The package is laid out in the build folder too: with it on PYTHONPATH, `import strida` works.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/strida")
-file(GLOB modules CONFIGURE_DEPENDS strida/*.py strida/*.pyi strida/py.typed)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/strida"
+  strida/*.py strida/*.pyi strida/py.typed)
+file(MAKE_DIRECTORY "${package}/numpy")
 foreach(module IN LISTS modules)
-  get_filename_component(name "${module}" NAME)
-  file(MAKE_DIRECTORY "${package}")
-  file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/strida/${module}" "${package}/${module}" SYMBOLIC)
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)

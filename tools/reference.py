@@ -27,7 +27,9 @@ Some parameters have types that you never name. Each takes these:
 |---|---|
 | `AxisSet` | one integer, braces or a container; left out, all the axes |
 | `ExprList` | braces, or a container of `Expr` or of `Tensor` |
-| `PadWidths` | `{{before, after}, ...}`, or a container of pairs |
+| `PadWidths` | one width, `{{before, after}, ...}`, or a container of pairs |
+| `Cuts` | a count of parts, or positions in braces or a container |
+| `Nested` | elements in braces, to any depth |
 | `ConvPadding` | one width, or for each axis a width or `{before, after}` |
 | `Limit`, `Bound` | an operand or an integer, or `none` |
 | `Target` | a `Tensor`, but not an `Expr` |

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include <strida/device.hpp>
 #include <strida/expr.hpp>
@@ -32,6 +33,29 @@ Tensor wrap(void* data, DType dtype, const Layout& layout, Device device, bool w
 Options with_dtype(const char* operation, Options options, DType dtype);
 Tensor from_values(const Shape& shape, DType dtype, const void* values, std::size_t count,
                    const Options& options);
+
+[[noreturn]] void refuse_ragged_braces();
+
+/// An element, or braces around more of these.
+template <class T>
+struct Nested {
+  template <class U>
+  requires(std::is_convertible_v<U, T> && !(std::is_integral_v<T> && std::is_floating_point_v<U>))
+      Nested(U value)
+      : values{static_cast<Element>(static_cast<T>(value))} {}
+  Nested(std::initializer_list<Nested> items) : shape{items.size()} {
+    for (const Nested& item : items) {
+      if (item.shape != items.begin()->shape) refuse_ragged_braces();
+      values.insert(values.end(), item.values.begin(), item.values.end());
+    }
+    if (items.size() == 0) return;
+    for (const std::int64_t length : items.begin()->shape) shape.push_back(length);
+  }
+
+  using Element = std::conditional_t<std::is_same_v<T, bool>, unsigned char, T>;
+  Shape shape;
+  std::vector<Element> values;
+};
 
 template <class T, class Deleter>
 Tensor wrap(T* data, DType dtype, const Layout& layout, Device device, Deleter deleter) {
@@ -119,6 +143,13 @@ Tensor tensor(const Shape& shape, const Container& values, const Options& option
                              options);
 }
 
+/// The same from nested braces: `tensor<float>({{1, 2}, {3, 4}})`.
+template <class T>
+Tensor tensor(const detail::Nested<T>& values, const Options& options = {}) {
+  return detail::from_values(values.shape, detail::named_dtype<T>(), values.values.data(),
+                             values.values.size(), options);
+}
+
 /// A tensor over the caller's memory, read-only if `T` is `const`. The layout's offset counts from
 /// `data`. `deleter(data)` runs once the last handle is gone and queued work is done; it does not
 /// run if this call throws. On a device, Strida's work follows what the current stream has queued.
@@ -165,7 +196,7 @@ Tensor eval(const Expr& expr, const Options& options = {});
 
 /// A tensor that has these options: `x.to(options)` for a tensor, which copies only if it must, and
 /// `eval` for anything else.
-Tensor asarray(const Expr& x, const Options& options = {});
+[[nodiscard]] Tensor asarray(const Expr& x, const Options& options = {});
 
 // Generators read no memory. With no device given, they take that of whatever they meet.
 

@@ -14,6 +14,7 @@ namespace strida {
 namespace detail {
 class Backend;
 }
+struct Options;
 
 /// A place where tensors live and kernels run. It is a small value, valid until the process ends.
 class Device {
@@ -40,6 +41,9 @@ class Device {
   /// Waits for all queued work. Throws `DeviceError` if any of it failed.
   void synchronize() const;
 
+  /// So that a device may stand for options: `zeros({2, 3}, device)`.
+  operator Options() const;
+
   detail::Backend& backend() const { return *backend_; }
   friend bool operator==(Device a, Device b) = default;
 
@@ -53,6 +57,22 @@ std::ostream& operator<<(std::ostream& out, Device device);
 /// Every usable device, the CPU first.
 std::vector<Device> devices();
 
+/// Where this thread's new tensors go when no device is given: the CPU, outside any `UseDevice`.
+Device default_device();
+
+/// Makes a device this thread's default, until the end of the scope. It does not apply to `wrap`,
+/// whose device says where a pointer is.
+class UseDevice {
+ public:
+  [[nodiscard]] explicit UseDevice(Device device);
+  UseDevice(const UseDevice&) = delete;
+  UseDevice& operator=(const UseDevice&) = delete;
+  ~UseDevice();
+
+ private:
+  detail::Backend* outer_;
+};
+
 /// Which memory holds a tensor.
 enum class Memory {
   Device,  ///< The device's own: the fastest for its kernels.
@@ -60,8 +80,8 @@ enum class Memory {
   Pinned,  ///< Page-locked host memory, which transfers read and write directly.
 };
 
-/// How to make a tensor. Unset means float32 (or the type of the values given), the CPU,
-/// row-major order and device memory.
+/// How to make a tensor. Unset means float32 (or the type of the values given), the default
+/// device, row-major order and device memory.
 struct Options {
   std::optional<DType> dtype = {};
   std::optional<Device> device = {};

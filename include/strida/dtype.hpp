@@ -48,8 +48,20 @@ template <class T>
 concept Number = std::is_arithmetic_v<T> || std::is_same_v<T, half> ||
     std::is_same_v<T, bfloat16> || ComplexNumber<T>;
 
+/// The compiler's, CUDA's and SYCL's 16-bit floats, known by name so that no header is needed.
+template <class T>
+concept ForeignHalf = sizeof(T) == 2 &&
+                      (spelling_of<T>() == "_Float16" || spelling_of<T>() == "__half" ||
+                       (spelling_of<T>().starts_with("sycl::") &&
+                        spelling_of<T>().ends_with("::half")));
+template <class T>
+concept ForeignBFloat16 = sizeof(T) == 2 && (spelling_of<T>() == "__nv_bfloat16" ||
+                                             (spelling_of<T>().starts_with("sycl::") &&
+                                              spelling_of<T>().ends_with("::bfloat16")));
+
 template <class T>
 concept Record = std::is_trivially_copyable_v<T> && !Number<std::remove_cv_t<T>> &&
+                 !ForeignHalf<std::remove_cv_t<T>> && !ForeignBFloat16<std::remove_cv_t<T>> &&
                  (std::is_class_v<T> || std::is_union_v<T> || std::is_enum_v<T>);
 
 template <class T>
@@ -62,9 +74,9 @@ constexpr DType find_dtype() {
     static_assert(sizeof(T) <= 8, "Strida has no dtype for integers wider than 64 bits");
     const auto first = static_cast<int>(std::is_signed_v<T> ? DType::Int8 : DType::UInt8);
     return static_cast<DType>(first + std::countr_zero(sizeof(T)));
-  } else if constexpr (std::is_same_v<T, half>) {
+  } else if constexpr (std::is_same_v<T, half> || ForeignHalf<T>) {
     return DType::Float16;
-  } else if constexpr (std::is_same_v<T, bfloat16>) {
+  } else if constexpr (std::is_same_v<T, bfloat16> || ForeignBFloat16<T>) {
     return DType::BFloat16;
   } else if constexpr (std::is_floating_point_v<T>) {
     static_assert(sizeof(T) <= 8, "Strida has no dtype for long double");
@@ -79,7 +91,8 @@ constexpr DType find_dtype() {
 }  // namespace detail
 
 /// The dtype whose elements are the C++ type `T`. Each trivially copyable struct is a record type,
-/// with a dtype of its own that is the same in every file and under every compiler.
+/// with a dtype of its own that is the same in every file and under every compiler. `_Float16`,
+/// `__half` and `sycl::half` are float16, and CUDA's and SYCL's bfloat16 are Strida's.
 template <class T>
 inline constexpr DType dtype_of = detail::find_dtype<std::remove_cv_t<T>>();
 

@@ -143,6 +143,11 @@ Expr clip(Expr x, const detail::Limit& low = none, const detail::Limit& high = n
 /// Complex to real throws `DTypeError`: say `real(x)` or `abs(x)`.
 Expr astype(Expr x, DType dtype);
 
+/// The same bytes as another dtype, as NumPy's `view`: where the sizes differ, so does the length
+/// of the last axis. Of a tensor it is a view if strides can express that, which `asarray` then
+/// gives.
+Expr bitcast(const Expr& x, DType dtype);
+
 }  // namespace functions
 
 namespace operators {

@@ -41,10 +41,10 @@ class Expr : public operators::Readable<Expr> {
   int rank() const { return static_cast<int>(shape().size()); }
   std::int64_t size() const;
   DType dtype() const;
-  /// Where it will be computed: the CPU if it is made of numbers and generators alone.
+  /// Where it will be computed: the default device if it is made of numbers and generators alone.
   Device device() const;
 
-  /// Indexes as `Tensor::operator()` does. Only the selected elements are computed.
+  /// Indexes as `Tensor::operator()` does. Element-wise work is done only on the selected elements.
   Expr operator()(std::span<const Index> indices) const;
   template <class... I>
   requires detail::Indices<I...> Expr operator()(const I&... indices) const {
@@ -58,6 +58,24 @@ class Expr : public operators::Readable<Expr> {
     const detail::Subscript list[] = {detail::Subscript::of(indices)...};
     return detail::subscript(*this, list);
   }
+
+  /// As the views of a `Tensor`, but `reshape` takes any layout, and a real value has an `imag` of
+  /// 0.
+  Expr slice(std::int64_t axis, const Index& index) const;
+  Expr permute(const Axes& axes) const;
+  Expr transpose() const;
+  Expr transpose(std::int64_t axis1, std::int64_t axis2) const;
+  Expr flip(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  Expr reshape(const Shape& shape) const;
+  Expr broadcast_to(const Shape& shape) const;
+  Expr squeeze(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  Expr expand_dims(const detail::AxisSet& axes) const;
+  Expr diagonal(std::int64_t offset = 0, std::int64_t axis1 = 0, std::int64_t axis2 = 1) const;
+  Expr windows(const Shape& sizes, const IntList& steps = {}) const;
+  Expr real() const;
+  Expr imag() const;
+  /// As `astype`.
+  Expr to(DType dtype) const;
 
   /// The graph's root, for the library's own use.
   const detail::Node& node() const;

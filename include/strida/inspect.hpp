@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -34,7 +35,35 @@ struct ExplainOptions {
   bool source = false;
 };
 
+struct PrintOptions {
+  /// The most decimals of a float. By default an array has 8, and a 0-d value all that it needs.
+  std::optional<int> precision = {};
+};
+
+/// The text that `<<` prints: `to_string(x, {.precision = 3})`.
+std::string to_string(const Expr& x, const PrintOptions& options);
+
+/// What `compare` finds. It is true if no element differs, and prints as a sentence.
+struct Comparison {
+  explicit operator bool() const { return differing == 0; }
+
+  std::int64_t size = 0;
+  std::int64_t differing = 0;
+  /// The largest distance among the elements that differ, or if none does among all. It is infinite
+  /// where only one of two is NaN.
+  double worst = 0;
+  IntList where = {};  ///< The indices of the first such element.
+  Scalar actual = 0;   ///< Its two values.
+  Scalar expected = 0;
+};
+std::ostream& operator<<(std::ostream& out, const Comparison& comparison);
+
 namespace functions {
+
+/// Compares two values of one shape, from any devices, by the rule of `isclose`. NaN equals NaN.
+/// Two integers differ if they are more than `atol` apart. Throws `ShapeError`.
+[[nodiscard]] Comparison compare(const Expr& actual, const Expr& expected, double rtol = 1e-5,
+                                 double atol = 1e-8);
 
 /// How `eval(expr)` would run: each kernel, its schedule and the bytes that it moves, and why each
 /// temporary exists. Nothing is compiled or launched. The text is for people, and its wording may

@@ -37,7 +37,7 @@ using Metadata = std::map<std::string, std::string>;
 
 struct LoadOptions {
   /// Another device than the CPU is filled a piece at a time, with no whole copy on the host.
-  Device device = {};
+  Device device = default_device();
   /// Gives read-only CPU tensors over the file itself, which must then not be cut or written in
   /// place. What cannot be mapped, such as a member of a `.npz`, is read into memory.
   bool map = false;

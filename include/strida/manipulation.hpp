@@ -40,7 +40,8 @@ struct ExprList {
   std::vector<Expr> items;
 };
 
-/// An argument that lists `{before, after}` for each axis: braces, or a container of pairs.
+/// An argument that lists `{before, after}` for each axis: braces, or a container of pairs. One
+/// integer is every width.
 struct PadWidths {
   struct Pair {
     AnyInteger before;
@@ -48,6 +49,10 @@ struct PadWidths {
   };
   PadWidths(std::initializer_list<Pair> widths) {
     for (const Pair& pair : widths) add(pair);
+  }
+  template <Integer T>
+  PadWidths(T width) {
+    add({width, width});
   }
   template <class Container>
   requires requires(const Container& widths) { std::begin(widths); }
@@ -61,6 +66,18 @@ struct PadWidths {
 
   IntList before;
   IntList after;
+};
+
+/// An argument that cuts an axis: a count of parts, or positions in braces or a container.
+struct Cuts {
+  template <Integer T>
+  Cuts(T count) : is_count(true), numbers({count}) {}
+  Cuts(std::initializer_list<AnyInteger> positions) : numbers(positions) {}
+  template <IntegerContainer C>
+  Cuts(const C& positions) : numbers(positions) {}
+
+  bool is_count = false;
+  IntList numbers;
 };
 
 }  // namespace detail
@@ -103,6 +120,8 @@ Expr concat(const detail::ExprList& operands, std::int64_t axis = 0);
 Expr stack(const detail::ExprList& operands, std::int64_t axis = 0);
 /// The slices along an axis, each without it.
 std::vector<Expr> unstack(const Expr& x, std::int64_t axis = 0);
+/// Cuts an axis into so many parts of one length, or before each of these positions.
+std::vector<Expr> split(const Expr& x, const detail::Cuts& cuts, std::int64_t axis = 0);
 /// For N 1-D operands, N grids, each of which has its operand along one axis.
 std::vector<Expr> meshgrid(const detail::ExprList& operands,
                            GridIndexing indexing = GridIndexing::XY);
@@ -111,7 +130,8 @@ std::vector<Expr> meshgrid(const detail::ExprList& operands,
 Expr tril(const Expr& x, std::int64_t offset = 0);
 Expr triu(const Expr& x, std::int64_t offset = 0);
 
-/// Adds elements around each axis: `pad(x, {{before, after}, ...})`. One pair serves all the axes.
+/// Adds elements around each axis: `pad(x, {{before, after}, ...})`. One pair serves all the axes,
+/// and one integer all their ends.
 Expr pad(const Expr& x, const detail::PadWidths& widths, PadMode mode = PadMode::Constant,
          Scalar value = 0);
 /// Puts `step - 1` zeros between neighbours on each axis: `[4, 4]` by 3 is `[4, 0, 0, 4]`.

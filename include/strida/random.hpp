@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <strida/device.hpp>
+#include <strida/elementwise.hpp>
 #include <strida/expr.hpp>
 #include <strida/scalar.hpp>
 #include <strida/shape.hpp>
@@ -50,5 +51,23 @@ Expr normal(Key key, const Shape& shape, double mean, double deviation,
 /// Integers in [low, high), by default int64, the same on every device. No value is likelier than
 /// another by more than one part in 2^32.
 Expr integers(Key key, const Shape& shape, Scalar low, Scalar high, const Options& options = {});
+
+/// The numbers below `count` in a random order, by default as int64; or the slices of `x` along an
+/// axis. The order is the same on every device.
+Expr permutation(Key key, std::int64_t count, const Options& options = {});
+Expr permutation(Key key, const Expr& x, std::int64_t axis = 0);
+
+struct ChoiceOptions {
+  bool replace = true;  ///< Whether one may be drawn again.
+  /// How likely each is, in any unit. None is negative, and without `replace` enough are positive.
+  detail::Limit weights = none;
+  std::int64_t axis = 0;              ///< Of `x`.
+  std::optional<Device> device = {};  ///< For numbers that are drawn with no weights.
+};
+
+/// Draws int64 numbers below `count`; or slices of `x`, as `take` gives them. Throws `ShapeError`
+/// if there are too few.
+Expr choice(Key key, std::int64_t count, const Shape& shape, const ChoiceOptions& options = {});
+Expr choice(Key key, const Expr& x, const Shape& shape, const ChoiceOptions& options = {});
 
 }  // namespace strida::random

@@ -1,4 +1,4 @@
-// Convolution and correlation of signals and images, as `scipy.signal` has them.
+// Convolution, correlation and recursive filters of signals and images, as `scipy.signal` has them.
 #pragma once
 
 #include <strida/expr.hpp>
@@ -20,6 +20,12 @@ enum class ConvolveMethod {
   Fft,
 };
 
+/// To compute both with one pass, write them with one `st::assign`.
+struct Filtered {
+  Expr values;
+  Expr state;
+};
+
 namespace functions {
 
 /// The convolution over all the axes, in the promoted dtype. Throws `ShapeError` unless the
@@ -29,6 +35,13 @@ Expr convolve(const Expr& x, const Expr& y, ConvolveMode mode = ConvolveMode::Fu
 /// The same with `y` reversed and conjugated.
 Expr correlate(const Expr& x, const Expr& y, ConvolveMode mode = ConvolveMode::Full,
                ConvolveMethod method = ConvolveMethod::Auto);
+
+/// The `y` along an axis for which `a[0] y[n] = b[0] x[n] + b[1] x[n-1] + ... - a[1] y[n-1] - ...`.
+/// The dtype is the promoted one, and at least float32. With feedback, each line is one thread's.
+Expr lfilter(const Expr& b, const Expr& a, const Expr& x, std::int64_t axis = -1);
+/// The same from a state, SciPy's `zi`, and with the next. It is as long on the axis as the longer
+/// of `a` and `b`, less 1.
+Filtered lfilter(const Expr& b, const Expr& a, const Expr& x, std::int64_t axis, const Expr& state);
 
 }  // namespace functions
 }  // namespace strida

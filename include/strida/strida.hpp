@@ -1,6 +1,9 @@
 // Strida: strided N-dimensional tensors with fused expressions, on a device chosen at run time.
 #pragma once
 
+#if __cplusplus <= 201703L
+#error "Strida needs C++20: compile with -std=c++20, or link the CMake target strida::strida"
+#else
 #include <strida/compile.hpp>
 #include <strida/contraction.hpp>
 #include <strida/convolution.hpp>
@@ -16,6 +19,7 @@
 #include <strida/index.hpp>
 #include <strida/indexing.hpp>
 #include <strida/inspect.hpp>
+#include <strida/interpolation.hpp>
 #include <strida/io.hpp>
 #include <strida/layout.hpp>
 #include <strida/linalg.hpp>
@@ -29,5 +33,7 @@
 #include <strida/sorting.hpp>
 #include <strida/span.hpp>
 #include <strida/special.hpp>
+#include <strida/statistics.hpp>
 #include <strida/stream.hpp>
 #include <strida/tensor.hpp>
+#endif

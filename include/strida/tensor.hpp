@@ -124,31 +124,33 @@ class Tensor : public operators::Readable<Tensor> {
   template <class... I>
   requires detail::AdvancedIndices<I...> Selection operator()(const I&... indices) const;
   /// Indexes one axis and keeps the rest.
-  Tensor slice(std::int64_t axis, const Index& index) const;
+  [[nodiscard]] Tensor slice(std::int64_t axis, const Index& index) const;
   /// Axis `i` of the result is axis `axes[i]` of this tensor.
-  Tensor permute(const Axes& axes) const;
-  /// Reverses the order of the axes.
-  Tensor transpose() const;
+  [[nodiscard]] Tensor permute(const Axes& axes) const;
+  /// Reverses the order of the axes, or swaps two.
+  [[nodiscard]] Tensor transpose() const;
+  [[nodiscard]] Tensor transpose(std::int64_t axis1, std::int64_t axis2) const;
   /// Reverses the elements along the axes.
-  Tensor flip(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  [[nodiscard]] Tensor flip(const detail::AxisSet& axes = detail::AxisSet::all()) const;
   /// The same elements in row-major order; one length may be -1. Throws where strides cannot
   /// express the result: the free function `reshape` takes any layout.
-  Tensor reshape(const Shape& shape) const;
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
   /// Repeats axes of length 1, and adds leading ones.
-  Tensor broadcast_to(const Shape& shape) const;
+  [[nodiscard]] Tensor broadcast_to(const Shape& shape) const;
   /// Drops axes of length 1: those named, or all.
-  Tensor squeeze(const detail::AxisSet& axes = detail::AxisSet::all()) const;
+  [[nodiscard]] Tensor squeeze(const detail::AxisSet& axes = detail::AxisSet::all()) const;
   /// Adds axes of length 1 at these positions of the result.
-  Tensor expand_dims(const detail::AxisSet& axes) const;
+  [[nodiscard]] Tensor expand_dims(const detail::AxisSet& axes) const;
   /// Replaces two axes with their diagonal, as the last axis. A positive offset lies above it.
-  Tensor diagonal(std::int64_t offset = 0, std::int64_t axis1 = 0, std::int64_t axis2 = 1) const;
+  [[nodiscard]] Tensor diagonal(std::int64_t offset = 0, std::int64_t axis1 = 0,
+                                std::int64_t axis2 = 1) const;
   /// Slides a window over the last `sizes.size()` axes, which become its positions; the window's
   /// own axes are appended. Steps default to 1.
-  Tensor windows(const Shape& sizes, const IntList& steps = {}) const;
+  [[nodiscard]] Tensor windows(const Shape& sizes, const IntList& steps = {}) const;
   /// The real parts of a complex tensor; any other tensor itself.
-  Tensor real() const;
+  [[nodiscard]] Tensor real() const;
   /// The imaginary parts. Throws `DTypeError` unless the tensor is complex.
-  Tensor imag() const;
+  [[nodiscard]] Tensor imag() const;
   /// One member of each record: `cells.field(&Cell::density)`. An array member adds its axes. For
   /// an inherited member, name the record: `field<Cell>(&Cell::id)`. Throws `DTypeError` for
   /// another record type, or where the size of the member's elements does not divide the record's.
@@ -167,7 +169,9 @@ class Tensor : public operators::Readable<Tensor> {
   }
   /// Any layout over the same storage. Its offset counts from where `layout().offset()` does.
   /// Throws `IndexError` if it reaches outside the storage.
-  Tensor as_strided(const Layout& layout) const;
+  [[nodiscard]] Tensor as_strided(const Layout& layout) const;
+  /// The same elements, which cannot be written through it or through any view of it.
+  [[nodiscard]] Tensor read_only() const;
 
   // Data.
 
@@ -178,14 +182,21 @@ class Tensor : public operators::Readable<Tensor> {
   const Tensor& operator-=(const Expr& value) const;
   const Tensor& operator*=(const Expr& value) const;
   const Tensor& operator/=(const Expr& value) const;
+  const Tensor& operator%=(const Expr& value) const;
+  const Tensor& operator&=(const Expr& value) const;
+  const Tensor& operator|=(const Expr& value) const;
+  const Tensor& operator^=(const Expr& value) const;
+  const Tensor& operator<<=(const Expr& value) const;
+  const Tensor& operator>>=(const Expr& value) const;
   /// As `assign`, from a tensor on any device.
   const Tensor& copy_from(const Tensor& source) const;
   /// This handle if nothing differs, else a copy that keeps row- or column-major order. A dtype
   /// converts as `astype` does.
-  Tensor to(const Options& options) const;
-  Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(const Options& options) const;
+  [[nodiscard]] Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(DType dtype) const;
   /// A dense copy in the same kind of memory, column-major if this is, else row-major.
-  Tensor copy() const;
+  [[nodiscard]] Tensor copy() const;
 
   /// The storage and layout, for the library's own use.
   const detail::View& view() const;
@@ -235,6 +246,12 @@ class Selection : public operators::Readable<Selection> {
   void operator-=(const Expr& value) const;
   void operator*=(const Expr& value) const;
   void operator/=(const Expr& value) const;
+  void operator%=(const Expr& value) const;
+  void operator&=(const Expr& value) const;
+  void operator|=(const Expr& value) const;
+  void operator^=(const Expr& value) const;
+  void operator<<=(const Expr& value) const;
+  void operator>>=(const Expr& value) const;
 
  private:
   friend class Expr;
@@ -253,7 +270,8 @@ requires detail::AdvancedIndices<I...> Selection Tensor::operator()(const I&... 
   return {*this, list};
 }
 
-/// Prints as NumPy does, with `...` in place of the middle of a large tensor.
+/// Prints as NumPy does, with `...` in place of the middle of a large tensor. Floats have at most 8
+/// decimals, or as many as the stream's precision if that is not its usual 6.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Selection& selection);
 

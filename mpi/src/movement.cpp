@@ -76,8 +76,9 @@ void gather_small_to_all(const char* operation, const Communicator& ranks,
   detail::check(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, blocks.data<void>(), counts.data(),
                                starts.data(), MPI_BYTE, ranks.get()),
                 "MPI_Allgatherv");
-  const Tensor whole =
-      target.device() == Device() ? target : empty(target.shape(), {.dtype = target.dtype()});
+  const Tensor whole = target.device() == Device()
+                           ? target
+                           : empty(target.shape(), {.dtype = target.dtype(), .device = Device()});
   for (int rank = 0; rank < ranks.size(); ++rank)
     whole(partition.block(rank).indices()) = slot(rank);
   if (target.device() != Device()) target.copy_from(whole);

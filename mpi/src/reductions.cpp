@@ -45,7 +45,7 @@ Tensor reduce(const char* operation, Reduce whole, Reduce stage, const Terms& te
       partials.shape[axis] =
           std::min(shape[axis], partials.grid[axis]);  // The blocks that are not empty.
     }
-    const Options options = {.dtype = unrounded(outline.dtype())};
+    const Options options = {.dtype = unrounded(outline.dtype()), .device = values.device()};
     const Expr terms_in_dtype = whole == stage ? values : astype(values, *options.dtype);
     own = values.size() == 0 ? empty(partials.block(state.communicator.rank()).shape, options)
                              : eval(stage(terms_in_dtype, axes, keepdims), options);

@@ -37,8 +37,9 @@ bool mpi_reaches(Device device) {
 }
 
 Tensor host_buffer(const Shape& shape, DType dtype, Device device) {
-  return empty(shape,
-               {.dtype = dtype, .memory = device.is_gpu() ? Memory::Pinned : Memory::Device});
+  return empty(shape, {.dtype = dtype,
+                       .device = Device(),
+                       .memory = device.is_gpu() ? Memory::Pinned : Memory::Device});
 }
 
 Transfer::Side::Side(std::vector<Parcel> parcels, int own_rank, Copy copy) {

@@ -171,6 +171,11 @@ Expr Value::source(DType target) const {
   return own != nullptr ? own->source() : operand(target);
 }
 
+Expr Value::beside(const Array& other) const {
+  if (is_number() || as_array(object) != nullptr) return operand(other.dtype());
+  return to_array(object, {.device = other.device()}, true).expr();
+}
+
 std::pair<Expr, Expr> operands(const Value& x, const Value& y, std::optional<Device> device) {
   if (!x.is_number()) {
     Expr first = x;

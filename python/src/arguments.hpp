@@ -67,6 +67,8 @@ struct Value {
   Expr operand(std::optional<DType> beside = {}) const;
   /// The same, for the value of a write.
   Expr source(DType target) const;
+  /// The same beside an array, to whose device a list or another library's array goes.
+  Expr beside(const Array& other) const;
 
   nb::object object;
 };
@@ -76,6 +78,10 @@ struct Value {
 struct Operand : Value {
   static bool accepts(nb::handle object);
 };
+
+inline detail::Limit limit_beside(const std::optional<Value>& value, const Array& other) {
+  return value ? detail::Limit(value->beside(other)) : detail::Limit(none);
+}
 
 /// Two operands that promote together. If both are numbers they become arrays of default dtypes.
 std::pair<Expr, Expr> operands(const Value& x, const Value& y, std::optional<Device> device = {});
@@ -140,6 +146,10 @@ template <class Enum>
 Enum choose(const char* operation, const std::string& word,
             std::initializer_list<std::string_view> words) {
   return static_cast<Enum>(find_word(operation, word, words));
+}
+
+inline PadMode pad_mode_of(const char* operation, const std::string& word) {
+  return choose<PadMode>(operation, word, {"constant", "edge", "reflect", "symmetric", "wrap"});
 }
 
 /// The name of an object's type, for messages.

@@ -39,10 +39,12 @@ bool Array::is_recorded() const {
   if (base_->state == Recorded::State::Waiting) return true;
   if (base_->failure) std::rethrow_exception(base_->failure);
   const Tensor& whole = base_->result;
+  const bool is_read_only = view_ && binding::is_read_only(tensor_);
   tensor_ =
       !view_
           ? whole
           : (whole.dtype() == tensor_.dtype() ? whole : whole.real()).as_strided(tensor_.layout());
+  if (is_read_only) tensor_ = tensor_.read_only();
   base_ = nullptr;
   return false;
 }
@@ -130,7 +132,13 @@ Array Array::imag() const {
   return view_of_recorded(functions::imag(recorded_expr()), outline().imag());
 }
 
-void Array::update(const char* name, Expr (*operation)(Expr, Expr),
+Array Array::read_only() const {
+  check_untagged();
+  return is_recorded() ? view_of_recorded(recorded_expr(), outline().read_only())
+                       : tensor_.read_only();
+}
+
+void Array::update(const char* name, const std::function<Expr(Expr, Expr)>& operation,
                    const std::function<Expr()>& other) {
   const auto checked = [&](const Expr& own, const Expr& operand) {
     Expr value = operation(own, operand);

@@ -56,9 +56,11 @@ class Array {
   bool has_view(const std::function<Expr(const Expr&)>& map) const;
   Array real() const;
   Array imag() const;
+  Array read_only() const;
 
   /// `x = operation(x, other)` in place.
-  void update(const char* name, Expr (*operation)(Expr, Expr), const std::function<Expr()>& other);
+  void update(const char* name, const std::function<Expr(Expr, Expr)>& operation,
+              const std::function<Expr()>& other);
 
  private:
   /// Whether it is still only recorded. If its value has been computed, it takes that up.

@@ -108,6 +108,7 @@ class LoopTree {
     TreeWriter writer(flat, Role::Carry, numbers_);
     writer.write(object);
     if (!statics_.is_valid()) statics_ = writer.statics();
+    if (writer.has_numpy()) flavor_ = Flavor::NumpyArray;
     return flat;
   }
 
@@ -122,11 +123,12 @@ class LoopTree {
     return flat;
   }
 
-  nb::object read(const Flat& flat) const { return TreeReader(flat, statics_).read(); }
+  nb::object read(const Flat& flat) const { return TreeReader(flat, statics_, flavor_).read(); }
 
  private:
   nb::dict numbers_;
   nb::object statics_;
+  Flavor flavor_ = Flavor::Plain;
 };
 
 /// A loop's body. Whatever it leaves alive is computed inside the loop, and so cannot be used after

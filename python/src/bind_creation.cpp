@@ -182,6 +182,23 @@ void bind_random(nb::module_& module) {
                                        options_for(dtype, device, DType::Int64)));
       },
       "key"_a, "shape"_a, "low"_a, "high"_a);
+  module.def(
+      "_permutation",
+      [](const Number& key, int64_t count, const MaybeDevice& device) {
+        return result(
+            random::permutation(Key(key.scalar()), count, options_for({}, device, DType::Int64)));
+      },
+      "key"_a, "count"_a, "device"_a.none());
+  module.def(
+      "_choice",
+      [](const Number& key, int64_t count, const IntList& shape, bool replace,
+         const std::optional<Array>& weights, const MaybeDevice& device) {
+        return result(random::choice(Key(key.scalar()), count, shape,
+                                     {.replace = replace,
+                                      .weights = weights ? detail::Limit(weights->expr()) : none,
+                                      .device = given(device).value_or(default_device())}));
+      },
+      "key"_a, "count"_a, "shape"_a, "replace"_a, "weights"_a.none(), "device"_a.none());
 }
 
 }  // namespace

@@ -99,19 +99,6 @@ Expr clipped(const Value& x, const std::optional<Value>& low, const std::optiona
   return clip(values, limit(low), limit(high));
 }
 
-/// `self = function(self, other)`, in place.
-void update_array(const char* name, Binary function, Array& self, const Value& other) {
-  if (!is_tagged(self))
-    return self.update(name, function, [&] { return other.operand(self.dtype()); });
-  self = elementwise(
-      [&](const Array& a, const Value& b) {
-        const Expr value = function(a.expr(), b.operand(a.dtype()));
-        binding::check_assignable(name, value, a.shape(), a.dtype());
-        return astype(value, a.dtype());
-      },
-      self, other);
-}
-
 void add_unary(nb::module_& module, detail::ScalarOp op, Unary function) {
   if (op == detail::ScalarOp::Real || op == detail::ScalarOp::Imag) return;  // They give views.
   module.def(
@@ -150,7 +137,10 @@ void add_arithmetic(nb::class_<Array>& type, const std::string& name, const char
            nb::is_operator());
   type.def(("__i" + name + "__").c_str(),
            [function, in_place](nb::typed<nb::object, Array> self, const Operand& other) {
-             update_array(in_place, function, nb::cast<Array&>(self), other);
+             auto& target = nb::cast<Array&>(self);
+             update_elementwise(
+                 in_place, target, other, function,
+                 [dtype = target.dtype()](const Value& b) { return b.operand(dtype); });
              return self;
            },
            nb::is_operator());

@@ -83,6 +83,16 @@ void bind_fft(nb::module_& module) {
       module, "convolve", convolve,
       "The convolution over all the axes, as `scipy.signal.convolve`.\n\n"
       "The mode is 'full', 'same' or 'valid', and the method 'auto', 'direct' or 'fft'.");
+  module.def(
+      "_lfilter",
+      [](const Value& b, const Value& a, const Value& given_x, int64_t axis,
+         const std::optional<Value>& state) {
+        const Array x = given_x.array();
+        if (!state) return results({lfilter(b.beside(x), a.beside(x), x.expr(), axis)});
+        const Filtered both = lfilter(b.beside(x), a.beside(x), x.expr(), axis, state->beside(x));
+        return results({both.values, both.state});
+      },
+      "b"_a, "a"_a, "x"_a, "axis"_a, "state"_a.none());
   add_convolution(module, "correlate", correlate, "`convolve` with `x2` reversed and conjugated.");
 }
 

@@ -60,6 +60,17 @@ void bind_views(nb::module_& module) {
              "The same elements in row-major order, as a view if strides can express that.\n\n"
              "One length may be -1. `copy=False` raises ValueError rather than copy.");
   module.def(
+      "bitcast",
+      [](const Value& x, const DTypeLike& dtype) {
+        // A view of a recorded value has its dtype, so the value is computed first.
+        return Array(x.array().tensor()).mapped([&](const Expr& own) {
+          return bitcast(own, dtype.get());
+        });
+      },
+      "x"_a, "dtype"_a,
+      "The same bytes as another dtype, as a view if strides can express that. Where the sizes\n"
+      "differ, so does the length of the last axis.");
+  module.def(
       "as_strided",
       [](const Value& x, const IntList& shape, const IntList& strides, int64_t offset) {
         const Tensor tensor = x.array().tensor();
@@ -113,6 +124,27 @@ void bind_lists_of_views(nb::module_& module) {
         return nb::tuple(slices);
       },
       "x"_a, nb::kw_only(), "axis"_a = 0, "A view of each slice along an axis.");
+  module.def(
+      "split",
+      [](const Value& value, const std::variant<int64_t, IntList>& given_cuts,
+         int64_t axis) -> ArrayTuple {
+        const Array x = value.array();
+        const auto cuts = std::visit([](const auto& own) { return detail::Cuts(own); }, given_cuts);
+        const std::vector<Expr> outlines = split(x.outline(), cuts, axis);
+        nb::list parts;
+        for (size_t i = 0; i < outlines.size(); ++i) {
+          const int64_t length = outlines[i].shape()[axis];
+          const int64_t first = cuts.is_count ? static_cast<int64_t>(i) * length
+                                : i == 0      ? 0
+                                              : cuts.numbers[i - 1];
+          parts.append(x.mapped([&](const Expr& source) {
+            return source.slice(axis, range(first, none)).slice(axis, range(0, length));
+          }));
+        }
+        return nb::tuple(parts);
+      },
+      "x"_a, "cuts"_a, "axis"_a = 0,
+      "Views of so many equal parts of an axis, or of the parts between these positions.");
 }
 
 using PadWidth =
@@ -125,10 +157,7 @@ Array padded(const Value& x, const PadWidth& given_widths, const std::string& mo
   if (const auto* pair = std::get_if<1>(&given_widths)) widths = {*pair};
   if (const auto* pairs = std::get_if<2>(&given_widths)) widths = *pairs;
   const Expr source = x;
-  return result(
-      pad(source, widths,
-          choose<PadMode>("pad", mode, {"constant", "edge", "reflect", "symmetric", "wrap"}),
-          value.scalar(source.dtype())));
+  return result(pad(source, widths, pad_mode_of("pad", mode), value.scalar(source.dtype())));
 }
 
 void bind_copies(nb::module_& module) {

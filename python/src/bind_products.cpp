@@ -78,12 +78,14 @@ void bind_products(nb::module_& module, nb::class_<Array>& tensor) {
   bind_convolution(module);
   module.def(
       "matmul",
-      [](const Value& a, const Value& b, const std::string& precision) {
-        return result(matmul(a, b, precision_of("matmul", precision)));
+      [](const Value& a, const Value& b, const std::string& word, const MaybeDType& dtype) {
+        const Precision precision = precision_of("matmul", word);
+        return result(dtype ? matmul(a, b, dtype->get(), precision) : matmul(a, b, precision));
       },
-      "x1"_a, "x2"_a, nb::kw_only(), "precision"_a = "full",
+      "x1"_a, "x2"_a, nb::kw_only(), "precision"_a = "full", "dtype"_a = nb::none(),
       "The product of the matrices in the last two axes; the other axes broadcast.\n\n"
-      "With `precision='tf32'`, cuBLAS may round float32 operands for the tensor cores.");
+      "With `precision='tf32'`, cuBLAS may round float32 operands for the tensor cores. A `dtype`\n"
+      "is that of the result, and of the sum if it is wider than the operands'.");
   module.def(
       "tensordot",
       [](const Value& a, const Value& b,
@@ -95,6 +97,9 @@ void bind_products(nb::module_& module, nb::class_<Array>& tensor) {
       },
       "x1"_a, "x2"_a, "axes"_a = 2, nb::kw_only(), "precision"_a = "full",
       "Contracts the last `axes` axes of `x1` with the first of `x2`, or two lists pair by pair.");
+  module.def(
+      "kron", [](const Value& a, const Value& b) { return result(kron(a, b)); }, "x1"_a, "x2"_a,
+      "The Kronecker product: a block for each element of `x1`, which is `x2` times that.");
   module.def(
       "einsum",
       [](const std::string& subscripts, const nb::args& args, const std::string& precision) {

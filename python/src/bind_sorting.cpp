@@ -16,23 +16,15 @@ void add_sort(nb::module_& module, const char* name, Expr (*function)(const Expr
       "x"_a, "axis"_a = -1, nb::kw_only(), "descending"_a = false, "stable"_a = true, doc);
 }
 
-/// One search gives both.
-std::pair<Array, Array> best_of(const Value& x, int64_t k, int64_t axis, bool largest) {
-  const TopK best = top_k(x, k, axis, largest);
-  if (is_recording()) return {result(best.values), result(best.indices)};
-  return without_gil([&] {
-    std::pair tensors = {empty_like(best.values), empty_like(best.indices)};
-    assign({{tensors.first, best.values}, {tensors.second, best.indices}});
-    return tensors;
-  });
-}
-
 }  // namespace
 
 void bind_sorting(nb::module_& module) {
   add_sort(module, "sort", sort, "The elements in order along an axis, NaN as the greatest.");
   add_sort(module, "argsort", argsort, "The indices that sort an axis. It is always stable.");
-  module.def("_top_k", &best_of);
+  module.def("_top_k", [](const Value& x, int64_t k, int64_t axis, bool largest) {
+    const TopK best = top_k(x, k, axis, largest);
+    return results({best.values, best.indices});
+  });
   module.def(
       "searchsorted",
       [](const Value& sorted, const Value& values, const std::string& side,

@@ -17,9 +17,7 @@ namespace {
 using Self = nb::typed<nb::object, Array>;
 
 Array transposed(const Array& array) {
-  Axes axes;
-  for (int axis = array.rank(); axis-- > 0;) axes.push_back(axis);
-  return array.mapped([&](const Expr& x) { return permute_dims(x, axes); });
+  return array.mapped([](const Expr& x) { return x.transpose(); });
 }
 
 int64_t length_of(const char* operation, const Array& array) {
@@ -307,7 +305,6 @@ nb::class_<Array> bind_tensor(nb::module_& module) {
                                 {Py_bf_releasebuffer, reinterpret_cast<void*>(&release_buffer)},
                                 {0, nullptr}};
   nb::class_<Array> type(module, "Tensor", nb::type_slots(slots), nb::is_weak_referenceable(),
-                         nb::is_final(),
                          "An N-dimensional array on a device. `asarray` and `zeros` make one.");
   bind_facts(type);
   bind_views(type);

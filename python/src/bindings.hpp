@@ -19,6 +19,9 @@ void bind_products(nb::module_& module, nb::class_<Array>& tensor);
 void bind_fft(nb::module_& module);
 void bind_linalg(nb::module_& module);
 void bind_special(nb::module_& module);
+void bind_statistics(nb::module_& module);
+void bind_interpolation(nb::module_& module);
+void bind_numpy(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_scalar(nb::module_& module);
 void bind_compile(nb::module_& module);
@@ -26,6 +29,9 @@ void bind_signatures(nb::module_& module);
 
 /// The result of a call: computed now, or under `fuse` recorded.
 inline Array result(const Expr& value) { return Array::of(value); }
+
+/// Several results on one device, which share their work.
+ArrayTuple results(const std::vector<Expr>& values);
 
 /// The result of a call that waits for its data, and so cannot be recorded. It gets tensors.
 template <class Call, class... Values>

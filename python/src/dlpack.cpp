@@ -45,7 +45,7 @@ nb::object make_capsule(const std::shared_ptr<const Tensor>& tensor,
     Strides strides;
   };
   constexpr bool has_flags = std::is_same_v<Managed, Versioned>;
-  if (!has_flags && !binding::has_writable_storage(*tensor)) {
+  if (!has_flags && binding::is_read_only(*tensor)) {
     raise(PyExc_BufferError,
           "__dlpack__: the tensor is read-only, which needs a max_version of at least (1, 0)");
   }

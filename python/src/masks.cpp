@@ -1,6 +1,7 @@
 #include "masks.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace strida::python {
 namespace {
@@ -20,19 +21,22 @@ Mask::Mask(const Array& flags)
 
 Mask::~Mask() { living_masks().erase(place_); }
 
+void Mask::check_unchanged() const {
+  if (!has_changed_) return;
+  detail::fail<TraceError>("compile",
+                           "a mask was written, or a loop began, after it selected these "
+                           "elements: use them before that, or select them again");
+}
+
 Expr Mask::value() const {
-  if (has_changed_) {
-    detail::fail<TraceError>("compile",
-                             "a mask was written, or a loop began, after it selected these "
-                             "elements: use them before that, or select them again");
-  }
+  check_unchanged();
   return flags_.expr();
 }
 
 void Mask::check_same(const Mask& other) const {
   if (this == &other) return;
-  value();
-  other.value();
+  check_unchanged();
+  other.check_unchanged();
   if (flags_.is(other.flags_) || detail::are_the_same_value(first_value_, other.first_value_))
     return;
   detail::fail<TraceError>("compile",
@@ -60,7 +64,7 @@ void refuse_selection() {
 
 Array select(const Array& x, const Array& mask) {
   auto tag = std::make_shared<const Mask>(mask);
-  detail::spread_mask(tag->value(), x.shape());
+  std::ignore = detail::spread_mask(tag->value(), x.shape());  // It checks their shapes.
   return Array::of(x.expr()).tagged(std::move(tag));
 }
 

@@ -32,6 +32,8 @@ class Mask {
   static void note_loop();
 
  private:
+  void check_unchanged() const;
+
   Array flags_;
   Expr first_value_;  ///< Only to compare with.
   bool has_changed_ = false;
@@ -89,6 +91,20 @@ Array elementwise(const Function& function, const Operands&... operands) {
     std::shared_ptr<const Mask> tag = untag.tag();
     return Array::of(function(wholes...)).tagged(std::move(tag));
   }(untag(operands)...);
+}
+
+/// `self = function(self, operand_of(other))`, in place.
+template <class Function, class OperandOf>
+void update_elementwise(const char* name, Array& self, const Value& other, const Function& function,
+                        const OperandOf& operand_of) {
+  if (!is_tagged(self)) return self.update(name, function, [&] { return operand_of(other); });
+  self = elementwise(
+      [&](const Array& a, const Value& b) {
+        const Expr value = function(a.expr(), operand_of(b));
+        binding::check_assignable(name, value, a.shape(), a.dtype());
+        return astype(value, a.dtype());
+      },
+      self, other);
 }
 
 }  // namespace strida::python

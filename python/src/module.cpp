@@ -1,6 +1,7 @@
-#include <strida/inspect.hpp>
+#include <sstream>
 
 #include "bindings.hpp"
+#include "conversions.hpp"
 
 namespace strida::python {
 
@@ -16,7 +17,46 @@ std::vector<Array> arrays_of(const char* operation, const nb::args& args) {
   return arrays;
 }
 
+ArrayTuple results(const std::vector<Expr>& values) {
+  if (is_recording()) return to_tuple(values, result);
+  std::vector<Assignment> assignments;
+  without_gil([&] {
+    for (const Expr& value : values) assignments.emplace_back(empty_like(value), value);
+    assign(assignments);
+  });
+  return to_tuple(assignments, [](const Assignment& each) { return Array(each.target); });
+}
+
 namespace {
+
+void bind_comparison(nb::module_& module) {
+  nb::class_<Comparison>(module, "Comparison",
+                         "What `compare` finds. It is true if nothing differs.")
+      .def_ro("size", &Comparison::size)
+      .def_ro("differing", &Comparison::differing)
+      .def_ro("worst", &Comparison::worst, "The largest distance among those that differ.")
+      .def_prop_ro("where", [](const Comparison& found) { return to_tuple(found.where); })
+      .def_prop_ro("actual", [](const Comparison& found) { return to_number(found.actual); })
+      .def_prop_ro("expected", [](const Comparison& found) { return to_number(found.expected); })
+      .def("__bool__", [](const Comparison& found) { return static_cast<bool>(found); })
+      .def("__repr__",
+           [](const Comparison& found) { return (std::ostringstream() << found).str(); });
+  module.def(
+      "compare",
+      [](const Value& actual, const Value& expected, double rtol, double atol) {
+        return waiting_for(
+            [&](const Tensor& x, const Tensor& y) { return compare(x, y, rtol, atol); }, actual,
+            expected);
+      },
+      "actual"_a, "expected"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
+      "How many elements are not close, the worst, and where. The two may be on any devices.");
+  module.def(
+      "to_string",
+      [](const Value& x, std::optional<int> precision) {
+        return waiting_for([&](const Tensor& own) { return to_string(own, {precision}); }, x);
+      },
+      "x"_a, nb::kw_only(), "precision"_a = nb::none(), "`str(x)`, with at most so many decimals.");
+}
 
 void bind_evaluation(nb::module_& module) {
   module.def("_call_fused", &call_fused,
@@ -84,8 +124,12 @@ void bind_all(nb::module_& module) {
   bind_fft(module);
   bind_linalg(module);
   bind_special(module);
+  bind_statistics(module);
+  bind_interpolation(module);
+  bind_numpy(module);
   bind_files(module);
   bind_evaluation(module);
+  bind_comparison(module);
   bind_compile(module);
   bind_signatures(module);
 }

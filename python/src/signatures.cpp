@@ -1,5 +1,6 @@
 // `inspect.signature` sees a nanobind function as `(*args, **kwargs)`. So each gets a built-in
-// function of CPython's in front of it, whose docstring starts with the signature.
+// function of CPython's in front of it, whose docstring starts with the signature. That also finds
+// out which argument was at fault, where nanobind says only that some is.
 #include <memory>
 
 #include "bindings.hpp"
@@ -28,8 +29,28 @@ PyObject*& target_of(PyObject* holder) {
   return *static_cast<PyObject**>(PyModule_GetState(holder));
 }
 
+/// Takes over the `TypeError` that a call has raised.
+void name_wrong_argument(nb::handle function, PyObject* const* args, Py_ssize_t count,
+                         nb::handle names) {
+  nb::python_error raised;
+  try {
+    nb::list values;
+    const auto by_name = static_cast<Py_ssize_t>(names.is_valid() ? nb::len(names) : 0);
+    for (Py_ssize_t i = 0; i < count + by_name; ++i) values.append(nb::handle(args[i]));
+    nb::module_::import_("strida._arguments")
+        .attr("reword")(raised.value(), function, values,
+                        names.is_valid() ? nb::borrow(names) : nb::tuple());
+    raised.restore();
+  } catch (nb::python_error& other) {
+    other.restore();
+  }
+}
+
 PyObject* forward(PyObject* holder, PyObject* const* args, Py_ssize_t count, PyObject* names) {
-  return PyObject_Vectorcall(target_of(holder), args, count, names);
+  PyObject* const made = PyObject_Vectorcall(target_of(holder), args, count, names);
+  if (made == nullptr && PyErr_ExceptionMatches(PyExc_TypeError) != 0)
+    name_wrong_argument(target_of(holder), args, count, names);
+  return made;
 }
 
 /// What it makes lasts as long as the process.
@@ -64,11 +85,8 @@ bool is_called_by_name(const std::string& name) {
 void publish(const nb::dict& names) {
   for (const nb::handle name : nb::list(names)) {
     const nb::object member = names[name];
-    if (!is_called_by_name(nb::cast<std::string>(name))) continue;
-    if (!member.is_type()) {
-      if (is_bound(member)) names[name] = with_signature(member);
-      continue;
-    }
+    if (!member.is_type() && is_bound(member)) names[name] = with_signature(member);
+    if (!member.is_type() || !is_called_by_name(nb::cast<std::string>(name))) continue;
     // A pickle names a class by its module, and must not depend on where the class is made.
     member.attr("__module__") = "strida";
     const nb::object methods = member.attr("__dict__");

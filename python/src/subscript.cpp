@@ -142,8 +142,7 @@ void set_item(const Array& array, nb::handle given_key, nb::handle given_value) 
   if (key.is_basic()) {
     // `x[key] += y` ends by assigning the view to itself.
     const std::optional<Tensor> source = binding::as_view(values);
-    if (source && detail::are_the_same_view(*source, target) &&
-        binding::has_writable_storage(target))
+    if (source && detail::are_the_same_view(*source, target) && !binding::is_read_only(target))
       return;
     return without_gil([&] { target.assign(values); });
   }

@@ -11,6 +11,8 @@ namespace {
 /// The word with which each node starts.
 enum class Tag : int64_t {
   Tensor,
+  NumpyArray,
+  NumpyScalar,
   Scalar,
   Key,
   Tuple,
@@ -43,7 +45,12 @@ void TreeWriter::write(nb::handle object, int depth) {
     detail::fail<TraceError>("compile", "containers are nested more than ", deepest_tree,
                              " deep, or hold themselves");
   if (const Array* array = as_array(object)) {
-    start(Tag::Tensor);
+    const Flavor flavor = flavor_of(object);
+    has_numpy_ |= flavor != Flavor::Plain;
+    // A carry's class may change from one iteration to the next, as where a number meets an array.
+    start(role_ == Role::Carry || flavor == Flavor::Plain ? Tag::Tensor
+          : flavor == Flavor::NumpyScalar                 ? Tag::NumpyScalar
+                                                          : Tag::NumpyArray);
     return role_ != Role::Carry || array->has_memory() ? flat_.add(array->tensor())
                                                        : flat_.add(array->expr());
   }
@@ -148,13 +155,18 @@ nb::object TreeReader::read_static() {
 nb::object TreeReader::read() {
   const auto tag = static_cast<Tag>(reader_.word());
   switch (tag) {
-    case Tag::Tensor: {
+    case Tag::Tensor:
+    case Tag::NumpyArray:
+    case Tag::NumpyScalar: {
       const Tensor& tensor = reader_.tensor();
       const bool is_pending = next_pending_ < flat_.pending.size() &&
                               flat_.pending[next_pending_].position == next_tensor_;
       ++next_tensor_;
-      return nb::cast(is_pending ? Array::deferred(flat_.pending[next_pending_++].value)
-                                 : Array(tensor));
+      return with_flavor(
+          is_pending ? Array::deferred(flat_.pending[next_pending_++].value) : Array(tensor),
+          tag == Tag::Tensor       ? usual_
+          : tag == Tag::NumpyArray ? Flavor::NumpyArray
+                                   : Flavor::NumpyScalar);
     }
     case Tag::Scalar: return nb::cast(Scalar(reader_.scalar()));
     case Tag::Key: return key_type()(seed_of(random::Key(reader_.scalar())));

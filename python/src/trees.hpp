@@ -2,7 +2,7 @@
 // together again.
 #pragma once
 
-#include "arguments.hpp"
+#include "numpy_arrays.hpp"
 
 namespace strida::python {
 
@@ -22,6 +22,7 @@ class TreeWriter {
 
   /// The static objects, in order, which `read_tree` needs.
   nb::tuple statics() const { return statics_.is_valid() ? nb::tuple(statics_) : nb::tuple(); }
+  bool has_numpy() const { return has_numpy_; }
 
  private:
   void write_static(nb::handle object);
@@ -32,12 +33,14 @@ class TreeWriter {
   Role role_;
   nb::handle numbers_;
   nb::object statics_;  ///< A list, once there is one.
+  bool has_numpy_ = false;
 };
 
 class TreeReader {
  public:
-  TreeReader(const detail::Flat& flat, nb::handle statics)
-      : flat_(flat), reader_(flat), statics_(statics) {}
+  /// `usual` is for the tensors whose class was not written.
+  TreeReader(const detail::Flat& flat, nb::handle statics, Flavor usual = Flavor::Plain)
+      : flat_(flat), reader_(flat), statics_(statics), usual_(usual) {}
 
   /// The next tree that was written.
   nb::object read();
@@ -48,6 +51,7 @@ class TreeReader {
   const detail::Flat& flat_;
   detail::FlatReader reader_;
   nb::handle statics_;
+  Flavor usual_;
   size_t next_static_ = 0;
   size_t next_tensor_ = 0;
   size_t next_pending_ = 0;

@@ -42,6 +42,7 @@ complex64 = DType.complex64
 complex128 = DType.complex128
 
 _core._publish(globals())
+_core._publish(vars(_core))
 
 # These share some of the functions that have just been published.
 from . import linalg as linalg  # noqa: E402

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import operator
 from typing import TYPE_CHECKING, cast
 
@@ -11,10 +12,10 @@ from . import _core
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ._aliases import DTypeLike
+    from ._aliases import DTypeLike, TensorLike
     from ._core import Device, Tensor
 
-__all__ = ["Key", "integers", "normal", "uniform"]
+__all__ = ["Key", "choice", "integers", "normal", "permutation", "uniform"]
 
 
 def _word(what: str, number: int) -> int:
@@ -86,3 +87,39 @@ def integers(
 ) -> Tensor:
     """Integers in [low, high), by default int64, the same on every device."""
     return _core._integers(_bits(key), shape, low, high, dtype=dtype, device=device)
+
+
+def permutation(
+    key: Key, x: int | TensorLike, axis: int = 0, *, device: Device | str | None = None
+) -> Tensor:
+    """The numbers below `x` in a random order; or for a tensor, its slices along an axis."""
+    if isinstance(x, numbers.Integral):
+        return _core._permutation(_bits(key), int(x), device)
+    x = _core.asarray(x, device=device)
+    return _core.take(x, permutation(key, _length(x, axis), device=x.device), axis)
+
+
+def choice(
+    key: Key,
+    x: int | TensorLike,
+    shape: int | Sequence[int] = (),
+    *,
+    replace: bool = True,
+    weights: TensorLike | None = None,
+    axis: int = 0,
+    device: Device | str | None = None,
+) -> Tensor:
+    """Draws numbers below `x`; or for a tensor, its slices along an axis, as `take` gives them.
+
+    No weight is negative, and without `replace` enough are positive.
+    """
+    if isinstance(x, numbers.Integral):
+        shares = None if weights is None else _core.asarray(weights, device=device)
+        return _core._choice(_bits(key), int(x), shape, replace, shares, device)
+    x = _core.asarray(x, device=device)
+    drawn = choice(key, _length(x, axis), shape, replace=replace, weights=weights, device=x.device)
+    return _core.take(x, drawn, axis)
+
+
+def _length(x: Tensor, axis: int) -> int:
+    return len(_core.moveaxis(x, axis, 0))

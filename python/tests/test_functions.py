@@ -147,6 +147,22 @@ def test_extras(device):
     assert not st.allclose(x, x + 1e-3)
 
 
+def test_statistics_and_samples(device):
+    x = st.asarray([3.0, 1.0, 2.0, 6.0])
+    assert [part.tolist() for part in st.histogram(x, 2, (0, 4))] == [[1, 2], [0, 2, 4]]
+    assert st.quantile(x, [0.5, 1]).tolist() == [2.5, 6]
+    assert st.sample(x, [[0.5, 4]], mode="wrap").tolist() == [2, 3]
+    assert st.resize(x, 2, interpolation="nearest").tolist() == [1, 6]
+    values, state = st.lfilter([1], [1, -1], x, state=[10])
+    assert (values.tolist(), state.tolist()) == ([13, 14, 16, 22], [22])
+    assert st.matmul(*[st.full(3, 100, dtype=st.int8)] * 2, dtype=st.int32).item() == 30000
+    assert sorted(st.random.permutation(st.random.Key(1), x).tolist()) == [1, 2, 3, 6]
+    assert st.random.choice(st.random.Key(1), x, 2, weights=[0, 0, 1, 0]).tolist() == [2, 2]
+    found = st.compare(x, np.array([3, 1, 2.5, 6]))
+    assert (bool(found), found.differing, found.where, found.expected) == (False, 1, (2,), 2.5)
+    assert st.to_string(x / 3, precision=1) == "[1.  0.3 0.7 2. ]"
+
+
 def test_convolution(device):
     a, taps = sample(9), sample(3, seed=1)
     x, filters = placed(a)[None], placed(taps)[None, None]

@@ -113,6 +113,12 @@ const Tensor& Tensor::operator+=(const Expr& value) const { return assign(*this 
 const Tensor& Tensor::operator-=(const Expr& value) const { return assign(*this - value); }
 const Tensor& Tensor::operator*=(const Expr& value) const { return assign(*this * value); }
 const Tensor& Tensor::operator/=(const Expr& value) const { return assign(*this / value); }
+const Tensor& Tensor::operator%=(const Expr& value) const { return assign(*this % value); }
+const Tensor& Tensor::operator&=(const Expr& value) const { return assign(*this & value); }
+const Tensor& Tensor::operator|=(const Expr& value) const { return assign(*this | value); }
+const Tensor& Tensor::operator^=(const Expr& value) const { return assign(*this ^ value); }
+const Tensor& Tensor::operator<<=(const Expr& value) const { return assign(*this << value); }
+const Tensor& Tensor::operator>>=(const Expr& value) const { return assign(*this >> value); }
 
 void functions::assign(std::span<const Assignment> assignments) {
   const CheckedAssignments checked(assignments);

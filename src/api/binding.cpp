@@ -71,7 +71,7 @@ bool may_share_memory(const Tensor& a, const Tensor& b) {
   return a.view().storage.get() == b.view().storage.get() || may_overlap(a, b);
 }
 
-bool has_writable_storage(const Tensor& tensor) { return tensor.view().storage->writable; }
+bool is_read_only(const Tensor& tensor) { return !tensor.view().writable; }
 
 void check_assignable(const char* operation, const Expr& value, const Shape& shape, DType dtype) {
   check_value(operation, value.node(), shape, dtype);

@@ -65,8 +65,8 @@ Interval storage_addresses_of(const Tensor& tensor);
 bool may_share_memory(const Tensor& a, const Tensor& b);
 
 bool may_overlap(const Tensor& a, const Tensor& b);
-/// Unlike `is_writable`, this is true of a broadcast.
-bool has_writable_storage(const Tensor& tensor);
+/// A broadcast is not writable, but it need not be read-only.
+bool is_read_only(const Tensor& tensor);
 
 /// Throws unless the value broadcasts to a shape and converts to a dtype as an assignment needs.
 void check_assignable(const char* operation, const Expr& value, const Shape& shape, DType dtype);

@@ -5,8 +5,8 @@
 #include <strida/reduction.hpp>
 
 #include "core/text.hpp"
-#include "ops/index/histogram.hpp"
 #include "ops/index/indexing.hpp"
+#include "ops/index/sum_in_bins.hpp"
 
 namespace strida {
 
@@ -22,12 +22,12 @@ Interval range_of(const char* operation, const Tensor& x) {
   return {values[0], values[1]};
 }
 
-Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
+Tensor count_bins(const Expr& x, const Expr& weights, int64_t least_length) {
   check_rank("bincount", x.shape(), 1);
   if (least_length < 0)
     fail<ShapeError>("bincount", "the least length ", least_length, " is negative");
   Backend* backend = common_backend("bincount", x.node().backend, weights.node().backend);
-  const Device device = backend != nullptr ? Device(*backend) : Device();
+  const Device device = device_or_default(backend);
   const Tensor bins =
       asarray(as_indices("bincount", x.dtype() == DType::Bool ? astype(x, DType::UInt8) : x),
               {.device = device});
@@ -41,7 +41,7 @@ Tensor sum_in_bins(const Expr& x, const Expr& weights, int64_t least_length) {
   const DType dtype = sum(weights).dtype();
   const Options options = {.dtype = dtype, .device = device};
   return size == 0 ? zeros({length}, options)
-                   : eval(histogram(bins, promote("bincount", weights, dtype), length), options);
+                   : eval(sum_in_bins(bins, promote("bincount", weights, dtype), length), options);
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Tensor functions::repeat(const Expr& x, const Expr& counts, std::optional<int64_
                      " do not match an axis of length ", length);
   }
   Backend* backend = common_backend("repeat", x.node().backend, counts.node().backend);
-  const Options there = {.device = backend != nullptr ? Device(*backend) : Device()};
+  const Options there = {.device = device_or_default(backend)};
   if (length == 0) return eval(x, there);
   const Tensor each = asarray(counts, there);
   const auto [fewest, most] = range_of("repeat", each);
@@ -73,7 +73,7 @@ Tensor functions::repeat(const Expr& x, const Expr& counts, std::optional<int64_
 }
 
 Tensor functions::bincount(const Expr& x, int64_t least_length) {
-  return sum_in_bins(x, 1, least_length);
+  return count_bins(x, 1, least_length);
 }
 
 Tensor functions::bincount(const Expr& x, const Expr& weights, int64_t least_length) {
@@ -82,7 +82,7 @@ Tensor functions::bincount(const Expr& x, const Expr& weights, int64_t least_len
                      x.shape());
   }
   check_numeric("bincount", weights.dtype());
-  return sum_in_bins(x, weights, least_length);
+  return count_bins(x, weights, least_length);
 }
 
 }  // namespace strida

@@ -24,7 +24,7 @@ Layout dense_layout(const char* operation, const Shape& shape, const Options& op
 Tensor allocate(const char* operation, const Layout& layout, const Options& options) {
   const DType dtype = options.dtype.value_or(DType::Float32);
   check_dtype(operation, dtype);
-  return Tensor(allocate_view(options.device.value_or(Device()).backend(),
+  return Tensor(allocate_view((options.device ? *options.device : default_device()).backend(),
                               options.memory.value_or(Memory::Device), dtype, layout));
 }
 
@@ -91,6 +91,10 @@ Options detail::with_dtype(const char* operation, Options options, DType dtype) 
   }
   options.dtype = dtype;
   return options;
+}
+
+void detail::refuse_ragged_braces() {
+  fail<ShapeError>("tensor", "the braces are ragged: the items within one pair differ in shape");
 }
 
 Tensor detail::from_values(const Shape& shape, DType dtype, const void* values, size_t count,

@@ -19,7 +19,7 @@ void* Tensor::address(const char* operation, bool for_writing, bool for_host) co
   const View& elements = view();
   const Storage& storage = *elements.storage;
   check_untraced(operation, elements);
-  if (for_writing && !storage.writable) {
+  if (for_writing && !elements.writable) {
     fail<Error>(operation, "the tensor is read-only: ask for const elements");
   }
   if (storage.side == Side::Pageable) return elements.address;

@@ -34,7 +34,7 @@ DType dtype_from(const Exchanged& facts) {
 
 void order_consumer(const View& view, std::optional<std::intptr_t> stream) {
   const Device device(view.backend());
-  const bool writes = view.storage->writable;
+  const bool writes = view.writable;
   if (stream == no_ordering) return;
   if (stream && (device.kind() != "cuda" || *stream <= 0)) {
     fail<DeviceError>("to_dlpack", *stream, " is not a stream of ", device.id(), ": give ",
@@ -79,7 +79,7 @@ Exchanged describe_for_export(const Tensor& tensor, std::optional<std::intptr_t>
   const View& view = tensor.view();
   check_untraced("to_dlpack", view);
   check_numeric("to_dlpack", view.dtype);
-  if (!has_flags && !view.storage->writable) {
+  if (!has_flags && !view.writable) {
     fail<Error>("to_dlpack", "the tensor is read-only, which only to_dlpack_versioned can express");
   }
   order_consumer(view, stream);

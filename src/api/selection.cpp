@@ -97,5 +97,23 @@ void Selection::operator+=(const Expr& value) const { update(add, target_, entri
 void Selection::operator-=(const Expr& value) const { update(subtract, target_, entries_, value); }
 void Selection::operator*=(const Expr& value) const { update(multiply, target_, entries_, value); }
 void Selection::operator/=(const Expr& value) const { update(divide, target_, entries_, value); }
+void Selection::operator%=(const Expr& value) const {
+  update(functions::remainder, target_, entries_, value);
+}
+void Selection::operator&=(const Expr& value) const {
+  update(bitwise_and, target_, entries_, value);
+}
+void Selection::operator|=(const Expr& value) const {
+  update(bitwise_or, target_, entries_, value);
+}
+void Selection::operator^=(const Expr& value) const {
+  update(bitwise_xor, target_, entries_, value);
+}
+void Selection::operator<<=(const Expr& value) const {
+  update(bitwise_left_shift, target_, entries_, value);
+}
+void Selection::operator>>=(const Expr& value) const {
+  update(bitwise_right_shift, target_, entries_, value);
+}
 
 }  // namespace strida

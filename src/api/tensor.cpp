@@ -26,9 +26,7 @@ const Layout& Tensor::layout() const { return view().layout; }
 DType Tensor::dtype() const { return view().dtype; }
 Device Tensor::device() const { return Device(view().backend()); }
 Memory Tensor::memory() const { return view().storage->memory; }
-bool Tensor::is_writable() const {
-  return view().storage->writable && !may_overlap_itself(layout());
-}
+bool Tensor::is_writable() const { return view().writable && !may_overlap_itself(layout()); }
 
 Tensor Tensor::operator()(std::span<const Index> indices) const {
   return mapped(*this, index_map(shape(), indices));
@@ -42,10 +40,10 @@ Tensor Tensor::permute(const Axes& axes) const {
   return mapped(*this, permute_map("permute", shape(), axes));
 }
 
-Tensor Tensor::transpose() const {
-  Axes axes;
-  for (int axis = rank(); axis-- > 0;) axes.push_back(axis);
-  return permute(axes);
+Tensor Tensor::transpose() const { return permute(reversed_axes(rank())); }
+
+Tensor Tensor::transpose(int64_t axis1, int64_t axis2) const {
+  return permute(swapped_axes("transpose", rank(), axis1, axis2));
 }
 
 Tensor Tensor::flip(const AxisSet& axes) const { return mapped(*this, flip_map(shape(), axes)); }
@@ -103,6 +101,10 @@ Tensor Tensor::as_strided(const Layout& layout) const {
     }
   }
   return Tensor(with_layout(view(), layout));
+}
+
+Tensor Tensor::read_only() const {
+  return Tensor(Ref<const View>(new View(view().storage, dtype(), layout(), view().shift, false)));
 }
 
 }  // namespace strida

@@ -85,7 +85,8 @@ Tensor Tensor::copy() const {
   return eval(*this, {.order = order_of(layout()), .memory = memory()});
 }
 
-Tensor Tensor::to(Device device) const { return to({.device = device}); }
+Tensor Tensor::to(Device device) const { return to(Options{.device = device}); }
+Tensor Tensor::to(DType dtype) const { return to(Options{.dtype = dtype}); }
 
 Tensor Tensor::to(const Options& options) const {
   const Device where = options.device.value_or(device());

@@ -95,6 +95,20 @@ AxisMask normalize_axes(const char* operation, const AxisSet& axes, size_t rank)
   return mask;
 }
 
+Axes reversed_axes(size_t rank) {
+  Axes axes;
+  for (size_t axis = rank; axis-- > 0;) axes.push_back(static_cast<int64_t>(axis));
+  return axes;
+}
+
+Axes swapped_axes(const char* operation, size_t rank, int64_t first, int64_t second) {
+  Axes axes;
+  for (size_t axis = 0; axis < rank; ++axis) axes.push_back(static_cast<int64_t>(axis));
+  std::swap(axes[normalize_axis(operation, first, rank)],
+            axes[normalize_axis(operation, second, rank)]);
+  return axes;
+}
+
 int64_t normalize_index(const char* operation, int64_t index, size_t axis, int64_t length) {
   if (index < -length || index >= length) {
     fail<IndexError>(operation, "index ", index, " is out of range for axis ", axis, " of length ",

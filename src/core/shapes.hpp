@@ -47,6 +47,9 @@ Shape broadcast(const char* operation, const Shape& a, const Shape& b);
 size_t normalize_axis(const char* operation, int64_t axis, size_t rank);
 /// Throws `ShapeError` for an axis that is out of range or repeated.
 AxisMask normalize_axes(const char* operation, const AxisSet& axes, size_t rank);
+/// The permutations that reverse the axes, and that swap two. Throws `ShapeError`.
+Axes reversed_axes(size_t rank);
+Axes swapped_axes(const char* operation, size_t rank, int64_t first, int64_t second);
 /// A position in [0, length). Throws `IndexError`.
 int64_t normalize_index(const char* operation, int64_t index, size_t axis, int64_t length);
 

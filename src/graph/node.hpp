@@ -140,6 +140,11 @@ size_t dense_axis(const Node& value);
 
 [[noreturn]] void refuse_mixed_devices(const char* operation, const Backend& a, const Backend& b);
 
+/// Where a value with this `backend` is computed, if it meets no other.
+inline Device device_or_default(Backend* backend) {
+  return backend != nullptr ? Device(*backend) : default_device();
+}
+
 /// The device that two operands share; either may have none. Throws `DeviceError`.
 inline Backend* common_backend(const char* operation, Backend* a, Backend* b) {
   if (a != b && a != nullptr && b != nullptr) refuse_mixed_devices(operation, *a, *b);

@@ -48,8 +48,8 @@ Tensor read_elements(Input& input, const NpyHeader& header, const LoadOptions& o
     read_into(input, tensor, header.swap_bytes);
   } else if (layout.size() > 0) {
     const Tensor flat = tensor.as_strided(Shape{layout.size()});
-    const Tensor buffer =
-        empty({std::min(layout.size(), piece_bytes / size_of(dtype))}, {.dtype = dtype});
+    const Tensor buffer = empty({std::min(layout.size(), piece_bytes / size_of(dtype))},
+                                {.dtype = dtype, .device = Device()});
     for (int64_t done = 0; done < flat.size(); done += buffer.size()) {
       const Tensor piece = buffer(range(0, flat.size() - done));
       read_into(input, piece, header.swap_bytes);

@@ -10,8 +10,6 @@
 namespace strida::detail {
 namespace {
 
-constexpr int most_decimals = 8;
-
 /// A number as `whole.fraction` and perhaps an exponent.
 struct Parts {
   std::string whole;
@@ -78,8 +76,8 @@ std::chars_format notation_for(std::span<const double> values, DType dtype) {
 
 }  // namespace
 
-std::vector<std::string> format_column(std::span<const double> values, DType dtype,
-                                       bool plus_sign) {
+std::vector<std::string> format_column(std::span<const double> values, DType dtype, bool plus_sign,
+                                       int most_decimals) {
   const std::chars_format notation = notation_for(values, dtype);
   std::vector<Parts> parts(values.size());
   size_t decimals = 0;
@@ -111,14 +109,13 @@ std::vector<std::string> format_column(std::span<const double> values, DType dty
   return words;
 }
 
-std::string format_alone(double value, DType dtype, bool point) {
-  constexpr int all_digits = 21;
+std::string format_alone(double value, DType dtype, bool point, int most_decimals) {
   if (!std::isfinite(value)) return name_of_special(value);
   const double size = std::abs(value);
   const bool positional = size == 0 || (size >= 1e-4 && size < positional_limit(dtype, 1e16));
   const Parts parts =
       shortest(value, dtype, positional ? std::chars_format::fixed : std::chars_format::scientific,
-               all_digits);
+               most_decimals);
   std::string word = parts.whole;
   if (!parts.fraction.empty()) word += text(".", parts.fraction);
   if (!positional) return text(word, "e", parts.exponent);

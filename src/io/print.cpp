@@ -18,6 +18,9 @@ namespace {
 constexpr int64_t most_shown_in_full = 1000;
 constexpr int64_t edge = 3;
 constexpr size_t line_width = 75;
+constexpr int usual_decimals = 8;
+constexpr int all_decimals = 21;
+constexpr int usual_stream_precision = 6;
 
 template <class T>
 std::vector<std::string> format_integers(const Tensor& values) {
@@ -27,7 +30,7 @@ std::vector<std::string> format_integers(const Tensor& values) {
 }
 
 /// Each element as text, all of one width.
-std::vector<std::string> format_elements(const Tensor& values) {
+std::vector<std::string> format_elements(const Tensor& values, int decimals) {
   const DType dtype = real_type(values.dtype());
   std::vector<std::string> words;
   if (dtype == DType::Bool) {
@@ -35,11 +38,11 @@ std::vector<std::string> format_elements(const Tensor& values) {
   } else if (is_integer(dtype)) {
     words = is_signed(dtype) ? format_integers<int64_t>(values) : format_integers<uint64_t>(values);
   } else {
-    words = format_column(values.real().to_vector<double>(), dtype, false);
+    words = format_column(values.real().to_vector<double>(), dtype, false, decimals);
   }
   if (is_complex(values.dtype())) {
     std::vector<std::string> imaginary =
-        format_column(values.imag().to_vector<double>(), dtype, true);
+        format_column(values.imag().to_vector<double>(), dtype, true, decimals);
     for (size_t i = 0; i < words.size(); ++i) {
       words[i] += imaginary[i].insert(imaginary[i].find_last_not_of(' ') + 1, "j");
     }
@@ -49,22 +52,22 @@ std::vector<std::string> format_elements(const Tensor& values) {
   return words;
 }
 
-std::string format_scalar(const Tensor& value) {
+std::string format_scalar(const Tensor& value, int decimals) {
   const DType dtype = real_type(value.dtype());
   if (dtype == DType::Bool) return value.item<bool>() ? "True" : "False";
-  if (is_integer(dtype)) return format_elements(value)[0];
+  if (is_integer(dtype)) return format_elements(value, 0)[0];
   const auto re = value.real().item<double>();
-  if (!is_complex(value.dtype())) return format_alone(re, dtype, true);
-  std::string im = format_alone(value.imag().item<double>(), dtype, false) + "j";
+  if (!is_complex(value.dtype())) return format_alone(re, dtype, true, decimals);
+  std::string im = format_alone(value.imag().item<double>(), dtype, false, decimals) + "j";
   if (re == 0 && !std::signbit(re)) return im;
-  return text("(", format_alone(re, dtype, false), im[0] == '-' ? "" : "+", im, ")");
+  return text("(", format_alone(re, dtype, false, decimals), im[0] == '-' ? "" : "+", im, ")");
 }
 
 /// Lays out the words of an array, from which the middle of long axes may have been cut.
 class Printer {
  public:
-  Printer(const Shape& whole, const Tensor& shown)
-      : whole_(whole), shown_(shown.shape()), words_(format_elements(shown)) {}
+  Printer(const Shape& whole, const Tensor& shown, int decimals)
+      : whole_(whole), shown_(shown.shape()), words_(format_elements(shown, decimals)) {}
 
   std::string print() {
     add_axis(0);
@@ -110,9 +113,11 @@ class Printer {
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& out, const Expr& expr) {
+std::string to_string(const Expr& expr, const PrintOptions& options) {
   check_numeric("print", expr.dtype());
-  if (expr.size() == 0) return out << "[]";
+  if (options.precision.value_or(0) < 0)
+    fail<Error>("print", "the precision ", *options.precision, " is negative");
+  if (expr.size() == 0) return "[]";
   // Only the elements that are shown are computed, and brought to the host.
   Expr shown = expr;
   std::vector<Index> indices;
@@ -127,7 +132,17 @@ std::ostream& operator<<(std::ostream& out, const Expr& expr) {
     indices.push_back(all_of_axis);
   }
   const Tensor values = eval(shown, {.device = Device()});
-  return out << (expr.rank() == 0 ? format_scalar(values) : Printer(expr.shape(), values).print());
+  const int decimals = std::min(
+      options.precision.value_or(expr.rank() == 0 ? all_decimals : usual_decimals), all_decimals);
+  return expr.rank() == 0 ? format_scalar(values, decimals)
+                          : Printer(expr.shape(), values, decimals).print();
+}
+
+std::ostream& operator<<(std::ostream& out, const Expr& expr) {
+  PrintOptions options;
+  if (out.precision() != usual_stream_precision && out.precision() >= 0)
+    options.precision = static_cast<int>(std::min<std::streamsize>(out.precision(), all_decimals));
+  return out << to_string(expr, options);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << Expr(tensor); }

@@ -21,6 +21,11 @@ inline Expr promote(const char* operation, Expr value, DType dtype) {
   return Expr(promote(operation, std::move(value).take_node(), dtype));
 }
 
+/// Throws as `promote` does.
+inline void check_holds(const char* operation, DType dtype, const Scalar& number) {
+  promote(operation, make_number(number), dtype);
+}
+
 /// The value in any dtype, rounded to it.
 Expr cast(const char* operation, Expr value, DType dtype);
 

@@ -85,7 +85,8 @@ Ref<const View> view_at(const Part& part, const Storage& storage, const std::byt
   const int64_t shift = (byte % size + size) % size;
   return Ref<const View>(
       new View(Ref<const Storage>::share(&storage), part.dtype,
-               Layout(part.layout.shape(), part.layout.strides(), (byte - shift) / size), shift));
+               Layout(part.layout.shape(), part.layout.strides(), (byte - shift) / size), shift,
+               part.writable));
 }
 
 std::string difference(const Program& first, const Program& second) {

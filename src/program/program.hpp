@@ -28,6 +28,7 @@ struct Part {
   Location first;  ///< Of element (0, 0, ...).
   DType dtype;
   Layout layout;  ///< Its offset is 0.
+  bool writable = true;
   friend bool operator==(const Part&, const Part&) = default;
 };
 

@@ -66,7 +66,7 @@ Signature::Signature(const Flat& arguments) {
       while (leaders[owner] != leader || tensors[owner].view().storage.get() != &storage) ++owner;
       owners.push_back(owner);
       const int64_t facts = view.misalignment() << 8 | static_cast<int>(storage.memory) << 1 |
-                            (storage.writable ? 1 : 0);
+                            (view.writable ? 1 : 0);
       words.insert(words.end(),
                    {static_cast<int64_t>(view.dtype),
                     reinterpret_cast<std::intptr_t>(&storage.backend), facts, leader, owner,
@@ -78,6 +78,7 @@ Signature::Signature(const Flat& arguments) {
   }
   words.insert(words.end(), arguments.words.begin() + static_cast<std::ptrdiff_t>(at.word),
                arguments.words.end());
+  words.push_back(reinterpret_cast<std::intptr_t>(&default_device().backend()));
 }
 
 std::optional<size_t> Signature::first_difference(const Signature& other) const {

@@ -28,7 +28,7 @@ size_t hash_of(const Storage& storage) {
 }
 
 Part part_at(const View& view, Location location) {
-  return {location, view.dtype, Layout(view.shape(), view.layout.strides())};
+  return {location, view.dtype, Layout(view.shape(), view.layout.strides()), view.writable};
 }
 
 }  // namespace
@@ -61,8 +61,8 @@ Tracer::Tracer(const Flat& arguments, const Signature& signature)
       storage = make_placeholder(real.backend, real.memory, buffer, real.origin,
                                  reach[i] == no_bytes ? Interval{0, -1} : reach[i], real.writable);
     }
-    placeholders_.tensors[i] =
-        Tensor(Ref<const View>(new View(std::move(storage), view.dtype, view.layout, view.shift)));
+    placeholders_.tensors[i] = Tensor(Ref<const View>(
+        new View(std::move(storage), view.dtype, view.layout, view.shift, view.writable)));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <ostream>
+#include <utility>
 
 #include "core/text.hpp"
 #include "runtime/registry.hpp"
@@ -42,7 +43,16 @@ Backend& find_backend(const char* operation, std::string_view id) {
   return **named;
 }
 
+thread_local Backend* default_backend = nullptr;
+
 }  // namespace
+
+Device default_device() { return default_backend != nullptr ? Device(*default_backend) : Device(); }
+
+UseDevice::UseDevice(Device device) : outer_(std::exchange(default_backend, &device.backend())) {}
+UseDevice::~UseDevice() { default_backend = outer_; }
+
+Device::operator Options() const { return {.device = *this}; }
 
 Device::Device() : backend_(&cpu_backend()) {}
 

@@ -146,41 +146,41 @@ TEST(Record, TakesPartInNoComputation) {
   const Tensor t = st::zeros<Point>({2, 2});
   const st::Options as_points = {.dtype = t.dtype()};
   std::vector<std::function<void()>> uses = {
-      [&] { st::sum(t); },
-      [&] { st::max(t(0, 0)); },
-      [&] { st::argmax(t, 0); },
-      [&] { st::var(t); },
-      [&] { st::any(t); },
-      [&] { st::cumulative_sum(t, 0); },
-      [&] { st::softmax(t); },
-      [&] { st::diff(t); },
-      [&] { st::isclose(t, t); },
-      [&] { st::where(true, t, t); },
-      [&] { st::clip(t); },
-      [&] { st::astype(t, DType::UInt8); },
+      [&] { return st::sum(t); },
+      [&] { return st::max(t(0, 0)); },
+      [&] { return st::argmax(t, 0); },
+      [&] { return st::var(t); },
+      [&] { return st::any(t); },
+      [&] { return st::cumulative_sum(t, 0); },
+      [&] { return st::softmax(t); },
+      [&] { return st::diff(t); },
+      [&] { return st::isclose(t, t); },
+      [&] { return st::where(true, t, t); },
+      [&] { return st::clip(t); },
+      [&] { return st::astype(t, DType::UInt8); },
       [&] {
-        st::concat({t, t});
+        return st::concat({t, t});
       },
       [&] {
-        st::pad(t, {{1, 1}});
+        return st::pad(t, {{1, 1}});
       },
-      [&] { st::roll(t, 1); },
+      [&] { return st::roll(t, 1); },
       [&] {
-        st::inflate(t, {2, 2});
+        return st::inflate(t, {2, 2});
       },
-      [&] { st::tile(t, {2}); },
-      [&] { st::reshape(t.transpose(), {4}); },
+      [&] { return st::tile(t, {2}); },
+      [&] { return st::reshape(t.transpose(), {4}); },
       [&] { st::explain(t); },
       [&] { st::save("unwritten.npy", t); },
       [&] { st::ones({2}, as_points); },
-      [&] { st::arange(2, as_points); },
-      [&] { st::eye(2, as_points); },
-      [&] { st::zeros({2}).to(as_points); },
+      [&] { return st::arange(2, as_points); },
+      [&] { return st::eye(2, as_points); },
+      [&] { return st::zeros({2}).to(as_points); },
       [&] { std::ostringstream() << t; },
       [&] { static_cast<void>(static_cast<bool>(t(0, 0))); }};
   for (const OpCase& op : every_op()) {
-    uses.emplace_back([=] { op.call(t, t); });
-    uses.emplace_back([=] { op.call(t, 1); });
+    uses.emplace_back([=] { return op.call(t, t); });
+    uses.emplace_back([=] { return op.call(t, 1); });
   }
   for (size_t i = 0; i < uses.size(); ++i) {
     SCOPED_TRACE(i);

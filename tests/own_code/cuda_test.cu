@@ -1,4 +1,6 @@
 // Strida beside a user's own CUDA streams, buffers, kernels and graphs.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
 #include <cuda/std/mdspan>
@@ -14,6 +16,9 @@
 #define ASSERT_CUDA(call) ASSERT_EQ(call, cudaSuccess)
 
 namespace cuda_test {
+
+static_assert(st::dtype_of<const __half> == DType::Float16);
+static_assert(st::dtype_of<__nv_bfloat16> == DType::BFloat16);
 
 /// Spins until `flags[0]` is set. After about five seconds it gives up, and says so in `flags[1]`.
 __global__ void hold(volatile int* flags) {

@@ -9,6 +9,8 @@
 
 namespace {
 
+static_assert(st::dtype_of<sycl::half> == DType::Float16);
+
 /// Holds a queue back until it is opened. If anything waits for that queue first, the test fails.
 class Gate {
  public:

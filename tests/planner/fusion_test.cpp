@@ -141,7 +141,7 @@ TEST_P(Fusion, HandlesHalfAMillionNodes) {
     for (int i = 0; i < 500000; ++i) e = e + 1;
     return e;
   };
-  chain();
+  static_cast<void>(chain());
   EXPECT_HOLDS(chain(), {500000, 500000});
 }
 

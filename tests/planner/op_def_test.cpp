@@ -7,7 +7,7 @@
 #include "runtime/registry.hpp"
 #include "support/harness.hpp"
 
-#include "ops/index/histogram.hpp"
+#include "ops/index/sum_in_bins.hpp"
 
 namespace {
 
@@ -58,7 +58,7 @@ TEST_P(OpDefs, EachIsOneNodeAndIsLoweredToWhatItMeans) {
       {"sort", st::sort(x, 0)},
       {"argsort", st::argsort(x)},
       {"top_k", st::top_k(noise({2, 40000}), 3).indices},
-      {"bincount", histogram(bins, whole({40001}, -3, 4, 2, DType::Float32), 9)},
+      {"bincount", sum_in_bins(bins, whole({40001}, -3, 4, 2, DType::Float32), 9)},
   };
   for (const auto& [name, value] : cases) {
     SCOPED_TRACE(print(std::array{&value.node()}));

@@ -357,13 +357,13 @@ TEST_P(Compile, MisuseNamesItsCureAndWritesNothing) {
   refused("masked_assign: its shape", [](T y, Scalar) { y(y > 1) = y(range(0, 3)); });
   refused("unique: its shape", [](T y, Scalar) { st::unique_values(y); });
   refused("bincount: its shape", [](T y, Scalar) { st::bincount(st::astype(y, DType::Int32)); });
-  refused("pass a plain number", [](T, Scalar s) { st::arange(s); });
+  refused("pass a plain number", [](T, Scalar s) { st::eval(st::arange(s)); });
   refused("wrap it outside", [](T, Scalar) {
     float value = 0;
     st::wrap(&value, Shape{1});
   });
   if (!on_cpu()) {
-    refused("one device", [](T y, Scalar) { y.to(st::Device()); });
+    refused("one device", [](T y, Scalar) { static_cast<void>(y.to(st::Device())); });
     refused("one device", [](T, Scalar) { st::zeros({2}); });
   }
   EXPECT_ERROR(st::compile([](Tensor& y) { y = y + 1; })(x), TraceError, "has rebound an argument");

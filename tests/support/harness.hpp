@@ -34,6 +34,8 @@ class OnDevice : public testing::TestWithParam<std::string> {
 
   st::Options on(DType dtype = DType::Float32) const { return {.dtype = dtype, .device = device}; }
   bool on_cpu() const { return device == st::Device(); }
+  /// For the rest of a test whose kernels are all composed of ops that other tests try.
+  bool compiles_slowly() const { return device.kind() == "sycl"; }
 
   template <class T>
   Tensor make(const Shape& shape, const std::vector<T>& values) const {

@@ -10,7 +10,11 @@
 
 namespace strida {
 
+#if defined(__NVCC__)  // It would warn of each assignment to one.
 class Expr;
+#else
+class [[nodiscard]] Expr;
+#endif
 
 namespace detail {
 

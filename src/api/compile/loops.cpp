@@ -33,8 +33,6 @@ Backend* backend_among(std::span<const Expr> values, Backend* otherwise) {
   return found != values.end() ? found->node().backend : otherwise;
 }
 
-Device device_or_cpu(Backend* backend) { return backend != nullptr ? Device(*backend) : Device(); }
-
 Backend* traced_backend() {
   return active_tracer() != nullptr ? active_tracer()->likely_backend() : nullptr;
 }
@@ -50,7 +48,7 @@ class Carry {
     held_.pending.clear();
     std::vector<Assignment> copies;
     for (size_t i = 0; i < values.size(); ++i) {
-      held_.tensors[i] = empty_like(values[i], {.device = device_or_cpu(backend_)});
+      held_.tensors[i] = empty_like(values[i], {.device = device_or_default(backend_)});
       copies.emplace_back(held_.tensors[i], values[i]);
     }
     assign(copies);
@@ -157,7 +155,7 @@ void trace_counted(Tracer& tracer, const Expr& begin, const Expr& end, std::opti
                    Backend* backend, CountedStep step) {
   // The body may be the first to show the device, so the counter's own statements are made after
   // it.
-  const Tensor somewhere = empty({}, {.dtype = DType::Int64, .device = device_or_cpu(backend)});
+  const Tensor somewhere = empty({}, {.dtype = DType::Int64, .device = device_or_default(backend)});
   const Expr position =
       primitive(ScalarOp::Add, DType::Int64, Expr(somewhere), literal(DType::Int64, 0));
   Tensor counter;
@@ -265,7 +263,7 @@ Flat run_while_loop(LoopBody test, LoopBody body, const Flat& first) {
     Tracer::Loop loop(*tracer, std::nullopt);
     const Expr truth = truth_of(test, carry);
     Backend* backend = backend_among({&truth, 1}, carry.backend());
-    loop.test(eval(truth, {.device = device_or_cpu(backend)}).view());
+    loop.test(eval(truth, {.device = device_or_default(backend)}).view());
     carry.advance(body, {});
     loop.close();
   } else {
@@ -287,7 +285,7 @@ Iteration run_scan(LoopBody body, const Flat& first, const Flat& given_xs) {
   }
   const int64_t length = scanned_length(values_in(given_xs));
   Carry carry("scan", first, backend_among(values_in(given_xs), traced_backend()));
-  const Options there = {.device = device_or_cpu(carry.backend())};
+  const Options there = {.device = device_or_default(carry.backend())};
   Flat xs = given_xs;
   for (const auto& [position, value] : std::exchange(xs.pending, {}))
     xs.tensors[position] = asarray(value, there);

@@ -88,6 +88,10 @@ class Libraries::CusolverCall final : public Thunk {
                      owner_.solver_.handle, arguments...);
   }
 
+  cublasFillMode_t half() const {
+    return call_.asked.has(RoutineOptions::lower) ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
+  }
+
   cusolverEigMode_t vectors() const {
     return call_.asked.has(RoutineOptions::values_only) ? CUSOLVER_EIG_MODE_NOVECTOR
                                                         : CUSOLVER_EIG_MODE_VECTOR;
@@ -110,7 +114,7 @@ class Libraries::CusolverCall final : public Thunk {
     switch (call_.routine) {
       case Lapack::Getrf:
       case Lapack::Geqrf: return solver(size, m, n, none, m, &work_);
-      case Lapack::Potrf: return solver(size, CUBLAS_FILL_MODE_UPPER, n, none, n, &work_);
+      case Lapack::Potrf: return solver(size, half(), n, none, n, &work_);
       case Lapack::Orgqr: return solver(size, m, n, call_.reflections, none, m, none, &work_);
       case Lapack::Syevd:
         return solver(size, vectors(), CUBLAS_FILL_MODE_LOWER, n, none, n, none, &work_);
@@ -128,7 +132,7 @@ class Libraries::CusolverCall final : public Thunk {
     switch (call_.routine) {
       case Lapack::Getrf: return solver("", m, n, at[0], m, work, at[1], info);
       case Lapack::Getrs: return solver("", CUBLAS_OP_N, m, n, at[1], m, at[2], at[0], m, info);
-      case Lapack::Potrf: return solver("", CUBLAS_FILL_MODE_UPPER, n, at[0], n, work, work_, info);
+      case Lapack::Potrf: return solver("", half(), n, at[0], n, work, work_, info);
       case Lapack::Geqrf: return solver("", m, n, at[0], m, at[1], work, work_, info);
       case Lapack::Orgqr:
         return solver("", m, n, call_.reflections, at[0], m, at[1], work, work_, info);
@@ -139,14 +143,11 @@ class Libraries::CusolverCall final : public Thunk {
                       static_cast<void*>(nullptr), info);
       case Lapack::Geev: return eigenpairs("", at, work, work_bytes_, on_host, host_bytes_, info);
       case Lapack::Trsm:
-        return cusolver()->call(typed("cublas", "trsm_v2"), owner_.solver_.blas, CUBLAS_SIDE_LEFT,
-                                call_.asked.has(RoutineOptions::lower) ? CUBLAS_FILL_MODE_LOWER
-                                                                       : CUBLAS_FILL_MODE_UPPER,
-                                CUBLAS_OP_N,
-                                call_.asked.has(RoutineOptions::unit_diagonal)
-                                    ? CUBLAS_DIAG_UNIT
-                                    : CUBLAS_DIAG_NON_UNIT,
-                                m, n, blas_factor(call_.dtype, true), at[1], m, at[0], m);
+        return cusolver()->call(
+            typed("cublas", "trsm_v2"), owner_.solver_.blas, CUBLAS_SIDE_LEFT, half(), CUBLAS_OP_N,
+            call_.asked.has(RoutineOptions::unit_diagonal) ? CUBLAS_DIAG_UNIT
+                                                           : CUBLAS_DIAG_NON_UNIT,
+            m, n, blas_factor(call_.dtype, true), at[1], m, at[0], m);
     }
   }
 

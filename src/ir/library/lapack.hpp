@@ -13,7 +13,7 @@ extern const LibraryOp lapack_op;
 enum class Lapack : std::int16_t {
   Getrf,  ///< Gives pivots.
   Getrs,  ///< Takes factors and pivots.
-  Potrf,  ///< Of the upper triangle.
+  Potrf,  ///< Of the upper triangle, unless the lower is asked for.
   Trsm,   ///< Takes a triangle. It leaves `info` unset.
   Geqrf,  ///< Gives the reflections' factors.
   Orgqr,  ///< Takes those.

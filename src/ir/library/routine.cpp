@@ -23,7 +23,7 @@ Worksheet::Worksheet(const LibraryCall& call)
       n(call.operands[0].layout.shape()[-1]) {
   std::array<int64_t, arrays> sizes = {};
   // Whatever else they hold, the third has room for pivots and the last for rotations.
-  sizes[2] = n;
+  sizes[2] = is_recurrence(options.routine) ? 0 : n;
   sizes[4] = options.routine == Routine::Eigh || options.routine == Routine::Svd ? n : 0;
   const auto add = [&](const Operand& buffer, int array, bool is_result) {
     const Shape& shape = buffer.layout.shape();

@@ -24,6 +24,7 @@ extern const LibraryOp routine_op;
   ROUTINE(Det, det, "b", "")                                   \
   ROUTINE(Triangular, solve_triangular, "b", "is singular")    \
   ROUTINE(Tridiagonal, solve_tridiagonal, "b", "is singular")  \
+  ROUTINE(Filter, lfilter, "ac", "")                           \
   ROUTINE(Cholesky, cholesky, "a", "is not positive definite") \
   ROUTINE(Qr, qr, "ba", "")                                    \
   ROUTINE(Eigh, eigh, "cb", "did not converge")                \
@@ -48,6 +49,12 @@ inline constexpr RoutineInfo routine_table[] = {
 
 constexpr const RoutineInfo& info(Routine routine) {
   return routine_table[static_cast<int>(routine)];
+}
+
+/// Whether it walks along a row in a time that grows only with that, and so is one worker's however
+/// long the row is.
+constexpr bool is_recurrence(Routine routine) {
+  return routine == Routine::Tridiagonal || routine == Routine::Filter;
 }
 
 struct RoutineOptions {

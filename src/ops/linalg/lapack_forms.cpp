@@ -73,8 +73,11 @@ class LapackForm {
   }
 
   /// LAPACK's upper factor of the transpose is the transpose of the lower one, so nothing moves.
+  /// But cuSOLVER takes over twice as long for that half, and is asked for the other.
   Expr cholesky() const {
-    const Values factor = call(Lapack::Potrf, {a_});
+    const bool turns = options_.has(RoutineOptions::lower);
+    Values factor = call(Lapack::Potrf, {turns ? transposed(a_) : a_});
+    if (turns) factor[0] = transposed(factor[0]);
     // Libraries differ on whether NaN fails, and on what they leave in the other half.
     const Expr is_finite = all(isfinite(tril(a_)), {-2, -1}, keepdims);
     return tril(where(passes((factor.back() > 0) & is_finite) & is_finite, factor[0], NAN));

@@ -141,4 +141,16 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
   return reshape(result, shape);
 }
 
+Expr detail::matmul_in(DType dtype, const Expr& a, const Expr& b, Precision precision) {
+  const DType own = promoted("matmul", a, b)[0].dtype();
+  check_numeric("matmul", dtype);
+  if (kind_of(dtype) < kind_of(own))
+    fail<DTypeError>("matmul", "a product of ", own, " would lose information as ", dtype);
+  // A 16-bit result is summed in float32 anyway, and its operands must not be rounded to it.
+  const DType working =
+      is_integer(dtype) ? dtype
+                        : result_type(own, is_half(dtype) && own != dtype ? DType::Float32 : dtype);
+  return astype(matmul(astype(a, working), astype(b, working), precision), dtype);
+}
+
 }  // namespace strida

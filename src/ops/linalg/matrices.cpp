@@ -32,6 +32,7 @@ ValueTypes infer_routine(Inputs inputs, const Attributes& attributes) {
   switch (options.routine) {
     case Routine::Matmul: return {matrices(m, inputs[1].shape()[-1], dtype)};
     case Routine::LuFactor: return {matrices(n, n, dtype), matrices(1, n, real_type(dtype))};
+    case Routine::Filter: return {matrices(1, n, dtype), matrices(1, inputs[1].shape()[-1], dtype)};
     case Routine::Det: return {matrices(1, 1, dtype)};
     case Routine::Qr: return {matrices(m, basis, dtype), matrices(basis, n, dtype)};
     case Routine::Eigh: return values_and(real_type(dtype), {matrices(n, n, dtype)});
@@ -45,7 +46,7 @@ ValueTypes infer_routine(Inputs inputs, const Attributes& attributes) {
 
 /// A library takes one matrix at a time, which a batch of small ones does not repay.
 bool suits_a_library(Routine routine, Inputs inputs, int64_t count, const DeviceInfo& device) {
-  if (routine == Routine::Matmul || routine == Routine::Tridiagonal || routine == Routine::Check)
+  if (routine == Routine::Matmul || is_recurrence(routine) || routine == Routine::Check)
     return false;
   int64_t side = 0;
   for (const Expr& input : inputs) side = std::max({side, input.shape()[-2], input.shape()[-1]});
@@ -55,7 +56,9 @@ bool suits_a_library(Routine routine, Inputs inputs, int64_t count, const Device
 }
 
 Values lower_routine(const Node& node, Inputs inputs, const DeviceInfo& device) {
-  const auto options = unpack<RoutineOptions>(node.parameters);
+  auto options = unpack<RoutineOptions>(node.parameters);
+  if (options.routine == Routine::Cholesky && !device.is_host)
+    options.flags = RoutineOptions::lower;
   const int64_t count = product(node.shape) / (node.shape[-2] * node.shape[-1]);
   if (suits_a_library(options.routine, inputs, count, device) && device.has_lapack())
     return by_lapack(options, inputs);

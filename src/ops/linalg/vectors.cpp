@@ -113,4 +113,18 @@ Expr diagonal(const Expr& a, int64_t offset) {
 }
 
 }  // namespace linalg
+
+Expr functions::kron(const Expr& a, const Expr& b) {
+  const int rank = std::max(a.rank(), b.rank());
+  const Shape outer = spliced(a.shape(), 0, filled(rank - a.rank(), 1), 0);
+  const Shape inner = spliced(b.shape(), 0, filled(rank - b.rank(), 1), 0);
+  Shape left, right, shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    left = spliced(left, left.size(), {outer[axis], 1}, 0);
+    right = spliced(right, right.size(), {1, inner[axis]}, 0);
+    shape.push_back(checked_length("kron", 0, outer[axis], inner[axis]));
+  }
+  const auto [x, y] = promoted("kron", a, b);
+  return reshape(reshape(x, left) * reshape(y, right), shape);
+}
 }  // namespace strida

@@ -31,8 +31,8 @@ Expr integer_range(const Scalar& start, Int128 count, const Scalar& step, DType 
   const Int128 last = exact(start) + (count - 1) * exact(step);
   const Scalar end = last < 0 ? Scalar(static_cast<int64_t>(last)) : static_cast<uint64_t>(last);
   if (count > 0) {  // Both ends must fit. The steps between then wrap to the right values.
-    promote("arange", start, dtype);
-    promote("arange", end, dtype);
+    check_holds("arange", dtype, start);
+    check_holds("arange", dtype, end);
   }
   const auto wrapped = [&](const Scalar& number) {
     return Expr(make_constant(Node::Type::Constant, dtype, number.bits()));

@@ -194,6 +194,22 @@ std::vector<Expr> unstack(const Expr& x, int64_t axis) {
   return slices;
 }
 
+std::vector<Expr> split(const Expr& x, const Cuts& cuts, int64_t axis) {
+  const int64_t length = x.shape()[normalize_axis("split", axis, x.shape().size())];
+  const int64_t count = cuts.is_count ? cuts.numbers[0] : std::ssize(cuts.numbers) + 1;
+  if (cuts.is_count && (count < 1 || length % count != 0))
+    fail<ShapeError>("split", "an axis of length ", length, " has no ", count, " equal parts");
+  const auto start = [&](int64_t i) {
+    return cuts.is_count ? i * (length / count)
+           : i == 0      ? 0
+           : i == count  ? length
+                         : cuts.numbers[i - 1];
+  };
+  std::vector<Expr> parts(count);
+  for (int64_t i = 0; i < count; ++i) parts[i] = slice(x, axis, range(start(i), start(i + 1)));
+  return parts;
+}
+
 std::vector<Expr> meshgrid(const ExprList& operands, GridIndexing indexing) {
   std::vector<Expr> grids = operands.items;
   const auto axis_of = [&](size_t i) {

@@ -55,9 +55,10 @@ Storage::~Storage() {
   cleanup.call(cleanup.context);
 }
 
-View::View(Ref<const Storage> memory, DType type, Layout where, int64_t skip)
+View::View(Ref<const Storage> memory, DType type, Layout where, int64_t skip, bool may_write)
     : storage(std::move(memory)),
       dtype(type),
+      writable(may_write && storage->writable),
       layout(std::move(where)),
       shift(skip),
       address(storage->origin) {
@@ -131,7 +132,7 @@ Ref<const View> part_of(const View& view, DType dtype, int64_t first_byte, const
   }
   const int64_t skip = view.shift + first_byte;
   const Layout layout(shape, strides, parts * view.layout.offset() + skip / size);
-  return Ref<const View>(new View(view.storage, dtype, layout, skip % size));
+  return Ref<const View>(new View(view.storage, dtype, layout, skip % size, view.writable));
 }
 
 }  // namespace strida::detail

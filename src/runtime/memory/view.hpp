@@ -41,7 +41,8 @@ struct Storage : Counted {
 };
 
 struct View : Counted, Recycled<View> {
-  View(Ref<const Storage> memory, DType type, Layout where, int64_t skip = 0);
+  View(Ref<const Storage> memory, DType type, Layout where, int64_t skip = 0,
+       bool may_write = true);
   ~View() {
     // The last view takes the log with it.
     if (reader.is_listed.load(std::memory_order_relaxed) && !storage->is_unique())
@@ -60,6 +61,7 @@ struct View : Counted, Recycled<View> {
 
   Ref<const Storage> storage;
   DType dtype;
+  bool writable;  ///< Never where its storage is not.
   Layout layout;
   int64_t shift;              ///< Bytes from the storage's origin to where offsets count from.
   std::byte* address;         ///< Of element (0, 0, ...).
@@ -75,7 +77,7 @@ inline void note_write(const View& target) { target.storage->writes.record(targe
 
 /// These throw `Error` for a target that is read-only, and for one whose elements overlap.
 inline void check_writable(const char* operation, const View& target) {
-  if (!target.storage->writable) fail<Error>(operation, "the target is read-only");
+  if (!target.writable) fail<Error>(operation, "the target is read-only");
 }
 void check_distinct_elements(const char* operation, const View& target);
 
@@ -91,7 +93,8 @@ Ref<const View> allocate_view(Backend& backend, Memory memory, DType dtype, cons
 
 /// Another layout over the same storage, which the caller has kept in bounds.
 inline Ref<const View> with_layout(const View& view, Layout layout) {
-  return Ref<const View>(new View(view.storage, view.dtype, std::move(layout), view.shift));
+  return Ref<const View>(
+      new View(view.storage, view.dtype, std::move(layout), view.shift, view.writable));
 }
 
 /// A part of each element: values of a dtype whose size divides the element's, from a byte within

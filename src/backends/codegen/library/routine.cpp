@@ -14,7 +14,7 @@ namespace {
 
 enum class Worker {
   Registers,   ///< A thread, with the sizes compiled in and every loop unrolled.
-  Group,       ///< A few threads, with the sizes compiled in and an array in shared memory.
+  Group,       ///< One thread or a few, with the sizes compiled in and an array in shared memory.
   Thread,      ///< With a private array.
   LongThread,  ///< With an array in a workspace, interleaved with those of its block.
   Block,       ///< With an array in a workspace.
@@ -29,27 +29,45 @@ struct Crew {
   int matrices() const { return threads / lanes; }
 };
 
-/// Two groups in a warp then read their rows from different banks.
-int64_t group_pitch(const Worksheet& sheet) { return ceil_div(sheet.size(), 32) * 32 + 16; }
+/// Two groups in a warp then read their rows from different banks, and so do single threads.
+int64_t group_pitch(const Worksheet& sheet, int lanes) {
+  return lanes == 1 ? sheet.size() | 1 : ceil_div(sheet.size(), 32) * 32 + 16;
+}
+
+/// A filter takes its line through registers, in runs whose loads do not wait for one another.
+constexpr int filtered_run = 16;
+
+bool streams(const Worksheet& sheet) {
+  constexpr int64_t most_coefficients = 32;
+  return sheet.options.routine == Routine::Filter && sheet.k <= most_coefficients;
+}
+
+std::optional<Crew> in_shared_memory(const Worksheet& sheet, const Limits& limits) {
+  // The groups of a block meet at its barriers, so what iterates for as long as it needs has none.
+  const bool iterates = sheet.options.routine > Routine::Qr;
+  const int lanes = iterates ? 1 : power_of_two_for(std::max(sheet.n, sheet.k), 32);
+  const int64_t room = limits.shared_bytes / (group_pitch(sheet, lanes) * size_of(sheet.dtype));
+  const int most = std::min(limits.most_threads, iterates ? limits.lockstep : 128) / lanes;
+  const auto groups = static_cast<int>(std::min<int64_t>(room, most));
+  if (groups == 0 || 4 * groups * lanes < limits.lockstep) return std::nullopt;
+  return Crew{Worker::Group, groups * lanes, lanes};
+}
 
 Crew crew_for(const Worksheet& sheet, const Limits& limits) {
   constexpr int64_t longest_side = 16;
   constexpr int64_t most_private = 1024;
-  constexpr int64_t most_register_bytes = 800;
+  // The second array of an inverse is constants until the first has been factorised.
+  const int64_t most_register_bytes = sheet.options.routine == Routine::Inv ? 1280 : 800;
   const int threads = std::min(limits.most_threads, limits.is_cpu ? 16 : 64);
-  if (sheet.options.routine == Routine::Tridiagonal)
+  if (streams(sheet)) return {Worker::Registers, std::min(threads, limits.lockstep)};
+  if (is_recurrence(sheet.options.routine))
     return {sheet.size() <= most_private ? Worker::Thread : Worker::LongThread, threads};
   const int64_t side = std::max({sheet.m, sheet.n, sheet.k});
   const bool is_many = sheet.count() >= many_matrices;
   if (is_many && side <= longest_side && sheet.size() * size_of(sheet.dtype) <= most_register_bytes)
     return {Worker::Registers, threads};
-  // The groups of a block meet at its barriers, so none may iterate for longer than another.
-  if (is_many && side <= 2 * longest_side && !limits.is_cpu &&
-      sheet.options.routine <= Routine::Qr) {
-    const int lanes = power_of_two_for(std::max(sheet.n, sheet.k), 32);
-    const int64_t room = limits.shared_bytes / (group_pitch(sheet) * size_of(sheet.dtype));
-    const auto groups = std::min<int64_t>(room, std::min(limits.most_threads, 128) / lanes);
-    if (groups > 0) return {Worker::Group, static_cast<int>(groups) * lanes, lanes};
+  if (is_many && side <= 2 * longest_side && !limits.is_cpu) {
+    if (const std::optional<Crew> crew = in_shared_memory(sheet, limits)) return *crew;
   }
   if (side <= longest_side) return {Worker::Thread, threads};
   const bool is_wide = !limits.is_cpu && std::max(sheet.n, sheet.k) > 64;
@@ -97,13 +115,10 @@ class SheetWriter {
     write_moves(false);
     barrier_if_staged();
     out_.line("SYNC();");
-    const std::string run = text("run_", info(sheet_.options.routine).name, "(s)");
-    if (*info(sheet_.options.blamed).failure == '\0') {
-      out_.line(run, ";");
+    if (streams(sheet_)) {
+      write_stream();
     } else {
-      out_.line("if (", run, ") ",
-                out_.failure("matrix", count,
-                             first_routine_fault + static_cast<int>(sheet_.options.blamed)));
+      write_call();
     }
     out_.line("SYNC();");
     out_.block("if (own < here)", [&] { write_moves(true); });
@@ -112,6 +127,52 @@ class SheetWriter {
   }
 
  private:
+  void write_call() {
+    const std::string count = out_.index("count", sheet_.count());
+    const std::string run = text("run_", info(sheet_.options.routine).name, "(s)");
+    if (*info(sheet_.options.blamed).failure == '\0') {
+      out_.line(run, ";");
+    } else {
+      out_.line("if (", run, ") ",
+                out_.failure("matrix", count,
+                             first_routine_fault + static_cast<int>(sheet_.options.blamed)));
+    }
+  }
+
+  void write_stream() {
+    const size_t result = sheet_.moves.size() - 2;
+    const std::string length = out_.index("length", sheet_.moves[0].columns);
+    out_.line("ix done = 0;");
+    for (const int run : {filtered_run, 1}) {
+      out_.block(text("for (s.n = ", run, "; own < here && done + ", run, " <= ", length,
+                      "; done += ", run, ")"),
+                 [&] {
+                   const auto move = [&](size_t i) {
+                     const std::string element =
+                         text(buffer(i), "[", offset_in(out_, sheet_.stack, i),
+                              " + (sx)(done + j) * (sx)",
+                              out_.index(text("column", i), sheet_.moves[i].column_stride), "]");
+                     out_.line("LOOP(j, 0, ", run, ") ",
+                               copy(sheet_.moves[i], element, "ITEM(s.a, j)"), ";");
+                   };
+                   move(0);
+                   out_.line("run_lfilter(s);");
+                   move(result);
+                 });
+    }
+  }
+
+  static std::string copy(const Worksheet::Move& move, const std::string& element,
+                          const std::string& cell) {
+    const std::string& from = move.is_result ? cell : element;
+    const std::string value =
+        !is_complex(move.dtype)
+            ? text(move.is_result ? "real_of(" : "from_real(", from, ")")
+            : text(move.is_result ? text("make_", type_name(move.dtype)) : "from_parts", "(", from,
+                   ".re, ", from, ".im)");
+    return text(move.is_result ? element : cell, " = ", value);
+  }
+
   /// An odd one puts the threads' elements in different banks.
   static int64_t pitch(const Worksheet::Move& move) { return move.size() | 1; }
 
@@ -157,7 +218,7 @@ class SheetWriter {
   void write_moves(bool results) {
     for (size_t i = 0; i < sheet_.moves.size(); ++i) {
       const Worksheet::Move& move = sheet_.moves[i];
-      if (move.is_result != results) continue;
+      if (move.is_result != results || (streams(sheet_) && move.array == 0)) continue;
       const std::string rows = size(text("rows", i), move.rows);
       const std::string columns = size(text("columns", i), move.columns);
       const std::string element =
@@ -166,13 +227,7 @@ class SheetWriter {
                " + i * ", size(text("row", i), move.row_stride), " + j * ",
                size(text("column", i), move.column_stride), "]");
       const std::string cell = text("CELL(s.", "abcde"[move.array], ", ", columns, ", i, j)");
-      const std::string& from = results ? cell : element;
-      const std::string value =
-          !is_complex(move.dtype)
-              ? text(results ? "real_of(" : "from_real(", from, ")")
-              : text(results ? text("make_", type_name(move.dtype)) : "from_parts", "(", from,
-                     ".re, ", from, ".im)");
-      out_.line("CELLS(", rows, ", ", columns, ", ", results ? element : cell, " = ", value, ")");
+      out_.line("CELLS(", rows, ", ", columns, ", ", copy(move, element, cell), ")");
     }
   }
 
@@ -199,7 +254,11 @@ void define_routines(Writer& out, const Worksheet& sheet, const Crew& crew) {
 }  // namespace
 
 Generated generate_routine(const LibraryCall& call, const Limits& limits) {
-  const Worksheet sheet(call);
+  Worksheet sheet(call);
+  if (streams(sheet)) {
+    for (int i = 1; i <= Worksheet::arrays; ++i) sheet.starts[i] += filtered_run - sheet.n;
+    sheet.n = filtered_run;
+  }
   const Crew crew = crew_for(sheet, limits);
   const int64_t blocks = ceil_div(sheet.count(), crew.matrices());
   const int64_t block_size = sheet.size() * crew.matrices();
@@ -219,11 +278,11 @@ Generated generate_routine(const LibraryCall& call, const Limits& limits) {
              out.pointer("workspace", static_cast<int>(sheet.moves.size()), sheet.dtype),
              " + (ix)BLOCK * ", out.index("block_size", block_size), " + THREAD / LANES;");
   } else if (crew.worker == Worker::Group) {
-    out.line("SHARED_ARRAY(Num, sheets, ", crew.matrices() * group_pitch(sheet), ");");
-    out.line("ARRAY w = sheets + THREAD / LANES * ", group_pitch(sheet), ";");
+    out.line("SHARED_ARRAY(Num, sheets, ", crew.matrices() * group_pitch(sheet, crew.lanes), ");");
+    out.line("ARRAY w = sheets + THREAD / LANES * ", group_pitch(sheet, crew.lanes), ";");
   } else if (crew.worker == Worker::Registers) {
     out.line("Num w[", sheet.size(), "];");
-    if (!limits.is_cpu) writer.stage_what_fits(limits.shared_bytes);
+    if (!limits.is_cpu && !streams(sheet)) writer.stage_what_fits(limits.shared_bytes);
   } else {
     out.line("Num w[", std::max(power_of_two_for(sheet.size(), 1024), 128), "];");
   }

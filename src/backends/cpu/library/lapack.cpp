@@ -106,11 +106,10 @@ class LapackRunner {
     void* info = at[call_.last()];
     if (call_.routine == Lapack::Getrf) return fortran(m, n, at[0], m, at[1], info);
     if (call_.routine == Lapack::Getrs) return fortran('N', m, n, at[1], m, at[2], at[0], m, info);
-    if (call_.routine == Lapack::Potrf) return fortran('U', n, at[0], n, info);
+    if (call_.routine == Lapack::Potrf) return fortran(half(), n, at[0], n, info);
     if (call_.routine == Lapack::Trsm) {
-      return fortran('L', call_.asked.has(RoutineOptions::lower) ? 'L' : 'U', 'N',
-                     call_.asked.has(RoutineOptions::unit_diagonal) ? 'U' : 'N', m, n,
-                     blas_factor(call_.dtype, true), at[1], m, at[0], m);
+      return fortran('L', half(), 'N', call_.asked.has(RoutineOptions::unit_diagonal) ? 'U' : 'N',
+                     m, n, blas_factor(call_.dtype, true), at[1], m, at[0], m);
     }
     Workspace work(call_.dtype);
     if (call_.routine == Lapack::Geqrf)
@@ -126,6 +125,7 @@ class LapackRunner {
     return is_complex(call_.dtype) ? iterate_complex(at, work) : iterate_real(at, work);
   }
 
+  char half() const { return call_.asked.has(RoutineOptions::lower) ? 'L' : 'U'; }
   char eigenvectors() const { return call_.asked.has(RoutineOptions::values_only) ? 'N' : 'V'; }
 
   void iterate_real(const std::array<void*, 5>& at, Workspace& work) const {

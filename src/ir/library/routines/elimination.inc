@@ -1,4 +1,4 @@
-// Products, and the routines that eliminate. Each routine gives whether its matrix has failed.
+// Products, filters, and the routines that eliminate. Each routine gives whether its matrix has failed.
 //
 // This folder is written once, in the C that all devices share, for three kinds of worker: a lane
 // of a CPU's vectors, a thread, and a block of threads. So nothing branches on a value, but to skip
@@ -43,8 +43,9 @@ DEVICE void fill_diagonal(ARRAY a, Int rows, Int columns, Num diagonal, Num rest
   LOOP(i, 0, rows) EACH(j, 0, columns) CELL(a, columns, i, j) = i == j ? diagonal : rest;
 }
 
-// With partial pivoting. A column that has no pivot is left as it is.
-DEVICE void factor_lu(ARRAY a, Int n, ARRAY pivots) {
+// With partial pivoting. A column that has no pivot is left as it is. Unless L is wanted, its rows
+// are not swapped.
+DEVICE void factor_lu(ARRAY a, Int n, ARRAY pivots, int wants_lower) {
   LOOP(c, 0, n) {
     Real best = size_of_num(CELL(a, n, c, c)), row = number(c);
     LOOP(i, c + 1, n) {
@@ -54,7 +55,8 @@ DEVICE void factor_lu(ARRAY a, Int n, ARRAY pivots) {
     }
     SYNC();
     ONCE ITEM(pivots, c) = from_real(row);
-    swap_lines(a, n, 1, n, c, row, c + 1, n);
+    const Int skipped = wants_lower ? 0 : c;
+    swap_lines(a + skipped * STEP, n, 1, n - skipped, c, row, c + 1, n);
     SYNC();
     const Num pivot = pick(best == number(0), one(), CELL(a, n, c, c));
     EACH(i, c + 1, n) CELL(a, n, i, c) = over(CELL(a, n, i, c), pivot);
@@ -84,7 +86,7 @@ DEVICE Truth substitute(ARRAY a, Int n, ARRAY b, Int k, int is_lower, int is_uni
 }
 
 DEVICE Truth run_matmul(Sheet s) {
-  LOOP(i, 0, s.m) EACH(j, 0, s.k) {
+  EACH(j, 0, s.k) LOOP(i, 0, s.m) {
     Num sum = times(CELL(s.a, s.n, i, 0), CELL(s.b, s.k, 0, j));
     LOOP(p, 1, s.n) sum = plus(sum, times(CELL(s.a, s.n, i, p), CELL(s.b, s.k, p, j)));
     CELL(s.c, s.k, i, j) = sum;
@@ -93,7 +95,7 @@ DEVICE Truth run_matmul(Sheet s) {
 }
 
 DEVICE Truth run_lu_factor(Sheet s) {
-  factor_lu(s.a, s.n, s.c);
+  factor_lu(s.a, s.n, s.c, 1);
   return never();
 }
 
@@ -107,7 +109,7 @@ DEVICE Truth solve_by_factors(Sheet s, int may_go_back) {
 DEVICE Truth run_lu_solve(Sheet s) { return solve_by_factors(s, 1); }
 
 DEVICE Truth run_solve(Sheet s) {
-  factor_lu(s.a, s.n, s.c);
+  factor_lu(s.a, s.n, s.c, 1);
   return solve_by_factors(s, 0);
 }
 
@@ -125,7 +127,7 @@ DEVICE Num without_exponent(Num x, Real* exponent) {
 
 // The exponents are summed apart, so that it overflows or underflows only if the result does.
 DEVICE Truth run_det(Sheet s) {
-  factor_lu(s.a, s.n, s.c);
+  factor_lu(s.a, s.n, s.c, 0);
   Num product = one();
   Real exponent = number(0);
   LOOP(c, 0, s.n) {
@@ -198,6 +200,18 @@ DEVICE Truth run_solve_tridiagonal(Sheet s) {
     }
   }
   return failed;
+}
+
+// `a` is the signal, the rows of `b` its coefficients and those of the feedback, and `c` the state,
+// which ends with a 0. It is never a block's.
+DEVICE Truth run_lfilter(Sheet s) {
+  LOOP(i, 0, s.n) {
+    const Num x = ITEM(s.a, i), y = plus(ITEM(s.c, 0), times(ITEM(s.b, 0), x));
+    LOOP(j, 1, s.k)
+      ITEM(s.c, j - 1) = minus(plus(ITEM(s.c, j), times(ITEM(s.b, j), x)), times(CELL(s.b, s.k, 1, j), y));
+    ITEM(s.a, i) = y;
+  }
+  return never();
 }
 
 // Fails where a library has given a number other than 0, and makes that number 1.

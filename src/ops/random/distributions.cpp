@@ -153,10 +153,10 @@ Expr integers(Key key, const Shape& shape, Scalar low, Scalar high, const Option
                      " must be integers");
   if (exact(low) >= exact(high))
     fail<Error>("integers", "there is none from ", to_string(low), " up to ", to_string(high));
-  promote("integers", low, dtype);
-  promote("integers",
-          exact(high) > 0 ? Scalar(high.bits() - 1) : Scalar(static_cast<int64_t>(high.bits() - 1)),
-          dtype);
+  check_holds("integers", dtype, low);
+  check_holds(
+      "integers", dtype,
+      exact(high) > 0 ? Scalar(high.bits() - 1) : Scalar(static_cast<int64_t>(high.bits() - 1)));
 
   // The whole part of the range times a fraction that has 32 more bits than it, a word at a time.
   const auto count = static_cast<uint64_t>(exact(high) - exact(low));

@@ -1,4 +1,4 @@
-#include "ops/index/histogram.hpp"
+#include "ops/index/sum_in_bins.hpp"
 
 #include <algorithm>
 
@@ -48,18 +48,18 @@ Values in_several_copies(const Node& node, Inputs inputs, const DeviceInfo& devi
 }
 
 /// Its attribute is the length.
-constexpr OpDef histogram_def = {.name = "bincount",
-                                 .infer =
-                                     [](Inputs inputs, const Attributes& length) {
-                                       return ValueTypes{{inputs[1].dtype(), length}};
-                                     },
-                                 .decompose = in_one_copy,
-                                 .lower = in_several_copies};
+constexpr OpDef bins_def = {.name = "bincount",
+                            .infer =
+                                [](Inputs inputs, const Attributes& length) {
+                                  return ValueTypes{{inputs[1].dtype(), length}};
+                                },
+                            .decompose = in_one_copy,
+                            .lower = in_several_copies};
 
 }  // namespace
 
-Expr histogram(const Expr& bins, const Expr& weights, int64_t length) {
-  return make_op(histogram_def, {bins, weights}, {length});
+Expr sum_in_bins(const Expr& bins, const Expr& weights, int64_t length) {
+  return make_op(bins_def, {bins, weights}, {length});
 }
 
 }  // namespace strida::detail
