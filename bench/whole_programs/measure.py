@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy_names
 
 import strida as st
+import strida.numpy
 
 #: A contestant that has had this long gets no further round.
 PATIENCE_S = 1.5
@@ -48,11 +48,11 @@ class Program:
         return getattr(module, self.facts["func_name"], None)
 
     def for_strida(self) -> Any:
-        """The NumPy version, with `np` swapped."""
+        """The NumPy version, with its import changed."""
         original = sys.modules[self.version("numpy").__module__]
         module = types.ModuleType(original.__name__)
-        exec(Path(str(original.__file__)).read_text(), vars(module))
-        vars(module)["np"] = numpy_names
+        source = Path(str(original.__file__)).read_text()
+        exec(source.replace("import numpy as np", "import strida.numpy as np"), vars(module))
         return getattr(module, self.facts["func_name"])
 
     def all_agree(self, expected: list[Any], found: list[Any]) -> bool:
@@ -157,7 +157,7 @@ def main(settings: dict[str, Any], name: str) -> None:
     own = Contestant(
         "Strida",
         st.compile(program.for_strida()),
-        lambda array: st.asarray(array, device=device, copy=True),
+        lambda array: strida.numpy.array(array),
         lambda values: device.synchronize(),
     )
     expected = Contestant("", program.version("numpy")).call(program) if settings["check"] else None

@@ -27,11 +27,12 @@ def test_an_example_prints_what_it_shows(number):
     assert failed == 0 < attempted
 
 
-def test_scikit_learn_runs_as_it_shows(device):
+def test_scipy_and_scikit_learn_run_as_it_shows(device):
     pytest.importorskip("sklearn")
-    (script,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/numerics.md").read_text(), re.DOTALL
-    )
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/numpy.md").read_text(), re.DOTALL)
+    # The same again with plain tensors, as far as scikit-learn goes.
+    script += "x = strida.negative(x); assert type(pca.fit_transform(x)) is strida.Tensor"
+    script += "; assert np.allclose(ridge.fit(x, x[:, 0]).coef_, [1, 0, 0], atol=1e-6)"
     script = f"import strida; strida.set_default_device({device.id!r})\n{script}"
     subprocess.run(
         [sys.executable, "-c", script], env={**os.environ, "SCIPY_ARRAY_API": "1"}, check=True
