@@ -56,8 +56,7 @@ std::optional<Crew> in_shared_memory(const Worksheet& sheet, const Limits& limit
 Crew crew_for(const Worksheet& sheet, const Limits& limits) {
   constexpr int64_t longest_side = 16;
   constexpr int64_t most_private = 1024;
-  // The second array of an inverse is constants until the first has been factorised.
-  const int64_t most_register_bytes = sheet.options.routine == Routine::Inv ? 1280 : 800;
+  constexpr int64_t most_register_bytes = 800;
   const int threads = std::min(limits.most_threads, limits.is_cpu ? 16 : 64);
   if (streams(sheet)) return {Worker::Registers, std::min(threads, limits.lockstep)};
   if (is_recurrence(sheet.options.routine))
