@@ -102,8 +102,8 @@ strida_add_rerun(Sycl.WithoutPasses On/Loops.*/sycl STRIDA_PASSES_OFF=all)
 
 # Strida's own kernels, where a library would otherwise do the work.
 foreach(kind IN ITEMS cpu cuda)
-  strida_add_rerun(WithoutLibraries.${kind} On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}:On/Transforms.*/${kind}:On/Matrices.*/${kind}
-    STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
+  strida_add_rerun(WithoutLibraries.${kind} On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}:On/Transforms.*/${kind}:On/Matrices.*/${kind}:On/Attentions.*/${kind}
+    STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUDNN=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
 endforeach()
 
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST

@@ -4,6 +4,7 @@
 #if __cplusplus <= 201703L
 #error "Strida needs C++20: compile with -std=c++20, or link the CMake target strida::strida"
 #else
+#include <strida/attention.hpp>
 #include <strida/compile.hpp>
 #include <strida/contraction.hpp>
 #include <strida/convolution.hpp>

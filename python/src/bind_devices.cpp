@@ -125,6 +125,7 @@ void bind_devices(nb::module_& module) {
       "device"_a, "Sets the default device, for every thread.");
   module.def("set_threads", &set_threads, "count"_a, nb::call_guard<ReleaseGil>(),
              "Sets how many threads CPU kernels use. 0 restores the default.");
+  module.def("_set_nvidia_packages", &binding::set_nvidia_packages);
   module.def("threads", &threads, "How many threads CPU kernels use.");
   module.def(
       "release_memory",

@@ -98,6 +98,20 @@ void bind_products(nb::module_& module, nb::class_<Array>& tensor) {
       "x1"_a, "x2"_a, "axes"_a = 2, nb::kw_only(), "precision"_a = "full",
       "Contracts the last `axes` axes of `x1` with the first of `x2`, or two lists pair by pair.");
   module.def(
+      "attention",
+      [](const Value& q, const Value& k, const Value& v, const std::optional<Value>& mask,
+         bool causal, std::optional<double> scale) {
+        const Array queries = q.array();
+        return result(
+            attention(queries.expr(), k, v, {limit_beside(mask, queries), causal, scale}));
+      },
+      "q"_a, "k"_a, "v"_a, nb::kw_only(), "mask"_a = nb::none(), "causal"_a = false,
+      "scale"_a = nb::none(),
+      "`softmax(q @ k.mT * scale) @ v`, without storing the scores. `k` and `v` may have fewer "
+      "heads.\n\n"
+      "A mask of bools keeps keys, and one of floats is added. If causal, the last query sees "
+      "every key.");
+  module.def(
       "kron", [](const Value& a, const Value& b) { return result(kron(a, b)); }, "x1"_a, "x2"_a,
       "The Kronecker product: a block for each element of `x1`, which is `x2` times that.");
   module.def(

@@ -4,6 +4,7 @@ Calls are eager. Under `@strida.fuse` they are recorded, and run as fused kernel
 `@strida.compile` a whole function is traced once, and replayed.
 """
 
+import importlib.util as _importing
 import math as _math
 
 from . import _core
@@ -40,6 +41,9 @@ float32 = DType.float32
 float64 = DType.float64
 complex64 = DType.complex64
 complex128 = DType.complex128
+
+if (_nvidia := _importing.find_spec("nvidia")) and _nvidia.submodule_search_locations:
+    _core._set_nvidia_packages(next(iter(_nvidia.submodule_search_locations)))
 
 _core._publish(globals())
 _core._publish(vars(_core))

@@ -171,6 +171,16 @@ def test_convolution(device):
     assert_same(st.conv_transpose(x, filters, padding=1)[0], np.convolve(a, taps, "same"), ulps=8)
 
 
+def test_attention(device):
+    q, k, v = (sample((2, 12, 4), seed=seed) for seed in range(3))
+    weights = np.tril(np.exp(q @ k.mT * 0.3))
+    weights[..., 5] = 0
+    kept = st.arange(12) != 5
+    got = st.attention(placed(q), placed(k), placed(v), mask=kept, causal=True, scale=0.3)
+    expected = weights / weights.sum(-1, keepdims=True) @ v
+    np.testing.assert_allclose(got.tolist(), expected, rtol=1e-4, atol=1e-5)
+
+
 def test_writes_by_index(device):
     x = st.zeros((2, 3))
     st.put(x, st.asarray([0, 5]), 1.0)

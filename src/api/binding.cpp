@@ -2,6 +2,7 @@
 
 #include "api/assign.hpp"
 #include "ops/convert.hpp"
+#include "runtime/registry.hpp"
 
 namespace strida::detail::binding {
 
@@ -70,6 +71,8 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
 bool may_share_memory(const Tensor& a, const Tensor& b) {
   return a.view().storage.get() == b.view().storage.get() || may_overlap(a, b);
 }
+
+void set_nvidia_packages(const std::string& folder) { nvidia_packages() = folder; }
 
 bool is_read_only(const Tensor& tensor) { return !tensor.view().writable; }
 

@@ -36,6 +36,8 @@ DType promoted_dtype(const char* operation, std::span<const Expr> operands);
 /// The value as a tensor of its dtype would give it, even if it has that dtype only by default.
 Expr in_own_dtype(const Expr& value);
 
+void set_nvidia_packages(const std::string& folder);
+
 /// The view that a value is, if it only reads one.
 std::optional<Tensor> as_view(const Expr& value);
 /// False for a value that takes the device of whatever it meets.

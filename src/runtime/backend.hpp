@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -100,6 +101,9 @@ struct DeviceInfo {
   bool (*transforms)(std::span<const FftPass> passes) = [](auto /*passes*/) { return false; };
   /// Whether it may be given `lapack_op`, which it finds out in the same way.
   bool (*has_lapack)() = [] { return false; };
+  /// Whether its maker's library, if it has one, takes a call of `convolution_op` or
+  /// `attention_op`.
+  std::function<bool(const LibraryCall& call)> takes_layer = {};
 
   /// The length of the rows that `compact_op` should be given, each of which is one thread's work.
   int64_t compacted_row() const { return is_gpu ? 32 : 2048; }

@@ -75,4 +75,9 @@ Backend* first_gpu() {
   return nullptr;
 }
 
+std::string& nvidia_packages() {
+  static auto* const folder = new std::string;
+  return *folder;
+}
+
 }  // namespace strida::detail

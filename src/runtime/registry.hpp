@@ -27,4 +27,7 @@ std::vector<Backend*> known_backends();
 /// Null if there is none. It loads no more plug-ins than it must.
 Backend* first_gpu();
 
+/// The folder of NVIDIA's Python packages, which the binding sets as it is imported.
+std::string& nvidia_packages();
+
 }  // namespace strida::detail

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "support/harness.hpp"
+#include "support/instruction_sets.hpp"
 
 namespace {
 
@@ -115,11 +116,11 @@ TEST_P(Convolutions, MatchPlainLoopsOnRandomGeometries) {
   }
 }
 
-TEST_P(Convolutions, SmallAndDepthwiseFiltersAreOneKernel) {
+TEST_P(Convolutions, FiltersOfFewTermsAreOneKernel) {
   const Tensor x = whole({2, 6, 45, 50}, -4, 5, 1, DType::Float32);
   const Tensor bias = counting({6, 1, 1});
   const Tensor out = st::empty_like(x);
-  for (const auto& [taps, groups] : {std::pair{3, 6}, {7, 6}, {3, 2}, {1, 1}}) {
+  for (const auto& [taps, groups] : {std::pair{3, 6}, {1, 2}, {1, 1}}) {
     const Tensor filters = whole({6, 6 / groups, taps, taps}, -4, 5, 2, DType::Float32);
     const Geometry geometry = {
         {1, 1}, {1, 1}, {{taps / 2, taps / 2}, {taps / 2, taps / 2}}, {}, groups};
@@ -128,6 +129,35 @@ TEST_P(Convolutions, SmallAndDepthwiseFiltersAreOneKernel) {
     EXPECT_EQ(meter.launches(), 1) << taps << " " << groups;
     EXPECT_EQ(meter.bytes(), 0);
     EXPECT_HOLDS(out - bias, convolved(x, filters, geometry, false).values);
+  }
+}
+
+TEST_P(Convolutions, LayersMatchPlainLoopsInBothLayouts) {
+  const auto check = [&](DType dtype) {
+    for (const auto& [shape, taps, geometry] :
+         {std::tuple{Shape{2, 16, 9, 21}, Shape{40, 16, 3, 3},
+                     Geometry{{1, 1}, {1, 1}, {{1, 1}, {1, 1}}, {}}},
+          {{1, 3, 23, 40}, {24, 3, 5, 5}, {{4, 3}, {1, 2}, {{2, 0}, {1, 3}}, {}}},
+          {{2, 8, 10, 37}, {8, 1, 9, 9}, {{1, 1}, {1, 1}, {{4, 4}, {4, 4}}, {}, 8}}}) {
+      const Tensor x = whole(shape, -1, 2, 1, dtype);
+      const Tensor filters = whole(taps, -1, 2, 2, dtype);
+      expect_convolved(x, filters, geometry, false);
+      const Tensor last = st::eval(x.permute({0, 2, 3, 1}), {.order = st::Order::RowMajor});
+      expect_convolved(last.permute({0, 3, 1, 2}), filters, geometry, false);
+    }
+  };
+  on_cpu() ? on_each_instruction_set([&] { check(DType::Float32); }) : check(DType::Float32);
+  if (compiles_slowly()) return;
+  check(DType::BFloat16);
+  check(DType::Float64);
+}
+
+TEST_P(Convolutions, KeepEveryBitOfFloat32) {
+  const Tensor x = st::full({8, 64, 64, 64}, 1 + 0x1p-12, on());
+  for (const int64_t taps : {1, 3}) {
+    const Tensor identity = st::zeros({64, 64, taps, taps}, on());
+    identity(st::all_of_axis, st::all_of_axis, taps / 2, taps / 2) = st::eye(64, on());
+    EXPECT_TRUE(st::all(st::conv(x, identity, {.padding = taps / 2}) == x)) << taps;
   }
 }
 

@@ -55,6 +55,8 @@ TEST_P(OpDefs, EachIsOneNodeAndIsLoweredToWhatItMeans) {
       {"conv", st::conv(images, noise({8, 6, 3, 3}), {.padding = 1})},
       {"conv", st::conv(images, noise({6, 1, 3, 3}), {.groups = 6})},
       {"conv", st::conv_transpose(images, noise({6, 7, 4, 4}), {.stride = 2})},
+      {"attention", st::attention(stack, stack * 2, stack, {.causal = true})},
+      {"searchsorted", st::searchsorted(st::eval(st::sort(x(0))), x)},
       {"sort", st::sort(x, 0)},
       {"argsort", st::argsort(x)},
       {"top_k", st::top_k(noise({2, 40000}), 3).indices},

@@ -18,6 +18,8 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
 Generated generate(const LibraryCall& call, const Limits& limits) {
   if (call.op == &sort_op) return generate_sort(call, limits);
   if (call.op == &compact_op) return generate_compact(call, limits);
+  if (call.op == &search_op) return generate_search(call, limits);
+  if (call.op == &attention_op) return generate_attention(call, limits);
   if (call.op == &fft_op) return generate_transform(call, limits);
   if (call.op == &routine_op) return generate_routine(call, limits);
   return call.op == &gemm_op ? generate_matmul(call, limits) : generate_scatter(call, limits);

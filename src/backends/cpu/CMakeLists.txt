@@ -18,7 +18,7 @@ if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
   set(level -O1)
 endif()
 file(GLOB loops simd/*_loops.cpp)
-set_source_files_properties(${loops} library/scatter.cpp interpreter/lookups.cpp PROPERTIES
+set_source_files_properties(${loops} library/scatter.cpp library/search.cpp interpreter/lookups.cpp PROPERTIES
   COMPILE_OPTIONS "${level};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -26,6 +26,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(simd/sleef_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512f")
 endif()
 if(STRIDA_SANITIZE) # Their computed jumps and unrolled loops then take clang minutes to optimise.
-  set_property(SOURCE simd/chain_loops.cpp simd/fft_loops.cpp simd/routine_loops.cpp
+  set_property(SOURCE simd/chain_loops.cpp simd/fft_loops.cpp simd/layer_loops.cpp simd/routine_loops.cpp
     APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()

@@ -88,6 +88,7 @@ class CpuBackend final : public Backend {
                      static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
                  .is_host = true,
                  .argument_bytes = SIZE_MAX,
+                 .library_ops = common_library_ops({&window_product_op}),
                  .transforms = takes_transform,
                  .has_lapack = [] { return blas_multiplies(DType::Float32); }}) {
     ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
@@ -127,6 +128,9 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
     if (call.op == &sort_op) return prepare_sort(call);
     if (call.op == &compact_op) return prepare_compact(call);
+    if (call.op == &search_op) return prepare_search(call);
+    if (call.op == &attention_op) return prepare_attention(call);
+    if (call.op == &window_product_op) return prepare_window_product(call);
     if (call.op == &fft_op) return prepare_transform(call);
     if (call.op == &routine_op) return prepare_routine(call);
     if (call.op == &lapack_op) return prepare_lapack(call);
@@ -147,6 +151,8 @@ class CpuBackend final : public Backend {
   Description describe(const LibraryCall& call) override {
     if (call.op == &gemm_op) return {uses_blas(call) ? "OpenBLAS" : "tiles"};
     if (call.op == &fft_op) return {"a line in each lane"};
+    if (call.op == &attention_op) return {"an online softmax, with a query in each lane"};
+    if (call.op == &window_product_op) return {describe_window_product(call)};
     if (call.op == &lapack_op) return {describe_lapack(call)};
     if (call.op == &routine_op)
       return {text(detail::info(Worksheet(call).options.routine).name, ", each in a lane")};

@@ -22,8 +22,8 @@ get_filename_component(nvrtc_folder "${CUDA_nvrtc_LIBRARY}" DIRECTORY)
 target_compile_definitions(strida_nvrtc PRIVATE
   STRIDA_NVRTC_NAME="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}" STRIDA_NVRTC_FOLDER="${nvrtc_folder}")
 
-add_library(strida_cuda MODULE backend.cpp cublas.cpp cufft.cpp cusolver.cpp driver.cpp graph.cpp
-  libraries.cpp queue.cpp)
+add_library(strida_cuda MODULE backend.cpp cublas.cpp cudnn.cpp cudnn_graph.cpp cufft.cpp
+  cusolver.cpp driver.cpp graph.cpp libraries.cpp queue.cpp)
 strida_configure(strida_cuda)
 strida_unify(strida_cuda)
 target_link_libraries(strida_cuda PRIVATE strida_nvrtc)
@@ -38,6 +38,13 @@ foreach(library IN ITEMS cublas cufft cusolver)
   string(TOUPPER ${library} name)
   target_compile_definitions(strida_cuda PRIVATE STRIDA_${name}_FOLDER="${folder}")
 endforeach()
+find_path(STRIDA_CUDNN_INCLUDE cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} DOC "The headers of cuDNN 9")
+if(STRIDA_CUDNN_INCLUDE)
+  target_include_directories(strida_cuda SYSTEM PRIVATE "${STRIDA_CUDNN_INCLUDE}")
+  target_compile_definitions(strida_cuda PRIVATE STRIDA_CUDNN_FOLDER="${nvrtc_folder}")
+else()
+  message(STATUS "Strida: the headers of cuDNN 9 were not found, so Strida's own kernels do its work")
+endif()
 
 # CUB's sort needs nvcc and CUDA's runtime, so it is a library of its own, loaded on first need.
 if(NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::cudart_static)

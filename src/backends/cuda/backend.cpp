@@ -17,20 +17,23 @@ int attribute(CUdevice device, CUdevice_attribute which) {
   return value;
 }
 
-DeviceInfo info_of(CUdevice device, int number) {
+DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
   std::array<char, 256> name{};
   size_t bytes = 0;
   check("ask about the GPU", driver().cuDeviceGetName(name.data(), name.size() - 1, device));
   check("ask about the GPU", driver().cuDeviceTotalMem(&bytes, device));
-  return {.kind = "cuda",
-          .id = text("cuda:", number),
-          .name = name.data(),
-          .memory_bytes = bytes,
-          .is_gpu = true,
-          .argument_bytes = 4096,
-          .native_number = number,
-          .transforms = cufft_takes,
-          .has_lapack = has_cusolver};
+  return {
+      .kind = "cuda",
+      .id = text("cuda:", number),
+      .name = name.data(),
+      .memory_bytes = bytes,
+      .is_gpu = true,
+      .argument_bytes = 4096,
+      .native_number = number,
+      .library_ops = common_library_ops({&convolution_op}),
+      .transforms = cufft_takes,
+      .has_lapack = has_cusolver,
+      .takes_layer = [=](const LibraryCall& call) { return libraries->prepare(call) != nullptr; }};
 }
 
 codegen::Limits limits_of(CUdevice device) {
@@ -51,7 +54,7 @@ Compiler compiler_for(CUdevice device) {
 class CudaBackend final : public codegen::CompilingBackend {
  public:
   CudaBackend(CUdevice device, int number)
-      : CompilingBackend(info_of(device, number), limits_of(device)),
+      : CompilingBackend(info_of(device, number, &libraries_), limits_of(device)),
         context_(device, number),
         compiler_(compiler_for(device)) {}
 
@@ -118,6 +121,8 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
     if (auto thunk = libraries_.prepare(call)) return thunk;
+    if (call.op == &convolution_op)
+      fail<DeviceError>("conv", "cuDNN no longer has the kernel that it offered");
     return CompilingBackend::prepare(call);
   }
 

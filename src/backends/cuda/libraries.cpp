@@ -69,6 +69,7 @@ std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
   if (call.op == &sort_op) return prepare_sort(call);
   if (call.op == &fft_op) return prepare_transform(call);
   if (call.op == &lapack_op) return prepare_lapack(call);
+  if (call.op == &attention_op || call.op == &convolution_op) return prepare_layer(call);
   return call.op == &gemm_op ? prepare_matmul(call) : nullptr;
 }
 
@@ -76,7 +77,8 @@ const char* Libraries::name_for(const LibraryCall& call) {
   // These two take milliseconds to prepare.
   if (call.op == &fft_op) return cufft_takes(passes_of(call)) ? "cuFFT" : nullptr;
   if (call.op == &lapack_op) return "cuSOLVER";
-  return !prepare(call) ? nullptr : call.op == &sort_op ? "CUB" : "cuBLAS";
+  if (!prepare(call)) return nullptr;
+  return call.op == &sort_op ? "CUB" : call.op == &gemm_op ? "cuBLAS" : "cuDNN";
 }
 
 std::unique_ptr<Thunk> Libraries::prepare_sort(const LibraryCall& call) {

@@ -26,17 +26,21 @@ class Libraries {
 
  private:
   class CublasProduct;
+  class CudnnCall;
   class CusolverCall;
 
   std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);
+  std::unique_ptr<Thunk> prepare_layer(const LibraryCall& call);
 
   Context& context_;
   /// A handle takes milliseconds and megabytes to make, so all threads and streams share one.
   std::mutex cublas_mutex_;
   void* cublas_handle_ = nullptr;
+  std::mutex cudnn_mutex_;
+  void* cudnn_handle_ = nullptr;
   struct {
     std::mutex mutex;
     void* handle = nullptr;

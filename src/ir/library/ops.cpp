@@ -16,6 +16,7 @@ bool as_blas_takes(size_t /*buffer*/, const Operand& operand) { return is_blas_m
 }  // namespace
 
 constinit const LibraryOp sort_op = {"sort", row_major};
+constinit const LibraryOp search_op = {"searchsorted", row_major};
 constinit const LibraryOp compact_op = {"nonzero", row_major};
 constinit const LibraryOp scatter_op = {"scatter", any_layout, {2, absent}};
 constinit const LibraryOp scatter_add_op = {"scatter_add", any_layout, {2, absent}};

@@ -5,6 +5,7 @@
 
 #include "ir/library/call.hpp"
 #include "ir/library/lapack.hpp"
+#include "ir/library/layers.hpp"
 #include "ir/library/transform.hpp"
 
 namespace strida::detail {
@@ -16,6 +17,10 @@ struct SortedBits {
   int first;
   int last;
 };
+
+/// For each element of operand 1, where it would go into operand 0, which ascends. Both are dense,
+/// and float32, float64, int32 or int64. Its attribute says whether it goes after equal ones.
+extern const LibraryOp search_op;
 
 /// Lists the flat positions of the true elements in a row-major matrix of bools, whose rows are a
 /// multiple of 16 long. Operand 1 has the running count at the end of each row.
@@ -41,9 +46,11 @@ struct GemmOptions {
   bool allows_tf32;
 };
 
-inline std::vector<const LibraryOp*> common_library_ops() {
-  return {&sort_op, &compact_op, &scatter_op, &scatter_add_op,
-          &gemm_op, &fft_op,     &routine_op, &lapack_op};
+/// With those of a back end's own.
+inline std::vector<const LibraryOp*> common_library_ops(std::vector<const LibraryOp*> ops = {}) {
+  ops.insert(ops.end(), {&sort_op, &search_op, &compact_op, &scatter_op, &scatter_add_op, &gemm_op,
+                         &fft_op, &routine_op, &lapack_op, &attention_op});
+  return ops;
 }
 
 }  // namespace strida::detail

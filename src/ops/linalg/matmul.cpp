@@ -6,6 +6,7 @@
 #include "graph/op_def.hpp"
 #include "ir/library/product.hpp"
 #include "ops/linalg/matrices.hpp"
+#include "ops/nn/attention.hpp"
 
 namespace strida {
 
@@ -113,6 +114,12 @@ Expr detail::total(const Expr& x, const AxisSet& axes) {
   return is_integer(x.dtype()) ? astype(sum(x, axes), x.dtype()) : sum(x, axes);
 }
 
+Expr detail::matrix_product(const Expr& a, const Expr& b, Precision precision) {
+  Expr result = make_op(matmul_def, {a, b}, pack(GemmOptions{precision == Precision::Tf32}));
+  if (checked_size("matmul", result.shape()) != 0 && a.size() != 0) return result;
+  return zeros_beside(result, result.shape());
+}
+
 Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
   const auto refuse = [&](const char* cause) {
     fail<ShapeError>("matmul", "shapes ", a.shape(), " and ", b.shape(), cause);
@@ -130,10 +137,8 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
     if (own != other && own != 1 && other != 1)
       refuse(" do not broadcast before their last two axes");
   }
-  const Expr inputs[] = {std::move(left), std::move(right)};
-  Expr result = make_op(matmul_def, inputs, pack(GemmOptions{precision == Precision::Tf32}));
-  if (checked_size("matmul", result.shape()) == 0 || inputs[0].size() == 0)
-    result = zeros_beside(result, result.shape());
+  if (std::optional<Expr> whole = as_attention(a, b)) return std::move(*whole);
+  Expr result = matrix_product(left, right, precision);
   if (a.rank() > 1 && b.rank() > 1) return result;
   Shape shape = stack_of(result);
   if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);

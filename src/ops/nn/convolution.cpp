@@ -1,5 +1,6 @@
 // A convolution is a sum over windows of the padded input. Where each window meets few filters that
-// is one fused kernel. Otherwise the windows are copied out as the columns of a matrix product.
+// is one fused kernel. Otherwise it is a library call, or for what none takes, the windows are
+// copied out as the columns of a matrix product.
 #include <strida/convolution.hpp>
 
 #include <algorithm>
@@ -124,10 +125,41 @@ Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size
                             : concat(pieces, cut == 0 ? 0 : axis - static_cast<int64_t>(spatial));
 }
 
+constexpr OpDef window_product_def = {
+    .name = "conv",
+    .infer =
+        [](Inputs inputs, const Attributes& /*attributes*/) {
+          const Shape& filters = inputs[1].shape();
+          return ValueTypes{
+              {inputs[0].dtype(), spliced(inputs[0].shape(), 2, {filters[1]}, filters.size() - 2)}};
+        },
+    .decompose = [](const Node& /*node*/,
+                    Inputs inputs) { return Values{as_reduction(inputs[0], inputs[1])}; },
+    .library = &window_product_op};
+
+bool is_dense_along_positions(const Expr& windows) {
+  const Node& node = windows.node();
+  if (node.view) return node.view->layout.strides().back() == 1;
+  // What it is a view of will be row-major.
+  return node.type == Node::Type::Affine &&
+         apply(map_of(node), Layout(node.input(0).shape)).strides().back() == 1;
+}
+
+/// Filters of one tap are a plain product, and a few filters need rows that fill some lanes.
+bool suits_the_cpus_loops(const Expr& windows, const Expr& filters) {
+  const Shape& shape = filters.shape();
+  const int64_t terms = filters.size() / shape[0] / shape[1];
+  const bool has_rows = windows.shape().back() >= 4 && is_dense_along_positions(windows);
+  return is_floating(windows.dtype()) && terms > most_written_terms && terms > shape[2] &&
+         (shape[1] > few_filters || has_rows);
+}
+
 Expr by_fastest_way(const Expr& windows, const Expr& filters, Precision precision,
                     const DeviceInfo& device) {
   const Shape& shape = filters.shape();
   const int64_t terms = filters.size() / shape[0] / shape[1];
+  if (device.is_host && suits_the_cpus_loops(windows, filters))
+    return make_op(window_product_def, {windows, filters});
   const bool is_depthwise = shape[0] > 1 && shape[2] == 1;
   if (terms > most_written_terms && shape[1] > few_filters && !is_depthwise) {
     return by_products(windows, reshape(filters, {shape[0], shape[1], terms}),
@@ -196,7 +228,82 @@ Values decompose_conv(const Node& node, Inputs inputs) {
   return convolve_by(as_reduction, node, inputs);
 }
 
+Shape library_conv_shape(Inputs inputs, const ConvolutionOptions& options) {
+  Shape shape = {inputs[0].shape()[0]};
+  for (int i = 0; i + 2 < inputs[0].rank(); ++i) shape.push_back(options.count[i]);
+  return spliced(shape, options.has_channels_last != 0 ? shape.size() : 1, {inputs[1].shape()[0]},
+                 0);
+}
+
+constexpr OpDef library_conv_def = {
+    .name = "conv",
+    .infer =
+        [](Inputs inputs, const Attributes& options) {
+          return ValueTypes{{inputs[0].dtype(),
+                             library_conv_shape(inputs, unpack<ConvolutionOptions>(options)),
+                             true}};
+        },
+    .library = &convolution_op};
+
+/// Nothing if the device's library has no kernel for it, or if another way would do better.
+Values by_convolution_library(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  const auto attributes = unpack<ConvAttributes>(node.parameters);
+  const Shape& filters = inputs[1].shape();
+  const int64_t terms = inputs[1].size() / filters[0] / filters[1];
+  const bool is_depthwise = filters[0] > 1 && filters[2] == 1;
+  const bool allows_tf32 = static_cast<Precision>(attributes.precision) == Precision::Tf32;
+  // Without tensor cores, one product is as fast or faster.
+  const bool is_one_product =
+      !is_half(node.dtype) && !allows_tf32 &&
+      product(node.shape) / filters[1] <= gpu_workspace_bytes / size_of(node.dtype) / terms;
+  if (attributes.is_transposed != 0 || !is_floating(node.dtype) || terms <= most_written_terms ||
+      (!is_depthwise && (filters[1] <= few_filters || is_one_product))) {
+    return {};
+  }
+  const bool keeps_halves =
+      stored_type(inputs[0].node()) == node.dtype && stored_type(inputs[1].node()) == node.dtype;
+  const DType dtype = keeps_halves ? node.dtype : compute_type(node.dtype);
+  // Tensor cores want the channels last, and Strida's transposes fuse with the work around them.
+  const bool goes_last =
+      (is_half(dtype) && filters[2] > 1) || dense_axis(inputs[0].node()) < first_spatial;
+  ConvolutionOptions options = {{1, 1, 1}, {1, 1, 1},         {},
+                                {1, 1, 1}, goes_last ? 1 : 0, allows_tf32 ? 1 : 0};
+  const Walks walks = walks_in(node.parameters, inputs[0]);
+  const size_t added = walks.size() == 1 ? 1 : 0;
+  for (size_t i = 0; i < walks.size(); ++i) {
+    options.stride[added + i] = walks[i].stride;
+    options.dilation[added + i] = walks[i].dilation;
+    options.before[added + i] = walks[i].before;
+    options.count[added + i] = walks[i].count;
+  }
+  const auto laid_out = [&](const Expr& x, int64_t first, int64_t second) {
+    Shape head = {first, second};
+    head.resize(2 + added, 1);
+    const Expr flat =
+        reshape(promote("conv", x, dtype), spliced(x.shape(), 0, head, first_spatial));
+    return goes_last ? moveaxis(flat, 1, -1) : flat;
+  };
+  const Expr operands[] = {laid_out(inputs[0], inputs[0].shape()[0], filters[0] * filters[2]),
+                           laid_out(inputs[1], filters[0] * filters[1], filters[2])};
+  const LibraryCall call = {&convolution_op,
+                            pack(options),
+                            {{dtype, operands[0].shape()}, {dtype, operands[1].shape()}},
+                            {{dtype, library_conv_shape(operands, options)}}};
+  if (!device.takes_layer(call)) return {};
+  const Expr result = make_op(library_conv_def, operands, call.attributes);
+  return {promote("conv", reshape(goes_last ? moveaxis(result, -1, 1) : result, node.shape),
+                  node.dtype)};
+}
+
 Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  if (device.takes_layer) {
+    if (Values found = by_convolution_library(node, inputs, device); !found.empty()) return found;
+  }
+  if (device.is_host && is_half(node.dtype)) {
+    const auto widened = [&](size_t i) { return promote("conv", inputs[i], DType::Float32); };
+    return {
+        promote("conv", make_op(*node.def, {widened(0), widened(1)}, node.parameters), node.dtype)};
+  }
   const auto precision = static_cast<Precision>(unpack<ConvAttributes>(node.parameters).precision);
   return convolve_by(
       [&](const Expr& windows, const Expr& filters) {

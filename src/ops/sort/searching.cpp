@@ -3,6 +3,8 @@
 #include <strida/sorting.hpp>
 
 #include "core/text.hpp"
+#include "graph/op_def.hpp"
+#include "ir/library/ops.hpp"
 #include "ops/index/indexing.hpp"
 
 namespace strida {
@@ -16,6 +18,45 @@ Expr precedes(const Expr& a, const Expr& b) {
   if (!is_floating(b.dtype())) return a < b;
   return !((b <= a) | isnan(a));
 }
+
+Expr by_gathers(const Expr& table, const Expr& values, SearchSide side) {
+  const DType dtype = index_type(table.size());
+  Expr low = zeros_beside("searchsorted", table, values, values.shape(), dtype);
+  // A binary search with the same steps for every value. Each is a kernel with one gather, whose
+  // loads do not wait for one another.
+  for (int64_t length = table.size(); length > 0;) {
+    const int64_t step = std::max<int64_t>(length / 2, 1);
+    const Expr probe =
+        length == table.size() ? table(step - 1) : take(table(range(step - 1, none)), low);
+    const Expr is_past =
+        side == SearchSide::Left ? precedes(probe, values) : !precedes(values, probe);
+    low = low + astype(is_past, dtype) * step;
+    length -= step;
+  }
+  return astype(low, DType::Int64);
+}
+
+/// Other dtypes would not all be promoted exactly.
+bool suits_one_kernel(const Expr& table, const Expr& values) {
+  const auto is_taken = [](const Expr& x) {
+    return x.dtype() == DType::Int32 || x.dtype() == DType::Int64 || x.dtype() >= DType::Float32;
+  };
+  return table.size() > 1 && values.size() > 0 && !values.node().is_number() && is_taken(table) &&
+         is_taken(values);
+}
+
+constexpr OpDef search_def = {
+    .name = "searchsorted",
+    .infer =
+        [](Inputs inputs, const Attributes& /*side*/) {
+          return ValueTypes{{DType::Int64, inputs[1].shape()}};
+        },
+    .decompose =
+        [](const Node& node, Inputs inputs) {
+          return Values{by_gathers(inputs[0], inputs[1],
+                                   node.parameters[0] != 0 ? SearchSide::Right : SearchSide::Left)};
+        },
+    .library = &search_op};
 
 }  // namespace
 
@@ -31,20 +72,9 @@ Expr functions::searchsorted(const Expr& sorted, const Expr& values, SearchSide 
                      " does not match shape ", sorted.shape());
   }
   const Expr table = sorter ? take_as(Indexer::Sorter, sorted, *sorter, 0) : sorted;
-  const DType dtype = index_type(sorted.size());
-  Expr low = zeros_beside("searchsorted", table, values, values.shape(), dtype);
-  // A binary search with the same steps for every value. Each is a kernel with one gather, whose
-  // loads do not wait for one another.
-  for (int64_t length = sorted.size(); length > 0;) {
-    const int64_t step = std::max<int64_t>(length / 2, 1);
-    const Expr probe =
-        length == sorted.size() ? table(step - 1) : take(table(range(step - 1, none)), low);
-    const Expr is_past =
-        side == SearchSide::Left ? precedes(probe, values) : !precedes(values, probe);
-    low = low + astype(is_past, dtype) * step;
-    length -= step;
-  }
-  return astype(low, DType::Int64);
+  if (!suits_one_kernel(table, values)) return by_gathers(table, values, side);
+  const auto [keys, sought] = promoted("searchsorted", table, values);
+  return make_op(search_def, {keys, sought}, {side == SearchSide::Right ? 1 : 0});
 }
 
 Expr functions::isin(const Expr& x, const Expr& candidates, bool invert) {

@@ -17,6 +17,11 @@ Generated generate_scatter(const LibraryCall& call, const Limits& limits);
 Generated generate_matmul(const LibraryCall& call, const Limits& limits);
 Generated generate_transform(const LibraryCall& call, const Limits& limits);
 Generated generate_routine(const LibraryCall& call, const Limits& limits);
+Generated generate_search(const LibraryCall& call, const Limits& limits);
+Generated generate_attention(const LibraryCall& call, const Limits& limits);
+
+/// Defines matmul.inc, for blocks of `side` x `side` threads.
+void define_tiles(Writer& out, DType in, DType sum, DType result, int side);
 
 /// A number in the precision of a floating or a complex dtype.
 inline std::string real_literal(DType dtype, double value) {

@@ -21,6 +21,13 @@ std::string multiply_add(DType sum) {
 
 }  // namespace
 
+void define_tiles(Writer& out, DType in, DType sum, DType result, int side) {
+  out.define("typedef ", type_name(in), " In;\ntypedef ", type_name(sum), " Sum;\ntypedef ",
+             type_name(result), " Out;\n#define SIDE ", side, "\n#define WIDEN(x) ",
+             conversion(in, sum), "\n#define NARROW(x) ", conversion(sum, result),
+             "\n#define MULTIPLY_ADD(a, b, c) ", multiply_add(sum), "\n", matmul_text);
+}
+
 Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
   const Product product(call);
   const DType in = call.operands[0].dtype;
@@ -34,10 +41,7 @@ Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
   const int64_t across = ceil_div(product.c.columns, edge);
 
   Writer out = writer_for(call);
-  out.define("typedef ", type_name(in), " In;\ntypedef ", type_name(sum), " Sum;\ntypedef ",
-             type_name(result), " Out;\n#define SIDE ", side, "\n#define WIDEN(x) ",
-             conversion(in, sum), "\n#define NARROW(x) ", conversion(sum, result),
-             "\n#define MULTIPLY_ADD(a, b, c) ", multiply_add(sum), "\n", matmul_text);
+  define_tiles(out, in, sum, result, side);
   out.line("SHARED_ARRAY(Sum, slabs, 2 * DEPTH * PITCH);");
   out.line("const ix strip = ", out.quotient("BLOCK", "across", across),
            ", matrix = ", out.quotient("strip", "down", down), ";");

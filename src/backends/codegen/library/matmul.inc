@@ -19,24 +19,35 @@ DEVICE void fetch_slab(SHARED Sum* slab, const GLOBAL In* from, ix lines, ix lin
   }
 }
 
+// The thread's sums are in every SIDE-th row from `y`, and column from `x`.
+DEVICE void add_slabs(Sum* sums, const SHARED Sum* rows, const SHARED Sum* columns, u32 x, u32 y) {
+  UNROLL for (int k = 0; k < DEPTH; ++k) {
+    UNROLL for (int i = 0; i < 16; ++i)
+      sums[i] = MULTIPLY_ADD(rows[k * PITCH + y + i / 4 * SIDE], columns[k * PITCH + x + i % 4 * SIDE], sums[i]);
+  }
+}
+
+// The first tile of a product that has m rows and n columns.
+DEVICE void sum_tile(Sum* sums, const GLOBAL In* a, ix a_row, ix a_column, const GLOBAL In* b, ix b_row,
+                     ix b_column, ix m, ix n, ix depth, u32 x, u32 y, SHARED Sum* slabs, Sum zero) {
+  UNROLL for (int i = 0; i < 16; ++i) sums[i] = zero;
+  for (ix done = 0; done < depth; done += DEPTH) {
+    fetch_slab(slabs, a + (sx)(done * a_column), m, a_row, depth - done, a_column, zero);
+    fetch_slab(slabs + DEPTH * PITCH, b + (sx)(done * b_row), n, b_column, depth - done, b_row, zero);
+    BARRIER();
+    add_slabs(sums, slabs, slabs + DEPTH * PITCH, x, y);
+    BARRIER();
+  }
+}
+
 DEVICE void multiply_tile(const GLOBAL In* a, ix a_row, ix a_column, const GLOBAL In* b, ix b_row,
                           ix b_column, GLOBAL Out* c, ix c_row, ix c_column, ix top, ix left, ix m,
                           ix n, ix depth, SHARED Sum* slabs, Sum zero) {
   const u32 x = c_column == 1 ? THREAD % SIDE : THREAD / SIDE;
   const u32 y = c_column == 1 ? THREAD / SIDE : THREAD % SIDE;
   Sum sums[16];
-  UNROLL for (int i = 0; i < 16; ++i) sums[i] = zero;
-  for (ix done = 0; done < depth; done += DEPTH) {
-    fetch_slab(slabs, a + (sx)(top * a_row + done * a_column), m - top, a_row, depth - done, a_column, zero);
-    fetch_slab(slabs + DEPTH * PITCH, b + (sx)(left * b_column + done * b_row), n - left, b_column, depth - done, b_row, zero);
-    BARRIER();
-    UNROLL for (int k = 0; k < DEPTH; ++k) {
-      UNROLL for (int i = 0; i < 16; ++i) {
-        sums[i] = MULTIPLY_ADD(slabs[k * PITCH + y + i / 4 * SIDE], slabs[(DEPTH + k) * PITCH + x + i % 4 * SIDE], sums[i]);
-      }
-    }
-    BARRIER();
-  }
+  sum_tile(sums, a + (sx)(top * a_row), a_row, a_column, b + (sx)(left * b_column), b_row, b_column, m - top,
+           n - left, depth, x, y, slabs, zero);
   UNROLL for (int i = 0; i < 16; ++i) {
     const ix row = top + y + i / 4 * SIDE, column = left + x + i % 4 * SIDE;
     if (row < m && column < n) c[(sx)(row * c_row + column * c_column)] = NARROW(sums[i]);

@@ -15,8 +15,12 @@ std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_routine(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_search(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_attention(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_window_product(const LibraryCall& call);
 
 std::string describe_lapack(const LibraryCall& call);
+std::string describe_window_product(const LibraryCall& call);
 
 /// As `DeviceInfo::transforms`.
 bool takes_transform(std::span<const FftPass> passes);

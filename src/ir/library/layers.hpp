@@ -1,0 +1,61 @@
+// The library ops of a network's layers. Their operands are floating, and have one dtype.
+#pragma once
+
+#include <bit>
+
+#include "ir/library/loop_nest.hpp"
+
+namespace strida::detail {
+
+/// Its operands are queries, keys, values and perhaps a bias for the scores, in which minus
+/// infinity leaves a key out. Each is (batch, heads, rows, columns), and its rows are dense. A
+/// query with no key has any result. It has `AttentionSettings`.
+extern const LibraryOp attention_op;
+
+struct AttentionSettings {
+  double scale() const { return std::bit_cast<double>(scale_bits); }
+
+  uint64_t scale_bits;
+  std::int32_t is_causal;
+  std::int32_t is_written_out;  ///< From `matmul` and `softmax`.
+};
+
+/// A call's sizes.
+struct Attention {
+  explicit Attention(const LibraryCall& call);
+
+  /// The last key that a query sees is its own number plus this.
+  int64_t reach() const { return options.is_causal != 0 ? keys - queries : keys; }
+
+  AttentionSettings options;
+  int64_t batch;
+  int64_t heads;
+  int64_t heads_per_key;
+  int64_t queries;
+  int64_t keys;
+  int64_t depth;
+  int64_t value_depth;
+  bool has_bias;
+  /// Of each buffer's first three axes, with 0 where it broadcasts.
+  std::vector<std::array<int64_t, 3>> strides;
+};
+
+/// Sums each window's products with each filter. The windows are (batch, group, terms...,
+/// positions...), the filters (group, output, terms...), and the result (batch, group, output,
+/// positions...), each in any layout. Only the CPU has it.
+extern const LibraryOp window_product_op;
+
+/// A convolution of dense operands, with two or three spatial axes. Only cuDNN has it, and for
+/// only some calls. It has `ConvolutionOptions`.
+extern const LibraryOp convolution_op;
+
+struct ConvolutionOptions {
+  std::array<int64_t, 3> stride;
+  std::array<int64_t, 3> dilation;
+  std::array<int64_t, 3> before;
+  std::array<int64_t, 3> count;
+  std::int32_t has_channels_last;  ///< Otherwise they are each buffer's second axis.
+  std::int32_t allows_tf32;
+};
+
+}  // namespace strida::detail
