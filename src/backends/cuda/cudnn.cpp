@@ -4,6 +4,7 @@
 #ifdef STRIDA_CUDNN_FOLDER
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "backends/cuda/cudnn_graph.hpp"
 
@@ -147,7 +148,7 @@ class Libraries::CudnnCall final : public Thunk {
         // The driver has shut down, or this process was forked.
       }
     }
-    static_cast<void>(graph_.release());
+    std::ignore = graph_.release();
   }
 
   /// False if cuDNN has no kernel for the call.

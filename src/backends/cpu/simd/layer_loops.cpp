@@ -31,6 +31,7 @@ constexpr int64_t lanes_of = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<T
 template <class T>
 constexpr int64_t width_of = panel_vectors* lanes_of<T>;
 
+// NOLINTBEGIN(modernize-loop-convert): a counted loop is what the compilers unroll.
 #undef STRIDA_UNROLLED
 #define STRIDA_UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
 
@@ -321,6 +322,8 @@ void attend(const Attention& work, std::byte* const* buffers, int64_t first, int
     panel.run(item / panels / work.heads, item / panels % work.heads, own * width_of<T>);
   }
 }
+
+// NOLINTEND(modernize-loop-convert)
 
 template <class T>
 LayerLoops loops_in() {
