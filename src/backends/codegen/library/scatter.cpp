@@ -1,7 +1,7 @@
 // Sums are atomic. Where different values may go to one place, the last must stay: so one launch
-// clears an entry for each place that is named, another raises it to the last position that names
+// clears an entry for each place, another raises it to the last position that names
 // it, and the third writes that position's value. The entries are an array over all the places, or
-// a hash table where the indices name few of them. No launch touches more than the indices do.
+// a hash table where the indices name few of them. So there are at most 32 for each index.
 #include <bit>
 
 #include "backends/codegen/library/calls.hpp"
@@ -14,7 +14,7 @@ namespace {
 
 constexpr int winners = 3;  // The buffer after the operands.
 
-enum class Phase { Clear, Raise, WriteWinners, Write, Add };
+enum class Phase { Raise, WriteWinners, Write, Add };
 
 /// The nest with one point for each index.
 LoopNest over_indices(LoopNest nest) {
@@ -42,7 +42,7 @@ struct Entries {
   DType dtype;
 };
 
-Launch clear_table(const Entries& entries, const Limits& limits) {
+Launch clear_entries(const Entries& entries, const Limits& limits) {
   const int threads = std::min(256, limits.most_threads);
   Writer out(entries.words >= (int64_t{1} << 30));
   out.line("const ix word = (ix)BLOCK * ", threads, " + THREAD;");
@@ -81,7 +81,6 @@ void write_point(Writer& out, const LibraryCall& call, const Scattering& plan, P
     out.define("FIND_ENTRY(", word, ")\n");
     return text("*find_entry(", words, ", ", out.index("slots", entries.slots), ", ", place, ")");
   };
-  if (phase == Phase::Clear) return out.line(winner(), " = 0;");
   if (phase == Phase::Raise)
     return out.line("raise_atomically(&", winner(), ", ", offset(Scattering::Order), ");");
   DType dtype = plan.dtype;
@@ -105,7 +104,7 @@ void write_point(Writer& out, const LibraryCall& call, const Scattering& plan, P
 
 Launch write_phase(const LibraryCall& call, Scattering plan, Phase phase, const Limits& limits) {
   LoopNest& nest = plan.nest;
-  if (phase == Phase::Clear || phase == Phase::Raise) nest = over_indices(nest);
+  if (phase == Phase::Raise) nest = over_indices(nest);
   const int64_t points = product(nest.extents);
   const int threads = std::min(256, limits.most_threads);
   constexpr int count = 4;  // Points for a thread, whose indices it loads together.
@@ -141,8 +140,7 @@ Generated generate_scatter(const LibraryCall& call, const Limits& limits) {
   if (plan.adds) return {{launch(Phase::Add)}, {}, "atomic sums"};
   if (!plan.may_differ) return {{launch(Phase::Write)}, {}, "plain stores"};
   const Entries entries(call, plan);
-  return {{entries.slots != 0 ? clear_table(entries, limits) : launch(Phase::Clear),
-           launch(Phase::Raise), launch(Phase::WriteWinners)},
+  return {{clear_entries(entries, limits), launch(Phase::Raise), launch(Phase::WriteWinners)},
           {static_cast<size_t>(entries.words) * size_of(entries.dtype)},
           "the last index to each place, in 3 launches"};
 }
