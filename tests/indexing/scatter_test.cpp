@@ -76,6 +76,17 @@ TEST_P(Scatter, RowsKeepTheirOrderWhenThreadsShareThem) {
   EXPECT_HOLDS(target, expected);
 }
 
+TEST_P(Scatter, ElementsKeepTheirOrderWhenThreadsShareALargeTarget) {
+  const Tensor target = counting({1 << 19}, DType::Float64);
+  const Tensor indices = whole({100000}, 0, 1 << 19);
+  const Tensor values = whole({100000}, -9, 9, 2, DType::Float64);
+  for (const bool adds : {false, true}) {
+    const std::vector<double> expected = scattered(target, indices, values, 0, adds);
+    (adds ? st::scatter_add : st::scatter)(target, indices, values, 0);
+    EXPECT_HOLDS(target, expected) << adds;
+  }
+}
+
 TEST_P(Scatter, WritesAndAddsEveryDtype) {
   const Tensor indices = list<std::uint8_t>({2, 0, 2});
   for (const DType dtype : all_dtypes) {
