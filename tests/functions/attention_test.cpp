@@ -95,6 +95,9 @@ TEST_P(Attentions, StoreNoScoresEvenWhenWrittenOut) {
   // In float32, cuBLAS's products are faster.
   EXPECT_EQ(meter.bytes() > scores.size(), GetParam().starts_with("cuda"));
   EXPECT_TRUE(agrees(out.to(st::Device()), attended(q, k, v, {.mask = kept}), 16));
+  // Products that ask for TF32 keep it.
+  const Expr fast = st::matmul(st::softmax(scores), v, st::Precision::Tf32);
+  EXPECT_EQ(st::explain(fast).find("attention"), std::string::npos);
   // A softmax of nothing stays NaN.
   kept.assign(false);
   out.assign(st::matmul(st::softmax(st::where(kept, scores, -INFINITY)), v));

@@ -137,7 +137,9 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
     if (own != other && own != 1 && other != 1)
       refuse(" do not broadcast before their last two axes");
   }
-  if (std::optional<Expr> whole = as_attention(a, b)) return std::move(*whole);
+  if (precision == Precision::Full) {
+    if (std::optional<Expr> whole = as_attention(a, b)) return std::move(*whole);
+  }
   Expr result = matrix_product(left, right, precision);
   if (a.rank() > 1 && b.rank() > 1) return result;
   Shape shape = stack_of(result);

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "ir/library/layers.hpp"
+#include "ir/library/ops.hpp"
 #include "ops/linalg/matmul.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/reduce/reduced_axes.hpp"
@@ -221,7 +222,10 @@ std::optional<Expr> detail::as_attention(const Expr& weights, const Expr& v) {
   Expr scores = input_of(weights.node(), 0);
   AttentionOptions options = {.mask = peel_mask(scores)};
   options.scale = peel_scale(scores);
-  if (!is_op(scores, "matmul") || scores.dtype() != v.dtype()) return std::nullopt;
+  if (!is_op(scores, "matmul") || scores.dtype() != v.dtype() ||
+      unpack<GemmOptions>(scores.node().parameters).allows_tf32 != 0) {
+    return std::nullopt;
+  }
   const Expr q = input_of(scores.node(), 0);
   const Expr k = matrix_transpose(input_of(scores.node(), 1));
   // 16-bit floats that are still being computed would be rounded sooner.
