@@ -1,5 +1,8 @@
 """The exchange with PyTorch, CuPy and JAX, each where it is installed."""
 
+import importlib
+from pathlib import Path
+
 import pytest
 
 import strida as st
@@ -84,3 +87,15 @@ def test_jax_shares_memory(device):
     assert (mine.device, mine.tolist()) == (device, [0, 1, 2, 3, 4, 5])
     assert jax.numpy.from_dlpack(mine).unsafe_buffer_pointer() == theirs.unsafe_buffer_pointer()
     assert jax.numpy.from_dlpack(mine * 2).sum() == 30
+
+
+def test_the_llama_example_decodes_as_torch_does(torch, device, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    decoding = importlib.import_module("decoding")
+    path = tmp_path / "model.safetensors"
+    st.save_archive(path, decoding.random_weights(layers=1))
+    theirs = {name: torch.tensor(w.tolist()) for name, w in st.load_archive(path).items()}
+    text, scores = decoding.torch_decode(theirs, b"Once", 9)
+    model = decoding.Llama(st.load_archive(path, device=device), 16)
+    assert model.decode(b"Once", 8) == text[:8]
+    torch.testing.assert_close(torch.tensor(model.step(st.asarray(text[7])).tolist()), scores)
