@@ -36,12 +36,11 @@ def random_weights(layers: int = 4, width: int = 256) -> Weights:
             "mlp.down_proj": (width, 3 * width),
         }.items():
             shapes[f"model.layers.{i}.{name}"] = shape
-    return {
-        f"{name}.weight": st.random.normal(key, shape) / shape[-1] ** 0.5 + (len(shape) == 1)
-        for (name, shape), key in zip(
-            shapes.items(), st.random.Key(0).split(len(shapes)), strict=True
-        )
-    }
+    weights = {}
+    for i, (name, shape) in enumerate(shapes.items()):
+        noise = st.random.normal(st.random.Key(i), shape, dtype="float32") / shape[-1] ** 0.5
+        weights[f"{name}.weight"] = noise + 1 if name.endswith("norm") else noise
+    return weights
 
 
 def rotated(x: st.Tensor, position: st.Tensor) -> st.Tensor:
