@@ -45,9 +45,8 @@ def torch_decode(weights: dict[str, Any], prompt: bytes, count: int) -> tuple[by
             y = norm(x, f"{name}.input_layernorm")
             q, k, v = (linear(y, f"{name}.self_attn.{p}_proj").view(1, -1, 1, HEAD) for p in "qkv")
             cache[0, :, :, at : at + 1], cache[1, :, :, at : at + 1] = rotated(k, at), v
-            y = functional.scaled_dot_product_attention(
-                rotated(q, at), *cache[:, :, :, : at + 1], enable_gqa=True
-            )
+            k, v = cache[:, :, :, : at + 1]
+            y = functional.scaled_dot_product_attention(rotated(q, at), k, v, enable_gqa=True)
             x = x + linear(y.flatten(), f"{name}.self_attn.o_proj")
             y = norm(x, f"{name}.post_attention_layernorm")
             gate, up = (linear(y, f"{name}.mlp.{p}_proj") for p in ["gate", "up"])
