@@ -45,11 +45,11 @@ void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte*
   const bool in_runs = chunk.extents.size() > 1 && strides[Scattering::Indices].back() == 0;
   const size_t axis = chunk.extents.size() - (in_runs ? 2 : 1);
   const int64_t run = in_runs ? chunk.extents.back() : 1;
-  const auto along = [&](size_t which) {
-    return std::array{strides[0][which], strides[1][which], strides[2][which]};
-  };
-  const auto [index_step, value_step, target_step] = along(axis);
-  const auto [unused, value_run_step, target_run_step] = along(chunk.extents.size() - 1);
+  const int64_t index_step = strides[Scattering::Indices][axis];
+  const int64_t value_step = strides[Scattering::Values][axis];
+  const int64_t target_step = strides[Scattering::Target][axis];
+  const int64_t value_run_step = strides[Scattering::Values].back();
+  const int64_t target_run_step = strides[Scattering::Target].back();
   // Where no one stride leads through the places, each becomes its offset.
   const bool has_step = plan.named.extents.size() == 1;
   const int64_t step = has_step ? plan.named.strides[0][0] : 1;
