@@ -44,8 +44,7 @@ Tensor detail::true_positions(const char* operation, const Expr& mask) {
   const int64_t size = mask.size();
   if (size == 0) return empty({0}, options);
 
-  const int64_t width =
-      std::min<int64_t>(mask.device().backend().info().compacted_row(), round_up(size, 16));
+  const int64_t width = std::min(longest_compacted_row, round_up(size, 16));
   const Tensor flags =
       empty({round_up(size, width)}, {.dtype = DType::Bool, .device = mask.device()});
   flags(range(0, size)).reshape(mask.shape()) = mask;

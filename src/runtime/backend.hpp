@@ -104,9 +104,6 @@ struct DeviceInfo {
   /// Whether its maker's library, if it has one, takes a call of `convolution_op` or
   /// `attention_op`.
   std::function<bool(const LibraryCall& call)> takes_layer = {};
-
-  /// The length of the rows that `compact_op` should be given, each of which is one thread's work.
-  int64_t compacted_row() const { return is_gpu ? 32 : 2048; }
 };
 
 /// One device. It is never destroyed, so that tensors may outlive `main`. Any thread may call it.

@@ -25,6 +25,7 @@ extern const LibraryOp search_op;
 /// Lists the flat positions of the true elements in a row-major matrix of bools, whose rows are a
 /// multiple of 16 long. Operand 1 has the running count at the end of each row.
 extern const LibraryOp compact_op;
+inline constexpr int64_t longest_compacted_row = 4096;
 
 /// Writes operand 1 into the result, at the places that operand 0 has. Where several go to one
 /// place, the last stays. The result starts as the third input.
