@@ -37,7 +37,7 @@ struct ExplainOptions {
 
 struct PrintOptions {
   /// The most decimals of a float. By default an array has 8, and a 0-d value all that it needs.
-  std::optional<int> precision = {};
+  std::optional<std::int64_t> precision = {};
 };
 
 /// The text that `<<` prints: `to_string(x, {.precision = 3})`.
@@ -74,10 +74,8 @@ std::string explain(const Expr& expr, const ExplainOptions& options);
 /// nothing.
 std::string explain(detail::Target target, const Expr& value, const ExplainOptions& options = {});
 std::string explain(std::span<const Assignment> assignments, const ExplainOptions& options = {});
-inline std::string explain(std::initializer_list<Assignment> assignments,
-                           const ExplainOptions& options = {}) {
-  return explain(std::span<const Assignment>(assignments.begin(), assignments.size()), options);
-}
+std::string explain(std::initializer_list<Assignment> assignments,
+                    const ExplainOptions& options = {});
 
 }  // namespace functions
 }  // namespace strida

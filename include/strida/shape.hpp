@@ -44,9 +44,7 @@ namespace detail {
 class IntList : public detail::SmallVector<std::int64_t, 6> {
  public:
   IntList() = default;
-  IntList(std::initializer_list<detail::AnyInteger> values) {
-    for (const auto item : values) push_back(item.value);
-  }
+  IntList(std::initializer_list<detail::AnyInteger> values);
   template <detail::IntegerContainer C>
   IntList(const C& values) {
     for (const auto item : values) push_back(detail::AnyInteger(item).value);

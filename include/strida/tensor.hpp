@@ -292,9 +292,7 @@ namespace functions {
 /// Several assignments at once: all reads see the old values, and shared work is done once.
 /// Throws `Error` if two targets overlap.
 void assign(std::span<const Assignment> assignments);
-inline void assign(std::initializer_list<Assignment> assignments) {
-  assign(std::span<const Assignment>(assignments.begin(), assignments.size()));
-}
+void assign(std::initializer_list<Assignment> assignments);
 
 }  // namespace functions
 

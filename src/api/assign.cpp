@@ -125,4 +125,8 @@ void functions::assign(std::span<const Assignment> assignments) {
   if (!checked.outputs.empty()) evaluate(*checked.backend, checked.outputs);
 }
 
+void functions::assign(std::initializer_list<Assignment> assignments) {
+  assign(std::span(assignments));
+}
+
 }  // namespace strida

@@ -30,4 +30,9 @@ std::string functions::explain(std::span<const Assignment> assignments,
                   backend, options);
 }
 
+std::string functions::explain(std::initializer_list<Assignment> assignments,
+                               const ExplainOptions& options) {
+  return explain(std::span(assignments), options);
+}
+
 }  // namespace strida

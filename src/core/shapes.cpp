@@ -7,6 +7,10 @@
 
 namespace strida {
 
+IntList::IntList(std::initializer_list<detail::AnyInteger> values) {
+  for (const auto item : values) push_back(item.value);
+}
+
 std::string to_string(const IntList& list) {
   std::string out = "(";
   for (std::size_t i = 0; i < list.size(); ++i) out += detail::text(i > 0 ? ", " : "", list[i]);

@@ -34,7 +34,7 @@ Part part_at(const View& view, Location location) {
 }  // namespace
 
 Tracer::Tracer(const Flat& arguments, const Signature& signature)
-    : placeholders_(arguments), slots_(arguments.scalars) {
+    : placeholders_(arguments), slots_(arguments.scalars.begin(), arguments.scalars.end()) {
   count(counters.traces);
   program_.tensor_count = arguments.tensors.size();
   program_.scalar_count = arguments.scalars.size();

@@ -43,10 +43,9 @@ struct Flat {
 
   std::vector<Tensor> tensors;
   std::vector<Pending> pending;
-  std::vector<Scalar> scalars;
-  std::vector<std::int64_t>
-      words;  ///< All that is static: the lengths of vectors, and plain values.
-  std::vector<Position> ends;
+  SmallVector<Scalar, 2> scalars;
+  IntList words;  ///< All that is static: the lengths of vectors, and plain values.
+  SmallVector<Position, 8> ends;
   Ref<const Attachment> attachment;  ///< Whatever else a language binding needs to rebuild them.
 };
 

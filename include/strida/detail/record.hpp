@@ -25,7 +25,9 @@ constexpr std::string_view spelling_of() {
 
 /// A digest of the words of a name. It ignores what compilers spell differently: unnamed and inline
 /// namespaces, the suffixes of numbers, and the order of the words in `unsigned long int`.
-constexpr std::uint64_t digest_of(std::string_view name) {
+/// It is a template so that a file with no records does not compile it.
+template <class Text>
+constexpr std::uint64_t digest_of(Text name) {
   const auto is_letter = [](char c) {
     return c == '_' || c < 0 || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
   };
@@ -34,7 +36,7 @@ constexpr std::uint64_t digest_of(std::string_view name) {
   while (!name.empty()) {
     std::size_t length = 1;
     while (is_letter(name[0]) && length < name.size() && is_letter(name[length])) ++length;
-    std::string_view word = name.substr(0, length);
+    Text word = name.substr(0, length);
     name.remove_prefix(length);
     if (word[0] >= '0' && word[0] <= '9') word = word.substr(0, word.find_first_of("uUlL"));
     if ((!is_letter(word[0]) && word != "," && word != "*") || word == "int" ||

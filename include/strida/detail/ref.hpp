@@ -11,6 +11,7 @@ struct Storage;
 struct View;
 
 // Counting is out of line, so that the public headers need neither the types nor <atomic>.
+// `release` also takes null.
 void retain(const DeviceEvent* event) noexcept;
 void release(const DeviceEvent* event) noexcept;
 void retain(const Attachment* attachment) noexcept;
@@ -43,8 +44,10 @@ class Ref {
     other.object_ = previous;
     return *this;
   }
+  /// It leaves the test to `release` unless the answer is known, as after a move. A branch for each
+  /// temporary made a user's file 2% slower to compile.
   ~Ref() {
-    if (object_ != nullptr) release(object_);
+    if (!__builtin_constant_p(object_ == nullptr) || object_ != nullptr) release(object_);
   }
 
   /// A new reference to an object that has an owner already.

@@ -71,7 +71,7 @@ class SmallVector {
   void release() {
     if (!is_inline()) ::operator delete(data_);
   }
-  void grow(std::size_t capacity) {
+  [[gnu::noinline]] void grow(std::size_t capacity) {
     T* larger = static_cast<T*>(::operator new(capacity * sizeof(T)));
     std::memcpy(larger, data_, size_ * sizeof(T));
     release();

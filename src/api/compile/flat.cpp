@@ -11,7 +11,7 @@ namespace strida::detail {
 
 void retain(const Attachment* attachment) noexcept { attachment->add_reference(); }
 void release(const Attachment* attachment) noexcept {
-  if (attachment->drop_reference()) delete attachment;
+  if (attachment != nullptr && attachment->drop_reference()) delete attachment;
 }
 
 // These are here so that users' files need not compile them.
@@ -34,10 +34,7 @@ void Flat::add(const Expr& value) {
 
 void Flat::add(const Scalar& number) { scalars.push_back(number); }
 
-void Flat::add_word(int64_t word) {
-  if (words.empty()) words.reserve(16);
-  words.push_back(word);
-}
+void Flat::add_word(int64_t word) { words.push_back(word); }
 
 void Flat::add_bytes(const void* bytes, size_t count) {
   for (size_t done = 0; done < count; done += sizeof(int64_t)) {
@@ -47,10 +44,7 @@ void Flat::add_bytes(const void* bytes, size_t count) {
   }
 }
 
-void Flat::end_argument() {
-  if (ends.empty()) ends.reserve(8);
-  ends.push_back({tensors.size(), scalars.size(), words.size()});
-}
+void Flat::end_argument() { ends.push_back(end_of(*this)); }
 
 void Flat::evaluate() {
   std::vector<Assignment> assignments;
@@ -64,6 +58,22 @@ void Flat::evaluate() {
   }
   if (!assignments.empty()) assign(assignments);
   pending.clear();
+}
+
+void append(Flat& flat, const Flat& more) {
+  for (const auto& [position, value] : more.pending)
+    flat.pending.push_back({flat.tensors.size() + position, value});
+  for (const Tensor& tensor : more.tensors) flat.add(tensor);
+  for (const Scalar& number : more.scalars) flat.add(number);
+  for (const int64_t word : more.words) flat.add_word(word);
+}
+
+Flat part_of(const Flat& flat, Flat::Position first, Flat::Position last) {
+  Flat part;
+  for (; first.tensor < last.tensor; ++first.tensor) part.add(flat.tensors[first.tensor]);
+  for (; first.scalar < last.scalar; ++first.scalar) part.add(flat.scalars[first.scalar]);
+  for (; first.word < last.word; ++first.word) part.add_word(flat.words[first.word]);
+  return part;
 }
 
 FlatReader::FlatReader(const Flat& flat, size_t argument)

@@ -127,7 +127,7 @@ class Function : public Counted {
 
 void retain(Function* function) noexcept { function->add_reference(); }
 void release(Function* function) noexcept {
-  if (function->drop_reference()) delete function;
+  if (function != nullptr && function->drop_reference()) delete function;
 }
 
 Ref<Function> make_function(const CompileOptions& options) {

@@ -23,6 +23,13 @@ Flat call(Function& function, Flat& arguments, Body body, Warn warn);
 /// The warning's text, given that argument's name.
 std::string retracing_message(const std::optional<std::string>& argument);
 
+inline Flat::Position end_of(const Flat& flat) {
+  return {flat.tensors.size(), flat.scalars.size(), flat.words.size()};
+}
+void append(Flat& flat, const Flat& more);
+/// The leaves between two positions, of which none is pending.
+Flat part_of(const Flat& flat, Flat::Position first, Flat::Position last);
+
 /// Traces some work, and runs it once.
 Flat trace_and_run(Callback<Flat&> work);
 

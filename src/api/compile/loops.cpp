@@ -230,20 +230,6 @@ int64_t scanned_length(std::span<const Expr> xs) {
   return xs[0].shape()[0];
 }
 
-/// Parts a `Flat` that holds a carry and then more.
-Iteration split(Flat both, const Flat::Position& middle) {
-  Iteration halves;
-  const auto part = [](auto& from, auto& to, size_t count) {
-    to.assign(from.begin() + static_cast<std::ptrdiff_t>(count), from.end());
-    from.erase(from.begin() + static_cast<std::ptrdiff_t>(count), from.end());
-  };
-  part(both.tensors, halves.y.tensors, middle.tensor);
-  part(both.scalars, halves.y.scalars, middle.scalar);
-  part(both.words, halves.y.words, middle.word);
-  halves.carry = std::move(both);
-  return halves;
-}
-
 }  // namespace
 
 Flat run_fori_loop(const Expr& begin, const Expr& end, LoopBody body, const Flat& first) {
@@ -277,11 +263,9 @@ Iteration run_scan(LoopBody body, const Flat& first, const Flat& given_xs) {
     const Flat both = trace_and_run([&](Flat& joined) {
       const Iteration last = run_scan(body, first, given_xs);
       joined = last.carry;
-      joined.tensors.insert(joined.tensors.end(), last.y.tensors.begin(), last.y.tensors.end());
-      joined.scalars.insert(joined.scalars.end(), last.y.scalars.begin(), last.y.scalars.end());
-      joined.words.insert(joined.words.end(), last.y.words.begin(), last.y.words.end());
+      append(joined, last.y);
     });
-    return split(both, {first.tensors.size(), first.scalars.size(), first.words.size()});
+    return {{}, part_of(both, {}, end_of(first)), {}, part_of(both, end_of(first), end_of(both))};
   }
   const int64_t length = scanned_length(values_in(given_xs));
   Carry carry("scan", first, backend_among(values_in(given_xs), traced_backend()));

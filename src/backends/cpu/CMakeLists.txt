@@ -12,18 +12,17 @@ target_link_libraries(strida_cpu PRIVATE strida_internal PUBLIC PkgConfig::STRID
 # copy, and some loops, such as integer division, have no vector form. CPUs from before AVX2 get
 # the baseline's loops, which keeps the build short.
 set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)" CACHE INTERNAL "")
-set(level -O3)
 if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
   set(STRIDA_UNUSED_TARGETS "(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)" CACHE INTERNAL "")
-  set(level -O1)
 endif()
 file(GLOB loops simd/*_loops.cpp)
 set_source_files_properties(${loops} library/scatter.cpp library/search.cpp interpreter/lookups.cpp PROPERTIES
-  COMPILE_OPTIONS "${level};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
+  SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "${STRIDA_LOOP_FLAGS};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(simd/sleef_avx2.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
-  set_source_files_properties(simd/sleef_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512f")
+  set_source_files_properties(simd/sleef_avx2.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+  set_source_files_properties(simd/sleef_avx512.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O2;-mavx512f")
 endif()
 if(STRIDA_SANITIZE) # Their computed jumps and unrolled loops then take clang minutes to optimise.
   set_property(SOURCE simd/chain_loops.cpp simd/fft_loops.cpp simd/layer_loops.cpp simd/routine_loops.cpp

@@ -35,13 +35,13 @@ void retain(const Storage* storage) noexcept { storage->add_reference(); }
 void retain(const View* view) noexcept { view->add_reference(); }
 
 void release(const Storage* storage) noexcept {
-  if (!storage->drop_reference()) return;
+  if (storage == nullptr || !storage->drop_reference()) return;
   if (storage->cleanup.call != nullptr) return delete_wrapped(storage);
   delete storage;
 }
 
 void release(const View* view) noexcept {
-  if (view->drop_reference()) delete view;
+  if (view != nullptr && view->drop_reference()) delete view;
 }
 
 Storage::~Storage() {

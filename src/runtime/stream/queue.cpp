@@ -18,10 +18,12 @@ struct Scopes {
 
 void retain(const DeviceEvent* event) noexcept { event->add_reference(); }
 void release(const DeviceEvent* event) noexcept {
-  if (event->drop_reference()) delete event;
+  if (event != nullptr && event->drop_reference()) delete event;
 }
 void retain(Queue* queue) noexcept { queue->add_handle(); }
-void release(Queue* queue) noexcept { queue->drop_handle(); }
+void release(Queue* queue) noexcept {
+  if (queue != nullptr) queue->drop_handle();
+}
 
 Queue::Queue(Backend& backend, std::unique_ptr<NativeQueue> native, bool is_default)
     : backend_(backend), is_default_(is_default), native_(std::move(native)) {}
