@@ -22,7 +22,7 @@ endfunction()
 
 # Compiles the files of each folder as one, unless they have settings of their own. Most of a small
 # file's time goes to its headers, in the compiler and in the linter alike. So within a folder, even
-# the names in unnamed namespaces must differ.
+# the names in unnamed namespaces must differ. Further arguments are more headers to precompile.
 function(strida_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${STRIDA_UNITY} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
@@ -33,6 +33,11 @@ function(strida_unify target)
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
   endforeach()
+  if(STRIDA_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <atomic> <cmath> <complex> <filesystem>
+      <functional> <map> <memory> <mutex> <optional> <span> <sstream> <unordered_map> <variant> <vector>
+      ${ARGN})
+  endif()
 endfunction()
 
 # Makes a header that holds a source file's text as `strida::detail::<name>`.

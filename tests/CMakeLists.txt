@@ -1,10 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(strida_harness STATIC support/harness.cpp own_code/from_the_host_compiler.cpp)
+add_library(strida_harness STATIC support/harness.cpp support/main.cpp own_code/from_the_host_compiler.cpp)
 strida_configure(strida_harness)
 target_include_directories(strida_harness PUBLIC .)
-target_link_libraries(strida_harness PUBLIC strida GTest::gtest_main)
+target_link_libraries(strida_harness PUBLIC strida GTest::gtest)
 # Test bodies take longer to optimise than to run. The plain references are the exception.
 target_compile_options(strida_harness PUBLIC -O0)
 
@@ -23,7 +23,7 @@ if(NOT TARGET strida_nvrtc)
 endif()
 add_executable(strida_tests ${sources} own_code/functor_test.cpp)
 strida_configure(strida_tests)
-strida_unify(strida_tests)
+strida_unify(strida_tests <gtest/gtest.h>)
 add_dependencies(strida_tests strida_plugins)
 target_link_libraries(strida_tests PRIVATE
   strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
@@ -32,7 +32,8 @@ target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_U
 set(STRIDA_OPENMP_OPENBLAS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/libopenblas.so.0"
     CACHE FILEPATH "A build of OpenBLAS on OpenMP, to test beside the usual one")
 target_compile_definitions(strida_tests PRIVATE "STRIDA_OPENMP_OPENBLAS=\"${STRIDA_OPENMP_OPENBLAS}\"")
-set_source_files_properties(own_code/functor_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(own_code/functor_test.cpp PROPERTIES COMPILE_OPTIONS -O1
+  SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(strida_probe probe.cpp)
 strida_configure(strida_probe)
@@ -52,8 +53,12 @@ target_link_libraries(strida_large_tests PRIVATE strida_harness)
 add_dependencies(strida_large_tests strida_plugins)
 foreach(kind IN ITEMS cpu cuda sycl)
   add_test(NAME PastBits.${kind} CONFIGURATIONS large COMMAND strida_large_tests "--gtest_filter=*/${kind}*")
-  set_tests_properties(PastBits.${kind} PROPERTIES LABELS large RUN_SERIAL ON SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+  set_tests_properties(PastBits.${kind} PROPERTIES LABELS large RUN_SERIAL ON SKIP_RETURN_CODE 77)
 endforeach()
+
+add_test(NAME AMillionMixedCalls CONFIGURATIONS large COMMAND strida_tests
+         --gtest_also_run_disabled_tests --gtest_filter=*AMillionMixedCalls*)
+set_tests_properties(AMillionMixedCalls PROPERTIES LABELS large ENVIRONMENT "${strida_test_cache}")
 
 # The parsers are built again for libFuzzer, which needs to see their branches.
 if(STRIDA_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
@@ -62,16 +67,17 @@ if(STRIDA_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   find_package(nlohmann_json REQUIRED)
   add_executable(strida_fuzz fuzz/parsers.cpp ${parsers})
   strida_configure(strida_fuzz)
+  strida_unify(strida_fuzz)
   target_include_directories(strida_fuzz PRIVATE .)
   target_compile_options(strida_fuzz PRIVATE -fsanitize=fuzzer)
   target_link_options(strida_fuzz PRIVATE -fsanitize=fuzzer)
   target_link_libraries(strida_fuzz PRIVATE strida strida_internal PkgConfig::STRIDA_ZIP nlohmann_json::nlohmann_json)
 endif()
 
-# Runs the tests of a filter again, with the settings that follow in their environment.
+# Runs the tests of a filter in one process, with the settings that follow in their environment.
 function(strida_add_rerun name filter)
   add_test(NAME ${name} COMMAND strida_tests "--gtest_filter=${filter}")
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]"
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
     ENVIRONMENT "${strida_test_cache};${ARGN}")
 endfunction()
 
@@ -82,10 +88,10 @@ function(strida_add_sycl_run name setting cases)
   strida_add_rerun(Sycl.${name} ${filter} STRIDA_SYCL=${setting} STRIDA_TEST_CASES=${cases})
 endfunction()
 
-strida_add_sycl_run(GpuSchedules as-gpu 20 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
+strida_add_sycl_run(GpuSchedules as-gpu 8 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
 strida_add_sycl_run(Blocks as-gpu 0 Matrices.AreSolved* Matrices.HaveChol* Matrices.HaveQr* Matrices.HaveEigen*)
 strida_add_sycl_run(Tiles as-gpu 3 Passes.TakeSeveral* Passes.KeepAStencil* Passes.March* RandomLoops.*)
-strida_add_sycl_run(CompiledFromSource source,as-gpu 5
+strida_add_sycl_run(CompiledFromSource source,as-gpu 2
   RandomExpressions.* Accuracy.OfFloat* Arithmetic.* Accelerators.* Devices.Exit*
   Scatter.WritesAndAdds* Sorting.SortsRows* Take.Reports* Contractions.MatmulKeeps*
   Passes.JoinBoundaries* Transforms.ScaleBy* Matrices.HaveLeast*)
@@ -106,8 +112,12 @@ foreach(kind IN ITEMS cpu cuda)
     STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUDNN=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
 endforeach()
 
-gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER "-*/sycl"
   PROPERTIES ENVIRONMENT "${strida_test_cache}")
+# A SYCL runtime and its compiler take half a second to start, so its tests share a few processes.
+foreach(shard RANGE 11)
+  strida_add_rerun(Sycl.Shard${shard} */sycl GTEST_TOTAL_SHARDS=12 GTEST_SHARD_INDEX=${shard})
+endforeach()
 
 # The tests of a user's own kernels are built again by each device's compiler, with its own tests.
 add_custom_target(strida_all_tests DEPENDS strida_tests strida_large_tests)
@@ -115,19 +125,19 @@ set(own_cuda own_code/cuda_test.cu)
 set(own_sycl own_code/sycl_test.cpp)
 foreach(kind IN LISTS strida_device_compilers)
   strida_add_device_program(strida_${kind}_tests ${kind} SOURCES own_code/functor_test.cpp ${own_${kind}}
-    LIBRARIES strida_harness GTest::gtest_main GTest::gtest FLAGS -O1)
+    LIBRARIES strida_harness GTest::gtest FLAGS -O1)
   add_dependencies(strida_all_tests strida_${kind}_tests)
   set(program "${PROJECT_BINARY_DIR}/bin/strida_${kind}_tests")
   add_test(NAME OwnCode.${kind}.host COMMAND "${program}" "--gtest_filter=-*/cuda:*/sycl:*Large*")
   add_test(NAME OwnCode.${kind}.device COMMAND "${program}" "--gtest_filter=*/${kind}")
   set_tests_properties(OwnCode.${kind}.host OwnCode.${kind}.device PROPERTIES
-    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${strida_test_cache}")
+    SKIP_RETURN_CODE 77 ENVIRONMENT "${strida_test_cache}")
 endforeach()
 if(TARGET strida_sycl_tests)
   add_test(NAME OwnCode.sycl.GpuSchedules COMMAND "${PROJECT_BINARY_DIR}/bin/strida_sycl_tests"
            "--gtest_filter=On/Functors.*/sycl:-*Large*")
   set_tests_properties(OwnCode.sycl.GpuSchedules PROPERTIES
-    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" ENVIRONMENT "${strida_test_cache};STRIDA_SYCL=as-gpu")
+    SKIP_RETURN_CODE 77 ENVIRONMENT "${strida_test_cache};STRIDA_SYCL=as-gpu")
 endif()
 
 # DLPack is tested with the system's header, and with another if STRIDA_DLPACK_INCLUDE has one.

@@ -162,9 +162,10 @@ void exhaust(st::Device device) {
   std::printf("then %d\n", use(st::empty({4 * block}, bytes)));
 }
 
-/// A million calls, most of them on shapes that are new. The first fifth fills the pool and caches.
+/// Five calls a round, most of them on shapes that are new. The first third fills the pool and
+/// caches.
+template <int rounds>
 void churn(st::Device device) {
-  constexpr int rounds = 200'000;
   std::mt19937 random(1);
   const st::Tensor source = st::ones({400, 64}, {.device = device});
   const st::Tensor order = st::argsort(source(st::all_of_axis, 0));
@@ -178,7 +179,7 @@ void churn(st::Device device) {
     const st::Tensor c = st::pad(b(0), {{0, random() % 1000}});
     total += c(random() % 30);
     if (round % 64 == 0) total.item<float>();
-    if (round == rounds / 5) warm = Footprint().resident;
+    if (round == rounds / 3) warm = Footprint().resident;
   }
   const long growth = Footprint().resident - warm;
   growth < 24 << 20 ? std::puts("flat") : std::printf("grew by %ld bytes\n", growth);
@@ -215,7 +216,8 @@ int main(int argc, char** argv) try {
         {"pool", fill_the_pool},
         {"concat", grow_by_concat},
         {"exhaust", exhaust},
-        {"churn", churn},
+        {"churn", churn<30'000>},
+        {"long-churn", churn<200'000>},
         {"compile", compile_twice}};
     jobs.at(argv[1])(st::Device::best());
     return 0;

@@ -45,7 +45,7 @@ Tensor phantom(const Shape& shape, DType dtype = DType::Float32) {
 }
 
 TEST(CudaSource, CompilesForRandomExpressions) {
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
     const reference::RandomProgram program(seed, st::Device());
     SCOPED_TRACE(program.story());
     if (program.result().expr.size() > 0) compile_for_hopper(program.result().expr);

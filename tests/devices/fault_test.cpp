@@ -103,8 +103,13 @@ TEST_P(WholeProcess, ThePoolGivesBackItsCacheAndWorkGoesOn) {
   EXPECT_SAYS(output, on_cpu() ? "in all, of which the limits of this process allow" : "in all\n");
 }
 
-TEST_P(WholeProcess, AMillionMixedCallsHoldMemoryFlat) {
+TEST_P(WholeProcess, MixedCallsHoldMemoryFlat) {
   EXPECT_EQ(probe("STRIDA_DEVICE=" + device.id(), "churn"), "flat\nstatus 0");
+}
+
+// It takes minutes, so only `./dev large` runs it.
+TEST_P(WholeProcess, DISABLED_AMillionMixedCallsHoldMemoryFlat) {
+  EXPECT_EQ(probe("STRIDA_DEVICE=" + device.id(), "long-churn"), "flat\nstatus 0");
 }
 
 TEST(WholeProcessOnTheCpu, ThePoolKeepsWithinItsLimitsAndCanBeEmptied) {

@@ -11,7 +11,8 @@ endfunction()
 
 # It also shows that clang takes the sources, and that each file stands alone. It takes longest, so it
 # starts first.
-strida_check_package(from_source clang++ -DSTRIDA_UNITY=OFF -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
+strida_check_package(from_source clang++ -DSTRIDA_UNITY=OFF -DSTRIDA_PRECOMPILE=ON
+  -DSTRIDA_LOOP_FLAGS=-O0 -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC)
 set_tests_properties(Package.from_source.clang++ PROPERTIES COST 1000)
 strida_check_package(installed g++)
 strida_check_package(installed clang++)

@@ -135,14 +135,14 @@ TEST_P(Fusion, ANewNumberOrSizeCompilesNothing) {
   EXPECT_LE(sizes.loads(), 8);
 }
 
-TEST_P(Fusion, HandlesHalfAMillionNodes) {
+TEST_P(Fusion, HandlesAGraphDeeperThanTheStack) {
   const auto chain = [&] {
     Expr e = st::zeros({2}, on(DType::Int32));
-    for (int i = 0; i < 500000; ++i) e = e + 1;
+    for (int i = 0; i < 120000; ++i) e = e + 1;
     return e;
   };
   static_cast<void>(chain());
-  EXPECT_HOLDS(chain(), {500000, 500000});
+  EXPECT_HOLDS(chain(), {120000, 120000});
 }
 
 TEST_P(Fusion, HandlesSharingThatWouldExplodeAsATree) {

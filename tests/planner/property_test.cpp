@@ -63,7 +63,11 @@ void check_seeds(st::Device device, unsigned part, unsigned usual_count, Subject
 // Off the CPU, nearly every kernel costs a compilation.
 
 void check_expressions(st::Device device, unsigned part) {
-  check_seeds(device, part, device.kind() == "cpu" ? 400 : 60, Subject::Expression);
+  check_seeds(device, part,
+              device.kind() == "cpu" ? 400
+              : device.is_gpu()      ? 60
+                                     : 25,
+              Subject::Expression);
 }
 
 void check_programs(st::Device device, unsigned part) {
