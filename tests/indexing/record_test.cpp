@@ -4,6 +4,8 @@
 #include "support/every_op.hpp"
 #include "support/harness.hpp"
 
+using namespace std::string_view_literals;
+
 namespace {
 
 enum class Phase : std::uint16_t { Gas = 1, Liquid };
@@ -46,10 +48,10 @@ static_assert(st::element_size(st::dtype_of<Cell>) == 48 &&
               st::element_size(st::dtype_of<Odd>) == 5);
 
 using st::detail::digest_of;
-static_assert(digest_of("{anonymous}::Box<long unsigned int, 3>") ==
-              digest_of("(anonymous namespace)::Box<unsigned long, 3UL>"));
-static_assert(digest_of("Box<int, float>") != digest_of("Box<float, int>"));
-static_assert(digest_of("a::Cell") != digest_of("b::Cell"));
+static_assert(digest_of("{anonymous}::Box<long unsigned int, 3>"sv) ==
+              digest_of("(anonymous namespace)::Box<unsigned long, 3UL>"sv));
+static_assert(digest_of("Box<int, float>"sv) != digest_of("Box<float, int>"sv));
+static_assert(digest_of("a::Cell"sv) != digest_of("b::Cell"sv));
 
 DEVICE_SUITE(Records);
 

@@ -26,5 +26,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 if(STRIDA_SANITIZE) # Their computed jumps and unrolled loops then take clang minutes to optimise.
   set_property(SOURCE simd/chain_loops.cpp simd/fft_loops.cpp simd/layer_loops.cpp simd/routine_loops.cpp
-    APPEND PROPERTY COMPILE_OPTIONS -O0)
+    simd/vector_product_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()

@@ -44,6 +44,11 @@ struct Attention {
 /// positions...), the filters (group, output, terms...), and the result (batch, group, output,
 /// positions...), each in any layout. Only the CPU has it.
 extern const LibraryOp window_product_op;
+/// With no more filters than this in a group, copying the windows costs more than using them, and
+/// most lanes of a panel of filters would be empty. Positions then go in the lanes, if the rows of
+/// the result are at least `shortest_filtered_row` long.
+inline constexpr int64_t few_filters = 4;
+inline constexpr int64_t shortest_filtered_row = 4;
 
 /// A convolution of dense operands, with two or three spatial axes. Only cuDNN has it, and for
 /// only some calls. It has `ConvolutionOptions`.

@@ -13,6 +13,10 @@ bool row_major(size_t /*buffer*/, const Operand& operand) {
 
 bool as_blas_takes(size_t /*buffer*/, const Operand& operand) { return is_blas_matrix(operand); }
 
+bool has_dense_vectors(size_t buffer, const Operand& operand) {
+  return buffer == 1 ? is_blas_matrix(operand) : operand.layout.strides().back() == 1;
+}
+
 }  // namespace
 
 constinit const LibraryOp sort_op = {"sort", row_major};
@@ -21,5 +25,6 @@ constinit const LibraryOp compact_op = {"nonzero", row_major};
 constinit const LibraryOp scatter_op = {"scatter", any_layout, {2, absent}};
 constinit const LibraryOp scatter_add_op = {"scatter_add", any_layout, {2, absent}};
 constinit const LibraryOp gemm_op = {"matmul", as_blas_takes};
+constinit const LibraryOp vector_product_op = {"matmul", has_dense_vectors};
 
 }  // namespace strida::detail

@@ -32,6 +32,8 @@ inline constexpr int64_t longest_compacted_row = 4096;
 extern const LibraryOp scatter_op;
 /// The same, but adds. The values have 4 bytes or more.
 extern const LibraryOp scatter_add_op;
+/// Where one integer is added to no more places than this, threads do not wait for each other.
+inline constexpr int64_t most_shared_counts = 8000;
 /// An index is a row-major position within some neighbouring axes of the result. The operands have
 /// one axis in place of those, and the result's other axes.
 struct ScatteredAxes {
@@ -41,11 +43,17 @@ struct ScatteredAxes {
   bool has_distinct_indices = false;
 };
 
-/// Multiplies stacks of matrices, which have one dtype and whose stacking axes broadcast.
+/// Multiplies stacks of matrices, whose stacking axes broadcast. They have one dtype, but on the
+/// CPU the second may have 16-bit floats where the first has float32.
 extern const LibraryOp gemm_op;
 struct GemmOptions {
   bool allows_tf32;
 };
+
+/// Multiplies a few dense rows by a large real matrix, which may have 16-bit floats where they have
+/// float32. The result has one more first axis, over equal chunks of the terms, which are still to
+/// be added. Its attribute is their number. Only the CPU has it.
+extern const LibraryOp vector_product_op;
 
 /// With those of a back end's own.
 inline std::vector<const LibraryOp*> common_library_ops(std::vector<const LibraryOp*> ops = {}) {

@@ -16,9 +16,9 @@ Expr floor_division(const Expr& x, const Expr& y, bool give_remainder) {
   const DType dtype = x.dtype();
   const Expr zero = literal(dtype, 0);
   const Expr left = primitive(ScalarOp::Fmod, dtype, x, y);
-  const Expr overshot = (left != zero) & ((y < zero) != (left < zero));
-  if (give_remainder)
-    return where(left == zero, copysign(zero, y), where(overshot, left + y, left));
+  const Expr side = copysign(literal(dtype, 1), y);
+  const Expr overshot = left * side < zero;
+  if (give_remainder) return where(overshot, left + y, abs(left) * side);
   const Expr nearly = (x - left) / y - astype(overshot, dtype);
   const Expr below = floor(nearly);
   const Expr whole = below + astype(nearly - below > literal(dtype, 0.5), dtype);

@@ -29,7 +29,8 @@ Values in_several_copies(const Node& node, Inputs inputs, const DeviceInfo& devi
   const bool across = device.is_gpu;
   const int64_t copies =
       std::min<int64_t>(bins.size() / std::max<int64_t>(16 * length, 4096), across ? 1024 : 64);
-  if (copies <= 1) return {};
+  const bool only_counts = weights.rank() == 0 && is_integer(node.dtype);
+  if (copies <= 1 || (across && only_counts && length <= most_shared_counts)) return {};
 
   const int64_t chunk = bins.size() / copies;
   const auto part = [&](const Expr& whole, const Index& index, const Shape& shape) {

@@ -29,7 +29,7 @@ ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
       a.rank() == 2 && b.rank() == 2 ? Shape{} : broadcast("matmul", stack_of(a), stack_of(b));
   shape.push_back(a.shape()[-2]);
   shape.push_back(b.shape()[-1]);
-  return {{a.dtype(), std::move(shape)}};
+  return {{a.dtype() == b.dtype() ? a.dtype() : DType::Float32, std::move(shape)}};
 }
 
 Values as_sum_of_products(const Node& /*node*/, Inputs inputs) {
@@ -80,6 +80,67 @@ bool suits_a_routine(const Node& node, int64_t depth, const DeviceInfo& device) 
          (device.is_gpu ? many_matrices : fewest_matrices);
 }
 
+/// The tensor that a value is, but for being widened from 16 bits, if BLAS can take its layout.
+std::optional<Expr> stored_matrix(const Expr& x) {
+  const Node* node = &x.node();
+  if (node->type == Node::Type::Apply && node->dtype == DType::Float32 &&
+      (node->op == ScalarOp::Promote || node->op == ScalarOp::Cast) &&
+      is_half(node->input(0).dtype))
+    node = &node->input(0);
+  const Expr matrix(NodeRef::share(node));
+  return node->view && !needs_a_copy(matrix) ? std::optional(matrix) : std::nullopt;
+}
+
+constexpr OpDef vector_product_def = {
+    .name = "matmul",
+    .infer =
+        [](Inputs inputs, const Attributes& chunks) {
+          const Shape shape = infer_product(inputs, {})[0].shape;
+          return ValueTypes{{inputs[0].dtype(), spliced(shape, 0, chunks, 0)}};
+        },
+    .library = &vector_product_op};
+
+/// A few rows times a large matrix, which is read once and where it lies.
+std::optional<Expr> as_vector_product(const Expr& rows, const Expr& matrix) {
+  constexpr int64_t most_rows = 8;
+  constexpr int64_t shortest_side = 32;
+  constexpr int64_t fewest_elements = 1 << 16;
+  const int64_t depth = matrix.shape()[-2];
+  const int64_t columns = matrix.shape()[-1];
+  if (rows.shape()[-2] > most_rows || std::min(depth, columns) < shortest_side ||
+      matrix.size() < fewest_elements || matrix.rank() == max_rank || rows.rank() == max_rank)
+    return std::nullopt;
+  // Where the sums run down columns, chunks of them give each thread whole lines to read. They also
+  // keep the sums short.
+  const int64_t pieces = matrix.size() / depth / columns * ceil_div(columns, 2048);
+  const int64_t chunks =
+      matrix.node().view->layout.strides()[-2] == 1
+          ? ceil_div(depth, 1 << 15)
+          : std::max(std::min(ceil_div(64, pieces), depth / (64 * rows.shape()[-2])),
+                     ceil_div(depth, 1024));
+  const Expr vectors = promote("matmul", rows, compute_type(matrix.dtype()));
+  return sum(make_op(vector_product_def, {vectors, matrix}, {chunks}), 0);
+}
+
+/// For the CPU, where one operand is a large tensor and the other has few rows.
+std::optional<Expr> with_stored_matrix(const Expr& a, const Expr& b, const Attributes& options) {
+  // With more rows than this, widening all the weights first costs little beside the product.
+  constexpr int64_t most_rows_to_widen_for = 512;
+  constexpr int64_t fewest_to_widen = 1 << 18;
+  const bool is_on_left = a.shape()[-2] > b.shape()[-1];
+  std::optional<Expr> matrix = stored_matrix(is_on_left ? a : b);
+  if (!matrix || !is_floating(a.dtype())) return std::nullopt;
+  if (is_on_left) matrix = matrix_transpose(*matrix);
+  const Expr rows = is_on_left ? matrix_transpose(b) : a;
+  std::optional<Expr> product = as_vector_product(rows, *matrix);
+  if (!product && is_half(matrix->dtype()) && matrix->size() >= fewest_to_widen &&
+      rows.shape()[-2] <= most_rows_to_widen_for &&
+      std::min(rows.shape()[-2], rows.shape()[-1]) > 1)
+    product = make_op(gemm_def, {promote("matmul", rows, DType::Float32), *matrix}, options);
+  if (!product) return std::nullopt;
+  return promote("matmul", is_on_left ? matrix_transpose(*product) : *product, a.dtype());
+}
+
 /// No library multiplies bools, and the CPU's has no 16-bit floats. Computed ones must not be
 /// rounded.
 Expr by_library(const Expr& a, const Expr& b, const Attributes& options, const DeviceInfo& device) {
@@ -102,6 +163,10 @@ Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device) {
     return {reshape(make_op(matmul_def, {*tall, matrix}, node.parameters), node.shape)};
   }
   if (suits_a_routine(node, a.shape()[-1], device)) return make_routine({Routine::Matmul}, {a, b});
+  if (device.is_host) {
+    if (const std::optional<Expr> product = with_stored_matrix(a, b, node.parameters))
+      return {*product};
+  }
   if (is_bound_by_memory(a.shape()[-2], a.shape()[-1], b.shape()[-1]))
     return as_sum_of_products(node, inputs);
   return {by_library(a, b, node.parameters, device)};

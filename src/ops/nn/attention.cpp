@@ -45,8 +45,7 @@ Values through_scores(const Node& node, Inputs inputs) {
   Expr scores = reshape(matmul(grouped(q), matrix_transpose(k)), spliced(q.shape(), 3, {-1})) *
                 settings.scale();
   if (inputs.size() > 3) scores = where(inputs[3] == -INFINITY, -INFINITY, scores + inputs[3]);
-  if (settings.is_causal != 0 && q.shape()[2] > 1)
-    scores = where(sees(q.shape()[2], k.shape()[2]), scores, -INFINITY);
+  if (settings.is_causal != 0) scores = where(sees(q.shape()[2], k.shape()[2]), scores, -INFINITY);
   return {reshape(matrix_product(grouped(rounded(softmax(scores))), inputs[2]), node.shape)};
 }
 
@@ -155,9 +154,10 @@ Expr attend(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions&
   }
   const double scale =
       options.scale.value_or(1 / std::sqrt(static_cast<double>(inputs[0].shape()[3])));
-  Expr result = make_op(attention_def, inputs,
-                        pack(Settings{std::bit_cast<uint64_t>(scale), options.causal ? 1 : 0,
-                                      is_written_out ? 1 : 0}));
+  Expr result =
+      make_op(attention_def, inputs,
+              pack(Settings{std::bit_cast<uint64_t>(scale), options.causal && queries > 1 ? 1 : 0,
+                            is_written_out ? 1 : 0}));
   if (bias || (options.causal && queries > keys)) {
     const Expr is_kept = bias ? inputs[3] != -INFINITY : Expr(true);
     result = where(any(options.causal ? is_kept & sees(queries, keys) : is_kept, -1, keepdims),

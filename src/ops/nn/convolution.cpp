@@ -9,6 +9,7 @@
 
 #include "core/text.hpp"
 #include "graph/op_def.hpp"
+#include "ir/jam.hpp"
 #include "ir/library/product.hpp"
 #include "ops/linalg/matmul.hpp"
 
@@ -26,8 +27,6 @@ constexpr size_t first_spatial = 3;
 constexpr int64_t most_written_terms = 14;
 /// The CPU takes more where they are of one tensor, and shares the rows that they read.
 constexpr int64_t most_written_terms_on_cpu = 49;
-/// With no more filters than this in a group, copying the windows costs more than using them.
-constexpr int64_t few_filters = 4;
 /// The most that copied windows take at a time. On a CPU they should stay in the cache.
 constexpr int64_t gpu_workspace_bytes = 64 << 20;
 constexpr int64_t cpu_workspace_bytes = 8 << 20;
@@ -41,6 +40,10 @@ struct Walk {
 };
 
 using Walks = std::vector<Walk>;
+
+/// How many products make one element of the result.
+int64_t terms_of(const Shape& filters) { return product(filters) / filters[0] / filters[1]; }
+bool is_depthwise(const Shape& filters) { return filters[0] > 1 && filters[2] == 1; }
 
 Shape result_shape(const Expr& x, const Expr& filters, const Walks& walks) {
   Shape shape = {x.shape()[0], filters.shape()[0], filters.shape()[1]};
@@ -59,7 +62,15 @@ Expr windows_of(const Expr& x, const Shape& filters, const Walks& walks) {
                     std::max<int64_t>(last + 1 - x.shape()[axis], 0)};
   }
   const bool pads = std::ranges::count(widths, std::pair<int64_t, int64_t>()) != std::ssize(widths);
-  const Expr padded = pads ? pad(x, widths) : x;
+  Expr padded = x;
+  if (pads && dense_axis(x.node()) == 2 && filters[1] > few_filters) {
+    // If it is stored, then with its channels still last.
+    std::rotate(widths.begin() + 2, widths.begin() + 3, widths.end());
+    padded = moveaxis(pad(moveaxis(x, 2, -1), widths), -1, 2);
+    std::rotate(widths.begin() + 2, widths.end() - 1, widths.end());
+  } else if (pads) {
+    padded = pad(x, widths);
+  }
   AffineMap map(padded.shape());
   for (size_t axis = 0; axis < first_spatial; ++axis) map.add_axis(x.shape()[axis], axis);
   for (size_t i = 0, axis = first_spatial; i < walks.size(); ++i, ++axis) {
@@ -148,8 +159,9 @@ bool is_dense_along_positions(const Expr& windows) {
 /// Filters of one tap are a plain product, and a few filters need rows that fill some lanes.
 bool suits_the_cpus_loops(const Expr& windows, const Expr& filters) {
   const Shape& shape = filters.shape();
-  const int64_t terms = filters.size() / shape[0] / shape[1];
-  const bool has_rows = windows.shape().back() >= 4 && is_dense_along_positions(windows);
+  const int64_t terms = terms_of(shape);
+  const bool has_rows =
+      windows.shape().back() >= shortest_filtered_row && is_dense_along_positions(windows);
   return is_floating(windows.dtype()) && terms > most_written_terms && terms > shape[2] &&
          (shape[1] > few_filters || has_rows);
 }
@@ -157,11 +169,10 @@ bool suits_the_cpus_loops(const Expr& windows, const Expr& filters) {
 Expr by_fastest_way(const Expr& windows, const Expr& filters, Precision precision,
                     const DeviceInfo& device) {
   const Shape& shape = filters.shape();
-  const int64_t terms = filters.size() / shape[0] / shape[1];
+  const int64_t terms = terms_of(shape);
   if (device.is_host && suits_the_cpus_loops(windows, filters))
     return make_op(window_product_def, {windows, filters});
-  const bool is_depthwise = shape[0] > 1 && shape[2] == 1;
-  if (terms > most_written_terms && shape[1] > few_filters && !is_depthwise) {
+  if (terms > most_written_terms && shape[1] > few_filters && !is_depthwise(shape)) {
     return by_products(windows, reshape(filters, {shape[0], shape[1], terms}),
                        shape.size() - first_spatial, 0, precision, device);
   }
@@ -249,15 +260,15 @@ constexpr OpDef library_conv_def = {
 Values by_convolution_library(const Node& node, Inputs inputs, const DeviceInfo& device) {
   const auto attributes = unpack<ConvAttributes>(node.parameters);
   const Shape& filters = inputs[1].shape();
-  const int64_t terms = inputs[1].size() / filters[0] / filters[1];
-  const bool is_depthwise = filters[0] > 1 && filters[2] == 1;
+  const int64_t terms = terms_of(filters);
   const bool allows_tf32 = static_cast<Precision>(attributes.precision) == Precision::Tf32;
   // Without tensor cores, one product is as fast or faster.
   const bool is_one_product =
       !is_half(node.dtype) && !allows_tf32 &&
       product(node.shape) / filters[1] <= gpu_workspace_bytes / size_of(node.dtype) / terms;
   if (attributes.is_transposed != 0 || !is_floating(node.dtype) || terms <= most_written_terms ||
-      (!is_depthwise && (filters[1] <= few_filters || is_one_product))) {
+      (is_depthwise(filters) ? terms <= most_stencil_taps && !is_half(node.dtype)
+                             : filters[1] <= few_filters || is_one_product)) {
     return {};
   }
   const bool keeps_halves =

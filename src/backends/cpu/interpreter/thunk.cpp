@@ -2,8 +2,10 @@
 
 #include "backends/cpu/interpreter/interpreter.hpp"
 #include "backends/cpu/interpreter/one_pass.hpp"
+#include "backends/cpu/schedule/complex_products.hpp"
 #include "backends/cpu/schedule/wide_masks.hpp"
 #include "core/heap_bytes.hpp"
+#include "ir/jam.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
@@ -75,6 +77,8 @@ class Interpreted final : public CpuThunk {
 }  // namespace
 
 std::unique_ptr<CpuThunk> thunk_for(Kernel kernel) {
+  if (std::optional<Kernel> joined = jam_parts(kernel, JamFor::Cores)) kernel = std::move(*joined);
+  join_complex_products(kernel);
   widen_masks(kernel);
   if (auto direct = prepare_one_pass(kernel)) return direct;
   return std::make_unique<Interpreted>(kernel);

@@ -11,7 +11,10 @@ namespace strida::detail::cpu {
 std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_compact(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call);
+/// Null unless single elements go all over a target that is larger than the cache.
+std::unique_ptr<Thunk> prepare_bucketed_scatter(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_vector_product(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_routine(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);

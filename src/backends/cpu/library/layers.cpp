@@ -1,5 +1,7 @@
 #include "backends/cpu/library/layers.hpp"
 
+#include <algorithm>
+
 #include "backends/cpu/library/calls.hpp"
 #include "backends/cpu/library/share_out.hpp"
 #include "core/heap_bytes.hpp"
@@ -7,11 +9,8 @@
 namespace strida::detail::cpu {
 namespace {
 
-/// With no more filters than this in a group, most lanes of a panel would be empty.
-constexpr int64_t few_outputs = 4;
-
 bool goes_by_rows(const WindowProduct& work) {
-  return work.outputs <= few_outputs && !work.rows.strides.empty();
+  return work.outputs <= few_filters && !work.rows.strides.empty();
 }
 
 class WindowThunk final : public Thunk {
@@ -34,8 +33,10 @@ class WindowThunk final : public Thunk {
     }
     const int64_t panels = work_.groups * ceil_div(work_.outputs, loops.panel);
     const double panel_terms = terms * static_cast<double>(loops.panel);
-    share_out(panels, 16 * panel_terms,
-              [&](int64_t panel) { loops.pack_filters(work_, buffers, panel); });
+    constexpr double terms_for_a_move = 128;
+    share_ranges(
+        panels * work_.terms(), terms_for_a_move * static_cast<double>(loops.panel),
+        [&](int64_t first, int64_t end) { loops.pack_filters(work_, buffers, first, end); });
     share_ranges(panels * ceil_div(product(work_.points.extents), WindowProduct::tile),
                  WindowProduct::tile * panel_terms, [&](int64_t first, int64_t end) {
                    loops.multiply_windows(work_, buffers, first, end);
@@ -71,14 +72,19 @@ WindowProduct::WindowProduct(const LibraryCall& call) {
   LoopNest sum;
   for (int axis = 2; axis < filters.rank(); ++axis)
     add(sum, filters.shape()[axis], {windows.strides()[axis], filters.strides()[axis], 0});
-  for (int64_t term = 0; term < product(sum.extents); ++term) {
-    window_terms.push_back(sum.offset(0, term));
-    filter_terms.push_back(sum.offset(1, term));
+  std::vector<std::pair<int64_t, int64_t>> offsets(product(sum.extents));
+  for (int64_t term = 0; term < std::ssize(offsets); ++term)
+    offsets[term] = {sum.offset(0, term), sum.offset(1, term)};
+  std::ranges::sort(offsets);  // Into the order of the windows' memory.
+  for (const auto& [in_window, in_filter] : offsets) {
+    window_terms.push_back(in_window);
+    filter_terms.push_back(in_filter);
   }
 
   add(points, result.shape()[0], {windows.strides()[0], 0, result.strides()[0]});
   row_length = result.shape().back();
-  if (row_length >= shortest_row && windows.strides().back() == 1 && result.strides().back() == 1) {
+  if (row_length >= shortest_filtered_row && windows.strides().back() == 1 &&
+      result.strides().back() == 1) {
     rows = points;
     add(rows, groups, group_strides);
     add(rows, outputs, output_strides);

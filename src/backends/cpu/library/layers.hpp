@@ -10,7 +10,7 @@ namespace strida::detail::cpu {
 /// A call of `window_product_op`.
 struct WindowProduct {
   /// How many windows share one pass over a panel of filters.
-  static constexpr int64_t tile = 96;
+  static constexpr int64_t tile = 48;
 
   explicit WindowProduct(const LibraryCall& call);
 
@@ -33,8 +33,9 @@ struct WindowProduct {
 };
 
 struct LayerLoops {
-  /// Packs one panel of the filters, of all the groups' in turn, to its place in buffer 3.
-  void (*pack_filters)(const WindowProduct& work, std::byte* const* buffers, int64_t panel);
+  /// Packs the filters into buffer 3, for a range of (group, panel, term).
+  void (*pack_filters)(const WindowProduct& work, std::byte* const* buffers, int64_t first,
+                       int64_t end);
   /// With outputs in the lanes, for a range of (group, tile of points, panel).
   void (*multiply_windows)(const WindowProduct& work, std::byte* const* buffers, int64_t first,
                            int64_t end);
@@ -48,8 +49,6 @@ struct LayerLoops {
 
 /// The widest panel of any CPU, in bytes.
 inline constexpr int64_t widest_panel = 256;
-/// The least `row_length` that `filter_rows` takes.
-inline constexpr int64_t shortest_row = 4;
 
 /// For float32 or float64.
 LayerLoops find_layer_loops(DType dtype);

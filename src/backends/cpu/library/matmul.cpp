@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
@@ -100,6 +101,54 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
   });
 }
 
+void multiply(const Product& product, DType dtype, std::byte* const* buffers) {
+  const std::optional<Gemm> gemm = Gemm::of(product);
+  gemm&& blas_multiplies(dtype) ? multiply_with_blas(product, *gemm, dtype, buffers)
+                                : multiply_in_tiles(product, dtype, buffers);
+}
+
+/// The second operand has 16-bit floats. Each thread widens a few of its columns at a time, which
+/// stay in its cache.
+void multiply_widening(const Product& product, DType stored, std::byte* const* buffers) {
+  constexpr int64_t cached_elements = 256 << 10;
+  const int64_t depth = product.b.rows;
+  const int64_t width = std::clamp<int64_t>(
+      round_up(std::min(cached_elements / depth, product.c.columns / threads_here()), 32), 64, 512);
+  const int64_t across = ceil_div(product.c.columns, width);
+  const ElementLoop widen = find_loop(ScalarOp::Cast, stored, DType::Float32);
+  const bool by_columns = product.b.row_stride == 1;
+  const int threads = blas_multiplies(DType::Float32) ? blas_threads(threads_here()) : 0;
+  const UseThreads outer("matmul", threads);
+  const auto work = [&](int64_t first, int64_t end) {
+    const UseThreads inner("matmul", 1);
+    const auto panel = std::make_unique_for_overwrite<float[]>(depth * width);
+    Product part = product;
+    part.stack.extents.clear();
+    part.b.row_stride = by_columns ? 1 : width;
+    part.b.column_stride = by_columns ? depth : 1;
+    for (int64_t item = first; item < end; ++item) {
+      const auto start = [&](size_t i) { return product.stack.offset(i, item / across); };
+      const int64_t left = item % across * width;
+      part.b.columns = part.c.columns = std::min(width, product.c.columns - left);
+      const Product::Matrix lines = by_columns ? product.b.transposed() : product.b;
+      const std::byte* from =
+          buffers[1] + (start(1) + left * product.b.column_stride) * size_of(stored);
+      for (int64_t i = 0; i < (by_columns ? part.b.columns : depth); ++i) {
+        widen(&panel[i * (by_columns ? depth : width)],
+              from + i * lines.row_stride * size_of(stored), nullptr, nullptr,
+              by_columns ? depth : part.b.columns);
+      }
+      std::byte* const own[] = {
+          buffers[0] + start(0) * sizeof(float), reinterpret_cast<std::byte*>(panel.get()),
+          buffers[2] + (start(2) + left * product.c.column_stride) * sizeof(float)};
+      multiply(part, DType::Float32, own);
+    }
+  };
+  const int64_t items = product.count() * across;
+  const int64_t tasks = std::min<int64_t>(items, int64_t{2} * threads_here());
+  run_tasks(tasks, [&](int64_t task) { work(task * items / tasks, (task + 1) * items / tasks); });
+}
+
 }  // namespace
 
 bool uses_blas(const LibraryCall& call) {
@@ -109,11 +158,11 @@ bool uses_blas(const LibraryCall& call) {
 std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call) {
   const Product product(call);
   const DType dtype = call.result().dtype;
-  const std::optional<Gemm> gemm = Gemm::of(product);
-  if (gemm && blas_multiplies(dtype))
+  blas_multiplies(dtype);  // A library that cannot be loaded is reported before anything runs.
+  if (const DType stored = call.operands[1].dtype; stored != dtype)
     return thunk_of(
-        [=](std::byte* const* buffers) { multiply_with_blas(product, *gemm, dtype, buffers); });
-  return thunk_of([=](std::byte* const* buffers) { multiply_in_tiles(product, dtype, buffers); });
+        [=](std::byte* const* buffers) { multiply_widening(product, stored, buffers); });
+  return thunk_of([=](std::byte* const* buffers) { multiply(product, dtype, buffers); });
 }
 
 }  // namespace strida::detail::cpu

@@ -16,8 +16,6 @@ namespace {
 
 constexpr int64_t longest_line = 256;
 constexpr int64_t points_in_a_scatter_task = 32 << 10;
-/// A store to a larger target misses the cache, and costs more than reading many indices.
-constexpr int64_t cached_target_bytes = 4 << 20;
 constexpr int64_t points_between_polls = 1 << 20;
 
 /// What one task does: a part of the nest, and of that only what goes to places in [low, high).
@@ -55,7 +53,6 @@ void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte*
   const int64_t step = has_step ? plan.named.strides[0][0] : 1;
 
   int64_t places[longest_line];
-  int64_t own[longest_line];
   int64_t unpolled = 0;
   for (IntList point = filled(axis, 0);;) {
     for (int64_t done = 0; done < chunk.extents[axis]; done += longest_line) {
@@ -69,23 +66,8 @@ void scatter_chunk(const Scattering& plan, const IndexReader& reader, std::byte*
       for (int64_t i = 0; !has_step && i < count; ++i) places[i] = plan.named.offset(0, places[i]);
       const T* values = reinterpret_cast<T*>(buffers[1]) + chunk.offsets[1] + done * value_step;
       T* target = reinterpret_cast<T*>(buffers[2]) + chunk.offsets[2] + done * target_step;
-      const auto put_one = [&](int64_t i) {
+      for (int64_t i = 0; !in_runs && i < count; ++i)
         put<T, adds>(target[i * target_step + places[i] * step], values[i * value_step]);
-      };
-      if (!in_runs && chunk.low == INT64_MIN) {
-        for (int64_t i = 0; i < count; ++i) put_one(i);
-      } else if (!in_runs) {
-        // Listing its own first takes no branch that depends on the indices.
-        int64_t owned = 0;
-        for (int64_t i = 0; i < count; ++i) {
-          own[owned] = i;
-          owned += static_cast<uint64_t>(places[i] - chunk.low) <
-                           static_cast<uint64_t>(chunk.high - chunk.low)
-                       ? 1
-                       : 0;
-        }
-        for (int64_t i = 0; i < owned; ++i) put_one(own[i]);
-      }
       for (int64_t i = 0; in_runs && i < count; ++i) {
         if (places[i] < chunk.low || places[i] >= chunk.high) continue;
         T* to = target + i * target_step + places[i] * step;
@@ -130,8 +112,7 @@ std::vector<Chunk> share_out(const Scattering& plan, int size) {
   const auto owners = std::min<int64_t>({wanted, threads_here(), plan.length});
   const bool has_rows = last > 0 && nest.strides[Scattering::Indices][last] == 0 &&
                         nest.extents[last] * size >= line_bytes;
-  const bool by_place = owners > parts && plan.named.extents.size() == 1 &&
-                        (has_rows || plan.length >= cached_target_bytes / size);
+  const bool by_place = owners > parts && plan.named.extents.size() == 1 && has_rows;
 
   std::vector<Chunk> chunks(by_place ? owners : parts, {nest.extents});
   for (int64_t i = 0; i < std::ssize(chunks); ++i) {
@@ -158,6 +139,7 @@ auto find_scatter(bool adds, DType dtype) {
 }  // namespace
 
 std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call) {
+  if (std::unique_ptr<Thunk> bucketed = prepare_bucketed_scatter(call)) return bucketed;
   const Scattering plan(call);
   const IndexReader reader = {call.operands[0].dtype, plan.length, plan.axes.indexer};
 

@@ -39,6 +39,24 @@ void where_loop(void* out, const void* a, const void* b, const void* c, size_t c
   }
 }
 
+/// The compiler's own vectors would fuse the products with their sums, whatever the flags say.
+template <class T>
+void multiply_complex(void* out, const void* a, const void* b, const void* /*c*/, size_t count) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const auto multiply = [&](auto d, size_t i) HWY_ATTR {
+    for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+      hn::Vec<decltype(d)> x_re, x_im, y_re, y_im;
+      hn::LoadInterleaved2(d, static_cast<const T*>(a) + 2 * i, x_re, x_im);
+      hn::LoadInterleaved2(d, static_cast<const T*>(b) + 2 * i, y_re, y_im);
+      hn::StoreInterleaved2(hn::Sub(hn::Mul(x_re, y_re), hn::Mul(x_im, y_im)),
+                            hn::Add(hn::Mul(x_re, y_im), hn::Mul(x_im, y_re)), d,
+                            static_cast<T*>(out) + 2 * i);
+    }
+    return i;
+  };
+  multiply(hn::CappedTag<T, 1>(), multiply(hn::ScalableTag<T>(), 0));
+}
+
 template <ScalarOp op, class T>
 ElementLoop binary(bool uniform) {
   return uniform ? binary_loop<op, T, true> : binary_loop<op, T, false>;
@@ -100,10 +118,10 @@ ElementLoop exact_loop(ScalarOp op, DType dtype, bool uniform) {
   if (op == ScalarOp::Where) {
     return visit_size(size_of(dtype), []<class T>(T) -> ElementLoop { return where_loop<T>; });
   }
-  if (is_complex(dtype)) {  // Only to join partial products.
+  if (is_complex(dtype)) {
     if (op != ScalarOp::Multiply) return nullptr;
-    return dtype == DType::Complex64 ? binary_loop<ScalarOp::Multiply, ComplexOf<float>, false>
-                                     : binary_loop<ScalarOp::Multiply, ComplexOf<double>, false>;
+    if (uniform) return nullptr;
+    return dtype == DType::Complex64 ? multiply_complex<float> : multiply_complex<double>;
   }
   return visit_real(dtype, [&]<class T>(T) { return real_loop<T>(op, uniform); });
 }

@@ -1,4 +1,4 @@
-// float32 exp and tanh, for vectors of any width. Highway includes this once for each target.
+// float32 exp, tanh and erf, for vectors of any width. Highway includes this once for each target.
 #if defined(STRIDA_FAST_MATH) == defined(HWY_TARGET_TOGGLE)
 #ifdef STRIDA_FAST_MATH
 #undef STRIDA_FAST_MATH
@@ -81,6 +81,29 @@ HWY_INLINE void fast_tanh(V* x) {
   scale[k] = power_of_two(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), scale[k]));
   STRIDA_EACH(count) y[k] = hn::MulAdd(y[k], scale[k], hn::Sub(scale[k], hn::Set(d, 1.0F)));
   STRIDA_EACH(count) x[k] = hn::CopySignToAbs(hn::Div(y[k], hn::Add(y[k], hn::Set(d, 2.0F))), x[k]);
+}
+
+/// As `-expm1(-x * q(x))`, where `q` is a minimax fit of `-log(erfc(x)) / x` up to 4. Its error is
+/// 4e-9 of the result.
+template <int count, class V>
+HWY_INLINE void fast_erf(V* x) {
+  constexpr float fit[] = {-0x1.ed6d66p-14F, 0x1.4bca6ap-11F, -0x1.b500cap-10F, 0x1.506402p-13F,
+                           0x1.39cdc2p-6F,   -0x1.a4fa5ep-4F, -0x1.45f2fap-1F,  -0x1.06eba8p-3F};
+  const hn::DFromV<V> d;
+  V size[count];
+  V y[count];
+  V scale[count];
+  STRIDA_EACH(count) size[k] = at_most(hn::Abs(x[k]), 4);
+  STRIDA_EACH(count) y[k] = hn::Set(d, 0x1.36979cp-17F);
+#pragma GCC unroll 8
+  for (const float term : fit)
+    STRIDA_EACH(count) y[k] = hn::MulAdd(y[k], size[k], hn::Set(d, term));
+  STRIDA_EACH(count) y[k] = hn::MulSub(y[k], size[k], size[k]);
+  reduce<count>(y, scale);
+  STRIDA_EACH(count)
+  scale[k] = power_of_two(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), scale[k]));
+  STRIDA_EACH(count)
+  x[k] = hn::CopySign(hn::MulAdd(y[k], scale[k], hn::Sub(scale[k], hn::Set(d, 1.0F))), x[k]);
 }
 
 }  // namespace strida::detail::cpu::HWY_NAMESPACE

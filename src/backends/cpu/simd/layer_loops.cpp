@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/library/layers.hpp"
+#include "backends/cpu/simd/loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/layer_loops.cpp"
@@ -71,16 +72,21 @@ HWY_INLINE void multiply_panel(int64_t count, const RowAt& row_at, const int64_t
 }
 
 template <class T>
-void pack_filters(const WindowProduct& work, std::byte* const* buffers, int64_t panel) {
+void pack_filters(const WindowProduct& work, std::byte* const* buffers, int64_t first,
+                  int64_t end) {
   constexpr int64_t width = width_of<T>;
   const int64_t panels = ceil_div(work.outputs, width);
-  const int64_t first = panel % panels * width;
-  const T* from = reinterpret_cast<const T*>(buffers[1]) + panel / panels * work.group_strides[1] +
-                  first * work.output_strides[1];
-  T* to = reinterpret_cast<T*>(buffers[3]) + panel * work.terms() * width;
-  for (const int64_t offset : work.filter_terms) {
-    for (int64_t j = 0; j < width; ++j)
-      *to++ = first + j < work.outputs ? from[offset + j * work.output_strides[1]] : 0;
+  const int64_t stride = work.output_strides[1];
+  for (int64_t item = first; item < end; ++item) {
+    const int64_t panel = item / work.terms();
+    const int64_t left = panel % panels * width;
+    const int64_t columns = std::min(width, work.outputs - left);
+    const T* from = reinterpret_cast<const T*>(buffers[1]) +
+                    panel / panels * work.group_strides[1] + left * stride +
+                    work.filter_terms[item % work.terms()];
+    T* to = reinterpret_cast<T*>(buffers[3]) + item * width;
+    for (int64_t j = 0; j < columns; ++j) to[j] = from[j * stride];
+    std::fill(to + columns, to + width, 0);
   }
 }
 
@@ -105,7 +111,9 @@ void multiply_windows(const WindowProduct& work, std::byte* const* buffers, int6
   const int64_t tiles = ceil_div(points, tile);
   const int64_t step = ceil_div(work.terms(), ceil_div(work.terms(), panel_depth));
   HWY_ALIGN T sums[tile * width];
+  int64_t starts[tile];
   int64_t places[tile];
+  const PlaneLoop copy = find_plane_loop(sizeof(T));
   for (int64_t item = first; item < end; ++item) {
     const int64_t panel = item % panels;
     const int64_t start = item / panels % tiles * tile;
@@ -115,23 +123,30 @@ void multiply_windows(const WindowProduct& work, std::byte* const* buffers, int6
     const T* windows = reinterpret_cast<const T*>(buffers[0]) + group * work.group_strides[0];
     const T* filters =
         reinterpret_cast<const T*>(buffers[3]) + (group * panels + panel) * work.terms() * width;
-    list_offsets(work.points, 0, start, count, places);
-    for (int64_t done = 0; done < work.terms(); done += step) {
-      multiply_panel(
-          count, [&](int64_t i) { return windows + places[i]; }, &work.window_terms[done],
-          std::min(step, work.terms() - done), filters + done * width, columns, sums, done > 0);
-    }
+    list_offsets(work.points, 0, start, count, starts);
     list_offsets(work.points, 2, start, count, places);
     const int64_t stride = work.output_strides[2];
     T* result =
         reinterpret_cast<T*>(buffers[2]) + group * work.group_strides[2] + panel * width * stride;
+    for (int64_t done = 0; done < work.terms(); done += step) {
+      // The result's lines are far apart, so they are asked for while there is arithmetic to do.
+      const int64_t end_column = std::min(done + step, work.terms()) * columns / work.terms();
+      for (int64_t j = done * columns / work.terms(); stride != 1 && j < end_column; ++j) {
+        for (int64_t i = 0; i < count; i += line_bytes / sizeof(T))
+          __builtin_prefetch(result + j * stride + places[i], 1, 2);
+      }
+      multiply_panel(
+          count, [&](int64_t i) { return windows + starts[i]; }, &work.window_terms[done],
+          std::min(step, work.terms() - done), filters + done * width, columns, sums, done > 0);
+    }
     if (stride == 1) {
       for (int64_t i = 0; i < count; ++i)
         std::copy_n(sums + i * width, columns, result + places[i]);
       continue;
     }
-    for (int64_t j = 0; j < columns; ++j, result += stride) {
-      for (int64_t i = 0; i < count; ++i) result[places[i]] = sums[i * width + j];
+    for (int64_t i = 0, run = 0; i < count; i += run) {
+      for (run = 1; i + run < count && places[i + run] == places[i] + run;) ++run;
+      copy(result + places[i], sums + i * width, {columns, run, stride, 1, 1, width});
     }
   }
 }
@@ -183,7 +198,7 @@ void filter_rows_in(const WindowProduct& work, std::byte* const* buffers, int64_
 
 template <class T, int64_t lanes = lanes_of<T>>
 void filter_rows(const WindowProduct& work, std::byte* const* buffers, int64_t first, int64_t end) {
-  if constexpr (lanes > shortest_row) {
+  if constexpr (lanes > shortest_filtered_row) {
     if (work.row_length < lanes) return filter_rows<T, lanes / 2>(work, buffers, first, end);
   }
   filter_rows_in<hn::CappedTag<T, lanes>>(work, buffers, first, end);

@@ -1,8 +1,8 @@
 // Roundings, roots and transcendental functions.
 //
 // A lane's result never depends on its neighbours, and a tail runs the same code as a full vector.
-// float32 exp and tanh are Strida's own. The rest are SLEEF's deterministic ("finz") functions on
-// AVX2 and AVX-512, and the C library's elsewhere and wherever SLEEF's overflow too early.
+// float32 exp, tanh and erf are Strida's own. The rest are SLEEF's deterministic ("finz") functions
+// on AVX2 and AVX-512, and the C library's elsewhere and wherever SLEEF's overflow too early.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -62,6 +62,13 @@ struct FastExp {
 struct FastTanh {
   static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
     fast_tanh<1>(&x);
+    return x;
+  }
+};
+
+struct FastErf {
+  static HWY_INLINE Vec<float> apply(Vec<float> x, Vec<float> /*unused*/) {
+    fast_erf<1>(&x);
     return x;
   }
 };
@@ -188,10 +195,29 @@ struct QuickHypot {
   }
 };
 
+/// While the quotient is a small integer, one fused multiplication gives the exact remainder.
 struct Fmod {
   template <class T>
   static T exact(T x, T y) {
     return std::fmod(x, y);
+  }
+
+  template <class V>
+  static HWY_INLINE V apply(V x, V y) {
+    const hn::DFromV<V> d;
+    using T = hn::TFromD<decltype(d)>;
+    const V divisor = hn::Abs(y);
+    const V quotient = hn::Trunc(hn::Div(hn::Abs(x), divisor));
+    V rest = hn::NegMulAdd(quotient, divisor, hn::Abs(x));
+    rest = hn::IfThenElse(hn::Lt(rest, hn::Zero(d)), hn::Add(rest, divisor), rest);
+    const auto is_plain = hn::And(
+        hn::Lt(quotient, hn::Set(d, 1 / std::numeric_limits<T>::epsilon())), hn::Eq(rest, rest));
+    if (hn::AllTrue(d, is_plain)) return hn::CopySign(rest, x);
+    HWY_ALIGN T lanes[2][hn::MaxLanes(d)];
+    hn::Store(x, d, lanes[0]);
+    hn::Store(y, d, lanes[1]);
+    for (size_t i = 0; i < hn::Lanes(d); ++i) lanes[0][i] = exact(lanes[0][i], lanes[1][i]);
+    return hn::Load(d, lanes[0]);
   }
 };
 
@@ -221,7 +247,7 @@ ElementLoop typed_loop(ScalarOp op) {
     case ScalarOp::Round: return best_loop<Round, T>();
     case ScalarOp::Trunc: return best_loop<Trunc, T>();
     case ScalarOp::Sqrt: return best_loop<Sqrt, T>();
-    case ScalarOp::Fmod: return scalar_loop<Fmod, T, 2>;
+    case ScalarOp::Fmod: return best_loop<Fmod, T, 2>();
     case ScalarOp::Lgamma: return scalar_loop<Lgamma, T, 1>;
 #define STRIDA_CASE(Name, name, arity, ...) \
   case ScalarOp::Name: return best_loop<Name, T, arity>();
@@ -236,6 +262,7 @@ ElementLoop math_loop(ScalarOp op, DType dtype) {
   if (dtype == DType::Float64) return typed_loop<double>(op);
   if (op == ScalarOp::Exp) return vector_loop<FastExp, float, 1>;
   if (op == ScalarOp::Tanh) return vector_loop<FastTanh, float, 1>;
+  if (op == ScalarOp::Erf) return vector_loop<FastErf, float, 1>;
   return typed_loop<float>(op);
 }
 

@@ -1,6 +1,7 @@
 // What each exact op does to one element. The compiler vectorises the loops around these.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -82,6 +83,16 @@ inline T integer_power(T base, T exponent) {
 
 template <ScalarOp op, class T>
 inline T integer_division(T a, T b) {
+  if constexpr (sizeof(T) < 4 || std::is_same_v<T, std::int32_t>) {
+    // Vectors divide doubles, in which these quotients fall on the right side of every integer.
+    // Adding that large number leaves the low bits of an integer at the bottom of the double.
+    const double quotient = std::floor(static_cast<double>(a) / (b == 0 ? 1.0 : b));
+    const auto whole = static_cast<Wrapping<T>>(std::bit_cast<uint64_t>(quotient + 0x1.8p52));
+    if constexpr (op == ScalarOp::FloorDivide) return b == 0 ? T{0} : static_cast<T>(whole);
+    return b == 0
+               ? T{0}
+               : static_cast<T>(static_cast<Wrapping<T>>(a) - whole * static_cast<Wrapping<T>>(b));
+  }
   if (b == 0) return 0;
   if (std::is_signed_v<T> && b == static_cast<T>(-1)) {  // The least value over -1 would trap.
     return op == ScalarOp::Remainder ? 0 : static_cast<T>(0 - static_cast<Wrapping<T>>(a));
