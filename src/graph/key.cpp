@@ -34,6 +34,19 @@ struct ViewFacts {
 /// No node that the planner sees has this type, so it marks a reference.
 constexpr Node::Type reference_type = Node::Type::Number;
 
+/// Fewer shifted views gain little from sharing loads, and may be a loop's moving slices, each of
+/// which would then need a plan.
+constexpr int64_t fewest_shifts = 9;
+
+bool is_small_shift(const View& a, const View& b) {
+  constexpr int64_t farthest = 8;
+  if (a.storage.get() != b.storage.get() || a.shift != b.shift || !are_one_input(a, b))
+    return false;
+  int64_t step = 0;
+  for (const int64_t stride : a.layout.strides()) step += std::abs(stride) * size_of(a.dtype);
+  return std::abs(a.address - b.address) / farthest <= step;
+}
+
 }  // namespace
 
 [[gnu::flatten]] void GraphKey::record(Backend& backend, std::span<const Output> outputs) {
@@ -42,6 +55,7 @@ constexpr Node::Type reference_type = Node::Type::Number;
   targets_.clear();
   numbers_.clear();
   constants_.clear();
+  shifts_.clear();
   waiting_.clear();
   seen_count_ = 0;
   traces_ = 0;
@@ -66,6 +80,33 @@ constexpr Node::Type reference_type = Node::Type::Number;
     targets_.push_back(&target);
   }
   *extend(1) = reinterpret_cast<std::intptr_t>(&backend);
+  if (std::ssize(inputs_) >= fewest_shifts) add_shifts();
+}
+
+[[gnu::noinline]] void GraphKey::add_shifts() {
+  constexpr size_t most_anchors = 16;
+  SmallVector<int, most_anchors> anchors;
+  shifts_.resize(inputs_.size());
+  for (int i = 0; i < std::ssize(inputs_); ++i) {
+    const View& view = *inputs_[i];
+    if (view.shape().size() < 2) continue;
+    const int* anchor = std::ranges::find_if(
+        anchors, [&](int other) { return is_small_shift(*inputs_[other], view); });
+    if (anchor != anchors.end()) {
+      shifts_[i] = {*anchor, view.address - inputs_[*anchor]->address};
+    } else if (anchors.size() < most_anchors) {
+      anchors.push_back(shifts_[i].anchor = i);
+    }
+  }
+  for (const int anchor : anchors) {
+    const bool is_wide = std::ranges::count(shifts_, anchor, &Shift::anchor) >= fewest_shifts;
+    for (int i = anchor; i < std::ssize(shifts_); ++i) {
+      if (shifts_[i].anchor != anchor) continue;
+      if (is_wide)
+        std::ranges::copy(std::array<int64_t, 3>{i, anchor, shifts_[i].bytes}, extend(3));
+      if (!is_wide) shifts_[i] = {};
+    }
+  }
 }
 
 void GraphKey::find_regions(std::span<const Output> outputs) {

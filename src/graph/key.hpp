@@ -29,6 +29,12 @@ inline bool are_one_input(const View& a, const View& b) {
          a.storage->trace == b.storage->trace;
 }
 
+/// Where an input lies from the first of those that are the same view but for a small shift.
+struct Shift {
+  int anchor = absent;
+  int64_t bytes = 0;
+};
+
 /// A graph parted in two: words that hold everything a plan depends on (structure, shapes, strides,
 /// alignment and overlap), and bindings that hold what it does not (addresses and the values of
 /// numbers). A thread reuses one, so a walk allocates nothing.
@@ -51,6 +57,8 @@ class GraphKey {
   bool is_traced() const { return traces_ != 0; }
   /// Which of the inputs a leaf of the graph reads.
   int input_of(const Node& leaf) const { return seen_[slot_of(leaf)].input; }
+  /// It is known only for the many inputs that make a wide stencil.
+  Shift shift_of(size_t input) const { return input < shifts_.size() ? shifts_[input] : Shift{}; }
 
  private:
   /// A place in the open-addressed table of nodes seen. It is free unless `walk` is the present
@@ -83,6 +91,7 @@ class GraphKey {
   }
   void add_view(int64_t heading, const View& view);
   int add_distances(Interval bytes);
+  void add_shifts();
 
   std::vector<int64_t> words_;
   size_t word_count_ = 0;
@@ -90,6 +99,7 @@ class GraphKey {
   std::vector<const View*> targets_;
   std::vector<uint64_t> numbers_;
   std::vector<const Node*> constants_;
+  std::vector<Shift> shifts_;
 
   std::vector<Region> regions_;  ///< In order of address.
   Interval all_regions_;

@@ -140,6 +140,12 @@ size_t dense_axis(const Node& value) {
   return best;
 }
 
+bool can_revisit_rows(const Node& value, AxisMask along, int64_t rows, int64_t length) {
+  if (!contains(along, dense_axis(value)))
+    return length <= 256 || (length <= (1 << 14) && rows * length <= (1 << 20));
+  return length <= (1 << 14) || (length <= (1 << 17) && rows >= 256);
+}
+
 [[gnu::flatten]] NodeRef make_leaf(const View& view) {
   WriteLog& writes = view.storage->writes;
   if (!view.reader.is_listed.load(std::memory_order_acquire)) writes.add_reader(view);

@@ -138,6 +138,11 @@ AffineMap map_of(const Node& affine);
 /// The axis along which a node's elements are likely to be read from neighbouring addresses.
 size_t dense_axis(const Node& value);
 
+/// Whether one kernel should sweep each row of a value several times. A row must then belong to one
+/// core or one block of threads: that pays while it stays in cache, and there are rows enough to go
+/// round. Rows that lie across memory come many at a time, so they must be far shorter.
+bool can_revisit_rows(const Node& value, AxisMask along, int64_t rows, int64_t length);
+
 [[noreturn]] void refuse_mixed_devices(const char* operation, const Backend& a, const Backend& b);
 
 /// Where a value with this `backend` is computed, if it meets no other.

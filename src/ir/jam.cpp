@@ -1,118 +1,14 @@
 #include "ir/jam.hpp"
 
 #include <algorithm>
-#include <map>
-#include <span>
 
+#include "core/overlap.hpp"
 #include "ir/analysis.hpp"
 #include "ir/cost.hpp"
-#include "ir/simplify.hpp"
+#include "ir/unroll.hpp"
 
 namespace strida::detail {
 namespace {
-
-/// Copies a kernel's work for points that lie some way further along an axis, sharing what is
-/// equal.
-class Jammer {
- public:
-  Jammer(const Kernel& kernel, size_t axis, int64_t copies)
-      : source_(kernel), axis_(axis), jammed_(kernel) {
-    const int64_t length = kernel.extents[axis];
-    const int64_t extent = jammed_.extents[axis] = ceil_div(length, copies);
-    jammed_.index_exprs.clear();
-    jammed_.instructions.clear();
-    jammed_.stores.clear();
-    for (int64_t first = 0; first < length; first += extent)
-      copies_.push_back({std::min(first, length - extent)});
-  }
-
-  Kernel run() {
-    for (Copy& copy : copies_) add_indices(copy);
-    for (const Instruction& step : source_.instructions)
-      step.has_reducer() && axis_ >= source_.outer_rank ? add_joined(step) : add_copies(step);
-    for (const Copy& copy :
-         std::span(copies_).first(axis_ < source_.outer_rank ? copies_.size() : 1)) {
-      for (const Store& store : source_.stores)
-        jammed_.stores.push_back(
-            {{store.access.buffer, copy.indices[store.access.offset]}, copy.values[store.value]});
-    }
-    arrange_axes(jammed_);
-    return std::move(jammed_);
-  }
-
- private:
-  struct Copy {
-    int64_t shift;
-    std::vector<int> indices = {};
-    std::vector<int> values = {};
-  };
-
-  static void renumber(int& item, const std::vector<int>& numbers) {
-    item = item == absent ? absent : numbers[item];
-  }
-
-  void add_indices(Copy& copy) {
-    for (IndexExpr expr : source_.index_exprs) {
-      expr.sum.constant = wrapping_add_product(expr.sum.constant, copy.shift, expr.sum.axes[axis_]);
-      if (jammed_.extents[axis_] == 1) expr.sum.axes[axis_] = 0;
-      for (AffineExpr::Term& term : expr.sum.terms) renumber(term.expr, copy.indices);
-      renumber(expr.guard, copy.indices);
-      copy.indices.push_back(intern(expr));
-    }
-  }
-
-  void add_copies(const Instruction& original) {
-    for (Copy& copy : copies_) {
-      Instruction step = original;
-      for (int& operand : step.operands) renumber(operand, copy.values);
-      renumber(step.access.offset, copy.indices);
-      renumber(step.access.mask, copy.indices);
-      if (step.type == Instruction::Type::Position) renumber(step.item, copy.indices);
-      copy.values.push_back(intern(step));
-    }
-  }
-
-  /// One reduction, of the copies' terms combined.
-  void add_joined(Instruction reduction) {
-    int all = absent;
-    for (const Copy& copy : copies_) {
-      const int term = copy.values[reduction.operands[0]];
-      all = all == absent ? term
-                          : intern({.type = Instruction::Type::Apply,
-                                    .dtype = reduction.dtype,
-                                    .op = combiner(reduction.reducer),
-                                    .operands = {all, term, absent}});
-    }
-    reduction.operands[0] = all;
-    for (Copy& copy : copies_) copy.values.push_back(intern(reduction));
-  }
-
-  int intern(const Instruction& step) {
-    const auto [known, is_new] = values_.emplace(step, jammed_.instructions.size());
-    if (is_new) jammed_.instructions.push_back(step);
-    return known->second;
-  }
-
-  int intern(const IndexExpr& expr) {
-    std::vector<int64_t> key = {static_cast<int64_t>(expr.type), expr.bound, expr.guard,
-                                expr.buffer, expr.sum.constant};
-    key.insert(key.end(), expr.sum.axes.begin(), expr.sum.axes.end());
-    for (const AffineExpr::Term& term : expr.sum.terms)
-      key.insert(key.end(), {term.expr, term.coefficient});
-    const auto [known, is_new] = indices_.emplace(std::move(key), jammed_.index_exprs.size());
-    if (is_new) jammed_.index_exprs.push_back(expr);
-    Interval& range = jammed_.index_exprs[known->second].range;
-    range = {std::min(range.low, expr.range.low), std::max(range.high, expr.range.high)};
-    return known->second;
-  }
-
-  const Kernel& source_;
-  size_t axis_;
-  Kernel jammed_;
-  std::vector<Copy> copies_;
-  std::map<std::vector<int64_t>, int> indices_;
-  std::map<Instruction, int> values_;
-};
 
 /// The work at each point of a sweep that is the same for all rows along an axis, and the rest.
 struct Shares {
@@ -146,12 +42,121 @@ void jam_for_streams(Kernel& kernel) {
   const size_t axis = 1 - along;
   for (int64_t copies = most_jammed_rows; copies > 1; --copies) {
     if (kernel.extents[axis] % copies != 0 || kernel.extents[axis] < 64) continue;
-    kernel = Jammer(kernel, axis, copies).run();
+    kernel = unrolled(kernel, axis, copies);
     return;
   }
 }
 
+/// Whether its reductions only fold their rows once, in any order.
+bool only_folds(const Kernel& kernel, const Analysis& analysis) {
+  const auto is_special = [](const Instruction& step) {
+    return step.has_reducer() && (is_positional(step.reducer) || is_complex(step.dtype));
+  };
+  return !stores_each_element(kernel, analysis) && !revisits_rows(kernel, analysis) &&
+         std::ranges::none_of(kernel.instructions, is_special);
+}
+
+/// The same kernel, with loads from buffers at known distances going to the first of those.
+Kernel with_shared_buffers(Kernel kernel) {
+  for (Instruction& step : kernel.instructions) {
+    if (step.type != Instruction::Type::Load) continue;
+    const Buffer& own = kernel.buffers[step.access.buffer];
+    const auto first = std::ranges::find(kernel.buffers, own.anchor, &Buffer::anchor);
+    if (own.anchor == absent || &*first == &own) continue;
+    const int64_t distance = (own.distance - first->distance) / size_of(own.dtype);
+    IndexExpr offset = kernel.index_exprs[step.access.offset];
+    offset.sum.constant += distance;
+    offset.range = shifted(offset.range, distance);
+    step.access.buffer = static_cast<int>(first - kernel.buffers.begin());
+    step.access.offset = static_cast<int>(kernel.index_exprs.size());
+    kernel.index_exprs.push_back(offset);
+  }
+  return kernel;
+}
+
+/// Whether a load's window at one point meets its window at the next along some axis.
+bool has_overlapping_windows(const Kernel& kernel, const Access& load) {
+  const IntList& strides = kernel.offset_of(load).axes;
+  for (size_t tap = kernel.outer_rank; tap < kernel.rank(); ++tap) {
+    for (size_t axis = 0; axis < kernel.outer_rank && strides[tap] != 0; ++axis) {
+      if (strides[axis] != 0 && strides[axis] % strides[tap] == 0 &&
+          std::abs(strides[axis] / strides[tap]) < kernel.extents[tap])
+        return true;
+    }
+  }
+  return false;
+}
+
+int64_t loads_along(const Kernel& kernel, size_t axis) {
+  const Analysis analysis(kernel);
+  return std::ranges::count_if(kernel.instructions, [&](const Instruction& step) {
+    return step.type == Instruction::Type::Load &&
+           contains(analysis.access_axes(step.access), axis);
+  });
+}
+
 }  // namespace
+
+std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device) {
+  constexpr int64_t fewest_points = 4096;
+  // On a GPU, shorter parts would be stored in pieces.
+  const int64_t shortest = device == JamFor::Gpu && !kernel.has_reduced_axes() ? 16 : 1;
+  if (kernel.rank() < 2 || kernel.in_place || kernel.stores.size() > 1 ||
+      product(kernel.extents) < fewest_points || cost_of(kernel).work() > 256)
+    return std::nullopt;
+  const size_t last = kernel.rank() - 1;
+  const auto is_cut = [](const IndexExpr& expr, size_t axis) {
+    return expr.type == IndexExpr::Type::InRange && expr.sum.axes[axis] != 0;
+  };
+  const auto cut = std::ranges::find_if(kernel.index_exprs,
+                                        [&](const IndexExpr& expr) { return is_cut(expr, last); });
+  if (cut == kernel.index_exprs.end() || cut->bound < shortest) return std::nullopt;
+  const int64_t parts = kernel.extents[last] / cut->bound;
+  if (parts < 2 || parts > most_jammed_rows || parts * cut->bound != kernel.extents[last] ||
+      (kernel.has_reduced_axes() && !only_folds(kernel, Analysis(kernel))))
+    return std::nullopt;
+  Kernel jammed = unrolled(kernel, last, parts);
+  if (std::ranges::count(jammed.index_exprs, IndexExpr::Type::InRange, &IndexExpr::type) != 0)
+    return std::nullopt;
+  // Packed weights are so few bytes that the vector's loads set the pace, unless rows share them.
+  if (device == JamFor::Gpu && jammed.has_reduced_axes() && jammed.outer_rank == 1 &&
+      jammed.row_count() >= 1024 && Shares(jammed, 0).common.loads > 1)
+    return unrolled(jammed, 0, most_jammed_rows);
+  return jammed;
+}
+
+std::optional<Kernel> jam_stencil(const Kernel& kernel) {
+  constexpr int64_t fewest_taps = 9;
+  constexpr int64_t most_work = 4096;
+  const Cost cost = cost_of(kernel);
+  if (kernel.outer_rank < 2 || kernel.in_place || kernel.row_length() > most_stencil_taps ||
+      kernel.row_length() * cost.loads < fewest_taps ||
+      kernel.row_length() * cost.work() > most_work / 2 || !lookups_of(kernel).empty())
+    return std::nullopt;
+  if (const Analysis analysis(kernel); kernel.has_reduced_axes()) {
+    const auto overlaps = [&](const Access& load) { return has_overlapping_windows(kernel, load); };
+    if (!only_folds(kernel, analysis) || std::ranges::none_of(analysis.accesses(), overlaps))
+      return std::nullopt;
+  }
+  Kernel flat = with_shared_buffers(kernel);
+  while (flat.has_reduced_axes()) flat = unrolled(flat, flat.rank() - 1, flat.extents.back());
+  if (flat.rank() < 2) return std::nullopt;
+
+  const size_t down = flat.rank() - 2;
+  const Analysis analysis(flat);
+  const auto is_transposed = [&](const Access& access) {
+    return contains(analysis.access_axes(access), down) &&
+           analysis.fastest_axis(access) == static_cast<int>(down);
+  };
+  // More rows share more, but all that they load must fit in a thread's registers.
+  constexpr int64_t rows = 8;
+  const int64_t loads = loads_along(flat, down);
+  if (flat.extents[down] < 2 * rows || std::ranges::any_of(analysis.accesses(), is_transposed))
+    return std::nullopt;
+  Kernel jammed = unrolled(flat, down, rows, Spacing::Adjacent);
+  const int64_t left = cost_of(jammed).loads - (cost_of(flat).loads - loads);
+  return 4 * left <= 3 * rows * loads ? std::optional(std::move(jammed)) : std::nullopt;
+}
 
 void jam_rows(Kernel& kernel, JamFor device) {
   constexpr int costly = 12;
@@ -166,14 +171,14 @@ void jam_rows(Kernel& kernel, JamFor device) {
   for (size_t axis = kernel.outer_rank; axis-- > 0;) {
     if (kernel.extents[axis] > most_jammed_rows || Shares(kernel, axis).common.arithmetic < costly)
       continue;
-    kernel = Jammer(kernel, axis, most_jammed_rows).run();
+    kernel = unrolled(kernel, axis, most_jammed_rows);
     break;
   }
   if (product(kernel.extents) < many_points) return;
   if (device == JamFor::Cores) return jam_for_streams(kernel);
   if (kernel.outer_rank != 1 || kernel.row_count() < 16 * most_jammed_rows) return;
   if (const Shares shares(kernel, 0); shares.own.loads == 0 && shares.common.loads > 0)
-    kernel = Jammer(kernel, 0, most_jammed_rows).run();
+    kernel = unrolled(kernel, 0, most_jammed_rows);
 }
 
 }  // namespace strida::detail

@@ -1,18 +1,29 @@
-// Unroll and jam: a reduction that sweeps a few rows at once does only once what they have in
-// common.
+// Where it pays to unroll a kernel.
 #pragma once
+
+#include <optional>
 
 #include "ir/kernel.hpp"
 
 namespace strida::detail {
 
 inline constexpr int64_t most_jammed_rows = 4;
+inline constexpr int64_t most_stencil_taps = 81;
 
 enum class JamFor : bool { Cores, Gpu };
 
-/// Does so for a short axis whose rows share costly work, such as the components of a force. For a
-/// GPU, also for a long one whose rows all read the same array; two rows may then be one, and store
-/// the same value twice. For cores, also for a product of a large matrix and a vector.
+/// Lets a reduction sweep a few rows at once: those of a short axis whose rows share costly work,
+/// such as the components of a force. For a GPU, also for a long one whose rows all read the same
+/// array; two rows may then be one, and store the same value twice. For cores, also for a product
+/// of a large matrix and a vector.
 void jam_rows(Kernel& kernel, JamFor device);
+
+/// If the last axis is a concatenation of a few equal parts: a kernel whose every point does a
+/// point of each, with no masks.
+std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device);
+
+/// If it is a wide stencil, or reduces windows that overlap: an element-wise kernel whose every
+/// point does several neighbouring rows, and loads once what they share.
+std::optional<Kernel> jam_stencil(const Kernel& kernel);
 
 }  // namespace strida::detail

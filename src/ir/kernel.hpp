@@ -108,6 +108,9 @@ inline constexpr int known_alignment = 64;
 struct Buffer {
   DType dtype;
   int misalignment = 0;  ///< The address modulo `known_alignment`, the same on every launch.
+  /// Buffers with one anchor are views of one tensor, at these distances in bytes from one point.
+  int anchor = absent;
+  int64_t distance = 0;
 };
 
 struct Kernel {

@@ -63,6 +63,11 @@ Dag::Dag(const LoweredGraph& graph) {
     numbers.emplace(node, found->second);
     if (!is_new) continue;
 
+    if (node->view) {
+      vertex.shift = graph.shift_of(*node);
+      vertex.is_shifted =
+          vertex.shift.anchor != absent && vertex.shift.anchor != graph.origin_of(*node).slot.index;
+    }
     vertex.cost = work_of(vertex, vertices);
     if (node->type == Node::Type::Reduce) vertex.reduction = found->second;
     for (const int input : vertex.inputs) {

@@ -21,6 +21,10 @@ struct Vertex {
   int reduction = absent;
   /// The size of the largest array that it is computed from.
   int64_t source = 0;
+  /// For a leaf.
+  Shift shift;
+  /// A leaf that is another input but for a small shift.
+  bool is_shifted = false;
 };
 
 /// A lowered graph with equal subexpressions merged. Vertices are numbered depth first, inputs

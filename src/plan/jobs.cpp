@@ -66,21 +66,23 @@ void join_row_jobs(const Dag& dag, std::vector<Job>& jobs) {
 
 bool can_reduce_beside(const Dag& dag, const Job& job, int vertex) {
   constexpr size_t most_siblings = 4;
-  constexpr size_t most_searched = 256;
   const Node& first = dag.node(job[0].vertex);
   const Node& next = dag.node(vertex);
-  if (job.size() == most_siblings || first.type != Node::Type::Reduce ||
-      next.type != Node::Type::Reduce || rows_of(first) != rows_of(next) ||
-      dense_axis(first.input(0)) != dense_axis(next.input(0)))
-    return false;
+  return job.size() < most_siblings && first.type == Node::Type::Reduce &&
+         next.type == Node::Type::Reduce && rows_of(first) == rows_of(next) &&
+         dense_axis(first.input(0)) == dense_axis(next.input(0));
+}
+
+bool may_need(const Dag& dag, const Job& job, int vertex) {
+  constexpr size_t most_searched = 256;
   std::set<int> beneath;
   for (const Destination& to : job) beneath.insert(to.vertex);
   for (size_t searched = 0; !beneath.empty() && *beneath.rbegin() > vertex; ++searched) {
-    if (searched == most_searched) return false;
+    if (searched == most_searched) return true;
     const auto& inputs = dag.vertices[beneath.extract(std::prev(beneath.end())).value()].inputs;
     beneath.insert(inputs.begin(), inputs.end());
   }
-  return !beneath.contains(vertex);
+  return beneath.contains(vertex);
 }
 
 std::vector<Job> group_into_jobs(const Dag& dag, const std::vector<Destination>& outputs) {

@@ -35,7 +35,8 @@ Values lower_op(const Node& node, Inputs inputs, const DeviceInfo& device) {
 }  // namespace
 
 LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
-                           const DeviceInfo& device) {
+                           const DeviceInfo& device)
+    : key_(key) {
   // The counter of a traced loop may not have had a device when it was made.
   Backend* backend = &outputs[0].target->backend();
   for (const Output& output : outputs)
@@ -73,6 +74,13 @@ std::vector<const Node*> LoweredGraph::roots() const {
 BufferSlice LoweredGraph::origin_of(const Node& leaf) const {
   const Storage& storage = *leaf.view->storage;
   return {{Slot::Type::Input, inputs_.at(&storage)}, leaf.view->address - storage.origin};
+}
+
+Shift LoweredGraph::shift_of(const Node& leaf) const {
+  const BufferSlice origin = origin_of(leaf);
+  const Shift shift = key_.shift_of(origin.slot.index);
+  if (leaf.dtype != key_.bindings().inputs[origin.slot.index]->dtype) return {};
+  return {shift.anchor != absent ? shift.anchor : origin.slot.index, shift.bytes + origin.offset};
 }
 
 Argument LoweredGraph::argument_of(const Node& constant) const {

@@ -20,9 +20,12 @@ class LoweredGraph {
   std::vector<const Node*> roots() const;
   /// The input that a leaf is a view of.
   BufferSlice origin_of(const Node& leaf) const;
+  /// Where a leaf lies from others that are views of the same tensor.
+  Shift shift_of(const Node& leaf) const;
   Argument argument_of(const Node& constant) const;
 
  private:
+  const GraphKey& key_;
   Values roots_;
   std::unordered_map<const Storage*, int> inputs_;
   std::unordered_map<const Node*, int> numbers_;

@@ -112,9 +112,21 @@ class Planner {
       job.push_back(own_temporary(dag_, result));
     if (dag_.node(vertex).type == Node::Type::Call) return job;
     job.push_back(own_temporary(dag_, vertex));
-    while (!wanted_.empty() && can_reduce_beside(dag_, job, *wanted_.rbegin()))
+    while (!wanted_.empty() && can_join(job, *wanted_.rbegin()))
       job.push_back(own_temporary(dag_, take()));
     return job;
+  }
+
+  /// A reduction that the job needs may join it only if one kernel can sweep their rows twice.
+  bool can_join(Job job, int reduction) const {
+    if (!can_reduce_beside(dag_, job, reduction)) return false;
+    if (!may_need(dag_, job, reduction)) return true;
+    job.push_back(own_temporary(dag_, reduction));
+    const std::optional<Draft> kernel = fuse(dag_, stored_, job, device_, options_);
+    return kernel && std::ranges::none_of(kernel->reads(), [&](const Access& read) {
+             const Slot slot = kernel->buffers[read.buffer].slice.slot;
+             return slot.type == Slot::Type::Temporary && slot.index >= reduction;
+           });
   }
 
   /// Adds the steps that do a job, the last first.

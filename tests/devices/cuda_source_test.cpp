@@ -97,7 +97,7 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
       {st::sum(matrix), "split"},
       {st::argmax(matrix, {0}), "column reduction"},
       {st::cumulative_sum(matrix, 0), "column scan"},
-      {st::cumulative_sum(phantom({1 << 24})), "3 launches"},
+      {st::cumulative_sum(phantom({1 << 24})), "in one pass"},
       {st::sum(phantom({3, int64_t{1} << 32}, DType::UInt8), {1}), "row reduction"},
       {st::take(matrix, phantom({100}, DType::UInt64), 0), "vectors of 4"},
       {st::random::normal(st::random::Key(1), {1 << 20}), "flat"},

@@ -5,10 +5,18 @@
 #include "backends/codegen/loops/tiling.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/shared_prelude_text.hpp"
+#include "ir/jam.hpp"
 
 namespace strida::detail::codegen {
 
 Generated generate(const Kernel& kernel, const Limits& limits) {
+  // A thread that takes several points must leave enough threads to fill the device.
+  if (!limits.is_cpu && kernel.row_count() >= int64_t{4096} * limits.compute_units) {
+    if (const std::optional<Kernel> patches = jam_stencil(kernel))
+      return generate_patches(*patches, limits);
+  }
+  if (const std::optional<Kernel> joined = jam_parts(kernel, JamFor::Gpu))
+    return generate(*joined, limits);
   if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);
   if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
     return std::move(*special);

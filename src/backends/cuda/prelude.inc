@@ -41,6 +41,8 @@ typedef uint4 words4;
 #define add_atomically_f32 atomicAdd
 #define add_atomically_f64 atomicAdd
 #endif
+#define raise_atomically atomicMax
+#define count_atomically(shared) atomicAdd(shared, 1)
 #define exchange_if_u32 atomicCAS
 #define exchange_if_u64 atomicCAS
 

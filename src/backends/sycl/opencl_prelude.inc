@@ -42,6 +42,7 @@ typedef double f64;
 #define HAS_FLOATING_ATOMICS 0
 #define add_atomically_u32 atomic_add
 #define add_atomically_u64 atom_add
+#define count_atomically atomic_inc
 #define exchange_if_u32 atomic_cmpxchg
 #define exchange_if_u64 atom_cmpxchg
 

@@ -47,6 +47,7 @@ extern "C" __attribute__((sycl_device)) __attribute__((opencl_local)) u8* __sycl
 #define HAS_FLOATING_ATOMICS 0
 #define add_atomically_u32(p, x) __spirv_AtomicIAdd((__attribute__((opencl_global)) u32*)(p), 1, 0, x)
 #define add_atomically_u64(p, x) __spirv_AtomicIAdd((__attribute__((opencl_global)) u64*)(p), 1, 0, x)
+#define count_atomically(shared) __spirv_AtomicIAdd((__attribute__((opencl_local)) u32*)(shared), 2, 0, 1U)
 #define exchange_if_u32(p, old, x) __spirv_AtomicCompareExchange((__attribute__((opencl_global)) u32*)(p), 1, 0, 0, x, old)
 #define exchange_if_u64(p, old, x) __spirv_AtomicCompareExchange((__attribute__((opencl_global)) u64*)(p), 1, 0, 0, x, old)
 

@@ -80,6 +80,19 @@ double value_below(double bound, DType dtype) {
   return std::floor(std::nextafter(bound, -INFINITY) / spacing) * spacing;
 }
 
+/// `cos(2 pi turns)`, from 0 to 1. In float32 the range folds exactly onto a quarter of a turn each
+/// way, where a minimax fit of the sine has a relative error of 6e-9.
+Expr cos_of_turns(const Expr& turns) {
+  const auto number = [&](double value) { return literal(turns.dtype(), value); };
+  if (turns.dtype() == DType::Float64) return cos(turns * number(2 * std::numbers::pi));
+  const Expr folded = abs(turns - number(0.5)) - number(0.25);
+  const Expr square = folded * folded;
+  Expr fit = number(39.7108265);
+  for (const double term : {-76.574982, 81.6022309, -41.3416775, 6.28318527})
+    fit = fit * square + number(term);
+  return fit * folded;
+}
+
 }  // namespace
 
 Key::Key(const Scalar& seed) : seed_(as_word("Key", seed)) {}
@@ -131,9 +144,8 @@ Expr normal(Key key, const Shape& shape, const Options& options) {
   // tails.
   const int bits = working == DType::Float32 ? 31 : 63;
   const Expr size = words.fraction(working, bits) + literal(working, std::ldexp(0.5, -bits));
-  const Expr angle =
-      words.fraction(working, precision_of(working)) * literal(working, 2 * std::numbers::pi);
-  return promote("normal", sqrt(log(size) * literal(working, -2)) * cos(angle), dtype);
+  const Expr cosine = cos_of_turns(words.fraction(working, precision_of(working)));
+  return promote("normal", sqrt(log(size) * literal(working, -2)) * cosine, dtype);
 }
 
 Expr normal(Key key, const Shape& shape, double mean, double deviation, const Options& options) {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ops/reduce/reduced_axes.hpp"
+#include "ops/reduce/chunks.hpp"
 
 namespace strida {
 
@@ -34,19 +34,48 @@ ValueTypes infer_variance(Inputs inputs, const Attributes& attributes) {
   return {{real_type(inputs[0].dtype()), reduced_shape(inputs, attributes)}};
 }
 
+double divisor_of(const Node& variance) {
+  const double divisor =
+      static_cast<double>(ReducedAxes(variance).count()) -
+      std::bit_cast<double>(unpack<VarianceOptions>(variance.parameters).correction);
+  return divisor > 0 ? divisor : NAN;
+}
+
 Values decompose_variance(const Node& node, Inputs inputs) {
   const ReducedAxes axes(node);
   const DType dtype = inputs[0].dtype();
   const Expr deviation = inputs[0] - kept_mean("var", axes, inputs[1], dtype);
   const Expr squares =
       is_complex(dtype) ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
-  const double divisor = static_cast<double>(axes.count()) -
-                         std::bit_cast<double>(unpack<VarianceOptions>(node.parameters).correction);
-  return {axes.fold(Reducer::Sum, squares) / (divisor > 0 ? divisor : NAN)};
+  return {axes.fold(Reducer::Sum, squares) / divisor_of(node)};
 }
 
-constexpr OpDef variance_def = {
-    .name = "var", .infer = infer_variance, .decompose = decompose_variance};
+/// Each chunk's squares are about its own mean, and are then moved to the row's. The sum of its
+/// deviations, which rounding keeps from being 0, makes that as exact as two sweeps are.
+Values variance_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo& /*device*/) {
+  const ReducedAxes axes(node);
+  if (!is_floating(inputs[1].dtype())) return {};
+  const std::vector<Chunks> all = chunks_of(inputs[0], axes);
+  if (all.empty()) return {};
+  const auto sum_of = [](const Chunks& chunks) {
+    return chunks.fold_each(Reducer::Sum, chunks.elements());
+  };
+  const Expr mean = join_chunks(all, Reducer::Sum, sum_of) / axes.count();
+  const Expr squares = join_chunks(all, Reducer::Sum, [&](const Chunks& chunks) {
+    const Expr own_mean = sum_of(chunks) / chunks.length();
+    const Expr deviation = chunks.elements() - own_mean;
+    const Expr rest = chunks.fold_each(Reducer::Sum, deviation);
+    const Expr apart = own_mean - chunks.spread(mean);
+    return chunks.fold_each(Reducer::Sum, square(deviation)) +
+           (rest + rest + apart * chunks.length()) * apart;
+  });
+  return {promote("var", maximum(squares, 0) / divisor_of(node), node.dtype)};
+}
+
+constexpr OpDef variance_def = {.name = "var",
+                                .infer = infer_variance,
+                                .decompose = decompose_variance,
+                                .lower = variance_of_long_rows};
 
 Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDims keep,
               double correction) {

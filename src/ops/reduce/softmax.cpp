@@ -2,7 +2,9 @@
 
 #include <cmath>
 
-#include "ops/reduce/reduced_axes.hpp"
+#include <strida/dtype_info.hpp>
+
+#include "ops/reduce/chunks.hpp"
 
 namespace strida {
 
@@ -18,8 +20,40 @@ Values decompose_softmax(const Node& node, Inputs inputs) {
   return {weights * reciprocal(axes.fold(Reducer::Sum, weights))};
 }
 
-constexpr OpDef softmax_def = {
-    .name = "softmax", .infer = like_first_input, .decompose = decompose_softmax};
+/// For each row, `sum(exp(x - shift))` and that shift, which is finite unless there is a NaN.
+struct Exponentials {
+  explicit Exponentials(const std::vector<Chunks>& all) {
+    const DType dtype = all[0].elements().dtype();
+    const auto shift_of = [&](const Chunks& chunks) {
+      const Expr peak = chunks.fold_each(Reducer::Max, chunks.elements());
+      return minimum(maximum(peak, literal(dtype, finfo(dtype).min)),
+                     literal(dtype, finfo(dtype).max));
+    };
+    shift = join_chunks(all, Reducer::Max, shift_of);
+    total = join_chunks(all, Reducer::Sum, [&](const Chunks& chunks) {
+      const Expr own = shift_of(chunks);
+      return chunks.fold_each(Reducer::Sum, exp(chunks.elements() - own)) *
+             exp(own - chunks.spread(shift));
+    });
+  }
+
+  Expr shift;
+  Expr total;
+};
+
+Values softmax_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo& /*device*/) {
+  const std::vector<Chunks> all = chunks_of(inputs[0], ReducedAxes(node));
+  if (all.empty()) return {};
+  const auto [shift, total] = Exponentials(all);
+  // An infinite total makes all its row NaN, as it does that of a short one.
+  const Expr weights = exp(promote("softmax", inputs[0], shift.dtype()) - shift);
+  return {promote("softmax", reciprocal(total + (total - total)) * weights, node.dtype)};
+}
+
+constexpr OpDef softmax_def = {.name = "softmax",
+                               .infer = like_first_input,
+                               .decompose = decompose_softmax,
+                               .lower = softmax_of_long_rows};
 
 ValueTypes infer_logsumexp(Inputs inputs, const Attributes& attributes) {
   return {{inputs[0].dtype(), reduced_shape(inputs, attributes)}};
@@ -33,8 +67,17 @@ Values decompose_logsumexp(const Node& node, Inputs inputs) {
   return {log(axes.fold(Reducer::Sum, exp(inputs[0] - shift))) + shift};
 }
 
-constexpr OpDef logsumexp_def = {
-    .name = "logsumexp", .infer = infer_logsumexp, .decompose = decompose_logsumexp};
+Values logsumexp_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo& /*device*/) {
+  const std::vector<Chunks> all = chunks_of(inputs[0], ReducedAxes(node));
+  if (all.empty()) return {};
+  const auto [shift, total] = Exponentials(all);
+  return {promote("logsumexp", log(total) + shift, node.dtype)};
+}
+
+constexpr OpDef logsumexp_def = {.name = "logsumexp",
+                                 .infer = infer_logsumexp,
+                                 .decompose = decompose_logsumexp,
+                                 .lower = logsumexp_of_long_rows};
 
 }  // namespace
 

@@ -1,20 +1,6 @@
 #include "plan/fusion/domain.hpp"
 
 namespace strida::detail {
-namespace {
-
-/// Whether one kernel should sweep each row of a reduction several times. A row must then belong to
-/// one core or one block of threads: that pays while it stays in cache, and there are rows enough
-/// to go round. Rows that lie across memory come many at a time, so they must be far shorter.
-bool can_revisit_rows(const Node& reduction, int64_t rows, int64_t length) {
-  if (!contains(reduction.parameters[0], dense_axis(reduction.input(0)))) {
-    return length <= 256 || (length <= (1 << 14) && rows * length <= (1 << 20));
-  }
-  return length <= (1 << 14) || (length <= (1 << 17) && rows >= 256);
-}
-
-}  // namespace
-
 Domain::Domain(IndexBuilder& builder, const Shape& result, AxisFactors& factors)
     : builder_(builder), factors_(factors) {
   for (const int64_t extent : result) root_.coordinates.push_back(add_axis(extent));
@@ -81,7 +67,7 @@ std::optional<IndexMap> Domain::enter_reduction(const Node& node, const IndexMap
   } else {
     const bool revisits = nested || reduced_ == 0;
     if ((reduced_ != 0 && rest != reduced_) || volume(rest) != product(lengths) ||
-        (revisits && !can_revisit_rows(node, volume(*outer), volume(rest)))) {
+        (revisits && !can_revisit_rows(node.input(0), node_axes, volume(*outer), volume(rest)))) {
       return std::nullopt;
     }
   }

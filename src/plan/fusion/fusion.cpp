@@ -66,7 +66,9 @@ class Emitter {
     const Node& node = dag_.node(vertex);
     if (!node.view)
       return add_buffer({{{Slot::Type::Temporary, vertex}}, reason}, {stored_type(node)});
-    return add_buffer({{{Slot::Type::Input, vertex}}}, {node.dtype, node.view->misalignment()});
+    const Shift shift = dag_.vertices[vertex].shift;
+    return add_buffer({{{Slot::Type::Input, vertex}}},
+                      {node.dtype, node.view->misalignment(), shift.anchor, shift.bytes});
   }
 
   Access access_to(int buffer, const IndexMap& map, const Layout& layout, int64_t start) {

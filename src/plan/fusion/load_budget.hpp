@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/node.hpp"
+#include "plan/dag.hpp"
 
 namespace strida::detail {
 
@@ -14,10 +14,10 @@ class LoadBudget {
   explicit LoadBudget(const DeviceInfo& device) : counts_streams_(device.is_host) {}
 
   /// Counts one more read of a node, which is its first or is not.
-  void add(const Node& node, bool is_first) { weight_ += weight_of(node, is_first); }
+  void add(const Vertex& vertex, bool is_first) { weight_ += weight_of(vertex, is_first); }
   /// Takes back all the reads of a node that is computed instead.
-  void remove(const Node& node, size_t reads) {
-    weight_ -= weight_of(node, true) + (reads - 1) * weight_of(node, false);
+  void remove(const Vertex& vertex, size_t reads) {
+    weight_ -= weight_of(vertex, true) + (reads - 1) * weight_of(vertex, false);
   }
   bool admits(size_t extra_loads) const {
     return weight_ + extra_loads * whole <= most_loads_ * whole;
@@ -29,9 +29,12 @@ class LoadBudget {
   static constexpr size_t whole = 4;  ///< The weight of a load that starts a stream.
   static constexpr int64_t cached_elements = 4096;
 
-  /// On the CPU, a load of what is small or is being read anyway costs a quarter as much.
-  size_t weight_of(const Node& node, bool is_first) const {
-    return !counts_streams_ || (is_first && product(node.shape) > cached_elements) ? whole : 1;
+  /// A wide stencil's load costs a quarter as much. On the CPU, so does any load of what is small
+  /// or is being read anyway.
+  size_t weight_of(const Vertex& vertex, bool is_first) const {
+    if (vertex.is_shifted) return 1;
+    return !counts_streams_ || (is_first && product(vertex.node->shape) > cached_elements) ? whole
+                                                                                           : 1;
   }
 
   bool counts_streams_ = false;

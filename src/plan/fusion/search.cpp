@@ -74,7 +74,7 @@ bool FusionSearch::keeps_counting(int vertex, const Demand& demand, const Choice
     return false;
   }
   if (counting != Counting::Decided || choice.type != Choice::Type::Load) return true;
-  for (size_t i = 0; i < demand.reads.size(); ++i) loaded_.add(dag_.node(vertex), i == 0);
+  for (size_t i = 0; i < demand.reads.size(); ++i) loaded_.add(dag_.vertices[vertex], i == 0);
   if (loaded_.admits(0)) return true;
   counting = Counting::PendingForGood;
   return false;
@@ -111,7 +111,7 @@ int FusionSearch::request(int vertex, int map, const Demand& consumer) {
   }
   demand.reads.push_back(static_cast<int>(reads_.size()));
   reads_.push_back({vertex, map});
-  if (!is_free(dag_.node(vertex))) budget_.add(dag_.node(vertex), demand.reads.size() == 1);
+  if (!is_free(dag_.node(vertex))) budget_.add(dag_.vertices[vertex], demand.reads.size() == 1);
   return demand.reads.back();
 }
 
@@ -240,7 +240,7 @@ FusionSearch::Choice FusionSearch::choose_reduction(int vertex, Demand& demand) 
 void FusionSearch::expand(int vertex, const Demand& demand) {
   const Node& node = dag_.node(vertex);
   const auto& inputs = dag_.vertices[vertex].inputs;
-  if (!is_free(node)) budget_.remove(node, demand.reads.size());
+  if (!is_free(node)) budget_.remove(dag_.vertices[vertex], demand.reads.size());
   for (const int read : demand.reads) {
     const int at = reads_[read].map;
     SmallVector<Read::Input, 3> found;

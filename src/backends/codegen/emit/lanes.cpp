@@ -174,7 +174,11 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
     const Instruction& input = kernel_.instructions[value];
     const char* type = type_name(input.dtype);
     if (input.type == Instruction::Type::Position) {
-      out_.line(code_.name(value), " = (", type, ")(sx)index", input.item, ";");
+      // Without a sign to extend, the compiler sees which lanes share a counter of Philox.
+      const IndexExpr& index = kernel_.index_exprs[input.item];
+      const bool may_be_negative = index.type != IndexExpr::Type::Linear || index.range.low < 0;
+      out_.line(code_.name(value), " = (", type, may_be_negative ? ")(sx)index" : ")index",
+                input.item, ";");
       continue;
     }
     const std::string test =

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "embedded/block_reduce_text.hpp"
+#include "embedded/look_back_text.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -24,6 +25,11 @@ void define_row_groups(Writer& out, const RowGroups& groups) {
   out.define("#define THREADS ", groups.threads(), "\n#define GROUP ", groups.threads_per_row,
              "\n#define APART ", groups.dense_rows ? 1 : groups.tiles_per_block,
              "\n#define SHUFFLES ", groups.shuffles ? 1 : 0, "\n", block_reduce_text);
+}
+
+int64_t look_back_words(const RowGroups& groups, DType dtype) {
+  constexpr int64_t most_levels = 8;
+  return (groups.splits + groups.splits / (warp - 1) + most_levels) * ceil_div(size_of(dtype), 4);
 }
 
 ReducerCode::ReducerCode(ScalarCode& code, const RowGroups& groups, int value)
@@ -153,6 +159,16 @@ void ReducerCode::scan_across_group(int runs) {
   out_.line(type(), " before[", runs, "];");
   out_.line("block_scan_State", value_, "(all, before, ", runs, ", ", identity(), ", ", pool(),
             ", thread);");
+}
+
+void ReducerCode::look_back(int runs, const std::string& entries) {
+  out_.define(look_back_text);
+  out_.line(type(), " own = all[0];");
+  out_.unrolled("i", runs - 1, [&] { out_.line("own = ", combine("own", "all[i + 1]"), ";"); });
+  out_.line(total("0"), " = look_back<State", value_, ", combine", value_, ">(own, ", identity(),
+            ", ", entries, " + row_tile * ",
+            out_.index("entries", look_back_words(groups_, dtype_)), ", split, ",
+            out_.index("splits", groups_.splits), ");");
 }
 
 }  // namespace strida::detail::codegen

@@ -11,6 +11,9 @@ namespace strida::detail::codegen {
 /// Defines the sizes of a kernel's row groups, and the functions that join their threads' states.
 void define_row_groups(Writer& out, const RowGroups& groups);
 
+/// How many 64-bit words the blocks of one row need to look back.
+int64_t look_back_words(const RowGroups& groups, DType dtype);
+
 /// One `Reduce` or `Scan` instruction. Its state is `total<value>[k]`, with an entry for each row
 /// of a row tile: a running value, which for a positional reducer has its position beside it.
 class ReducerCode {
@@ -40,6 +43,8 @@ class ReducerCode {
   /// Turns each thread's own `all[runs]` into the group's, and declares `before[runs]`, the total
   /// of the earlier threads.
   void scan_across_group(int runs);
+  /// After that, sets the total to that of the row's earlier blocks. `entries` is the workspace.
+  void look_back(int runs, const std::string& entries);
 
  private:
   bool is_compensated() const {

@@ -225,7 +225,7 @@ class ReductionWriter {
   void scan(const Stage& stage) {
     ReducerCode reducer(code_, groups_, scan_);
     reducer.declare();
-    if (groups_.splits > 1) {
+    if (groups_.splits > 1 && !groups_.looks_back) {
       rows_.for_each_lane([&] {
         out_.line("if (inside && split > 0) ", reducer.total("k"), " = ",
                   workspace(0, kernel_.instructions[scan_].dtype, false, "(split - 1)"), ";");
@@ -252,6 +252,10 @@ class ReductionWriter {
         out_.line("all[i] = run[i][", length - 1, "];");
       });
       reducer.scan_across_group(runs);
+      if (groups_.looks_back) {
+        const auto workspace = static_cast<int>(kernel_.buffers.size());
+        reducer.look_back(runs, out_.pointer("published", workspace, DType::UInt64));
+      }
       out_.unrolled("i", runs, [&] {
         out_.unrolled("j", length, [&] {
           out_.line("run[i][j] = ", reducer.combine("before[i]", "run[i][j]"), ";");

@@ -12,6 +12,15 @@ namespace {
 /// A divisor up to this is a step rather than an extent, and is worth compiling in.
 constexpr int64_t largest_fixed_divisor = 4;
 
+/// A distance up to this is a stencil's, and is worth compiling in.
+constexpr int64_t largest_fixed_shift = 16;
+
+bool differ_by_a_constant(const AffineExpr& a, const AffineExpr& b) {
+  return a.axes == b.axes && std::ranges::equal(a.terms, b.terms, [](auto x, auto y) {
+           return x.expr == y.expr && x.coefficient == y.coefficient;
+         });
+}
+
 std::string hexadecimal(uint64_t bits) {
   std::array<char, 16> digits{};
   return "0x" +
@@ -68,6 +77,26 @@ ScalarCode::ScalarCode(const Kernel& source)
       out(!analysis.fits_32_bits()),
       names_(source.instructions.size()) {}
 
+void ScalarCode::share_indices() {
+  for (const IndexExpr& expr : kernel.index_exprs) {
+    int anchor = 0;
+    for (; anchor < std::ssize(anchors_); ++anchor) {
+      const IndexExpr& other = kernel.index_exprs[anchor];
+      if (anchors_[anchor] == anchor && expr.type == IndexExpr::Type::Linear &&
+          other.type == expr.type && differ_by_a_constant(expr.sum, other.sum) &&
+          std::abs(expr.sum.constant - other.sum.constant) <= largest_fixed_shift)
+        break;
+    }
+    anchors_.push_back(anchor);
+  }
+}
+
+std::string ScalarCode::parameter(const std::string& name, int64_t value) {
+  if (anchors_.empty()) return out.index(name, value);
+  if (std::abs(value) <= largest_fixed_shift) return text("(ix)", value);
+  return out.index(parameters_.try_emplace(value, name).first->second, value);
+}
+
 std::string ScalarCode::sum_of(int number, int lane_axis) {
   const AffineExpr& sum = kernel.index_exprs[number].sum;
   std::string result;
@@ -79,10 +108,12 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
       result += text(" - ", variable, " * ", -coefficient);
     } else {
       result += text(" + ", variable, " * ",
-                     out.index(text("index", number, "_", variable), coefficient));
+                     parameter(text("index", number, "_", variable), coefficient));
     }
   };
-  if (sum.constant != 0) result = " + " + out.index(text("index", number, "_start"), sum.constant);
+  const std::string start =
+      sum.constant == 0 ? "" : " + " + parameter(text("index", number, "_start"), sum.constant);
+  if (anchors_.empty()) result = start;
   // What varies from lane to lane comes last, so that the compiler can share the rest.
   for (const bool varying : {false, true}) {
     for (int axis = 0; axis < std::ssize(sum.axes); ++axis) {
@@ -97,13 +128,14 @@ std::string ScalarCode::sum_of(int number, int lane_axis) {
           has_fixed_divisor(source) && term.coefficient == -source.bound);
     }
   }
+  if (!anchors_.empty()) result += start;
   return result.starts_with(" + ") ? result.substr(3) : "0" + result;
 }
 
 void ScalarCode::declare_indices(std::span<const int> wanted, int lane_axis, const char* inside) {
   std::vector<bool> needed(kernel.index_exprs.size(), false);
   for (const int number : wanted) {
-    if (number != absent) needed[number] = true;
+    if (number != absent) needed[number] = needed[anchor_of(number)] = true;
   }
   for (size_t i = needed.size(); i-- > 0;) {
     if (!needed[i]) continue;
@@ -118,7 +150,7 @@ void ScalarCode::declare_indices(std::span<const int> wanted, int lane_axis, con
     if (expr.type == IndexExpr::Type::InRange) {
       out.line("const bool index", i, " = ",
                expr.guard == absent ? "" : text("index", expr.guard, " && "), sum,
-               expr.bound == 1 ? " == 0" : " < " + out.index(bound, expr.bound), ";");
+               expr.bound == 1 ? " == 0" : " < " + parameter(bound, expr.bound), ";");
     } else if (expr.type == IndexExpr::Type::Ramp) {
       out.line("const ix index", i, " = (sx)(", sum, ") > 0 ? ", sum, " : 0;");
     } else if (expr.type == IndexExpr::Type::Lookup) {
@@ -142,8 +174,12 @@ void ScalarCode::declare_indices(std::span<const int> wanted, int lane_axis, con
 std::string ScalarCode::element(const Access& access) {
   const bool written = std::ranges::any_of(
       kernel.stores, [&](const Store& store) { return store.access.buffer == access.buffer; });
-  return text(out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place),
-              "[(sx)index", access.offset, "]");
+  const std::string buffer =
+      out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place);
+  const int anchor = anchor_of(access.offset);
+  if (anchor == access.offset) return text(buffer, "[(sx)index", anchor, "]");
+  return text("(", buffer, " + (sx)index", anchor, ")[",
+              kernel.offset_of(access).constant - kernel.index_exprs[anchor].sum.constant, "]");
 }
 
 std::string ScalarCode::name(int value) {

@@ -1,6 +1,7 @@
 // Source for what happens at one point: index expressions and instructions.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ std::string apply(ScalarOp op, DType from, DType to, std::span<const std::string
 class ScalarCode {
  public:
   explicit ScalarCode(const Kernel& source);
+
+  /// For a kernel with many loads at small distances. Equal parameters become one and small ones
+  /// are compiled in, so that the compiler sees what the addresses and masks have in common.
+  void share_indices();
 
   /// Declares `index<number>` for these index expressions and those that they need, from the
   /// coordinates `a<axis>` in scope. Along `lane_axis`, if there is one, the coordinate is `lane`
@@ -41,8 +46,13 @@ class ScalarCode {
 
  private:
   std::string sum_of(int number, int lane_axis);
+  std::string parameter(const std::string& name, int64_t value);
+  int anchor_of(int offset) const { return anchors_.empty() ? offset : anchors_[offset]; }
 
   std::vector<std::string> names_;
+  /// For each offset, an earlier one that differs from it by a small constant, or else itself.
+  std::vector<int> anchors_;
+  std::map<int64_t, std::string> parameters_;
 };
 
 }  // namespace strida::detail::codegen

@@ -117,4 +117,16 @@ Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
   return launch;
 }
 
+Launch clearing(int buffer, DType dtype, int64_t count, const Limits& limits) {
+  constexpr int each = 4;
+  const int threads = std::min(256, limits.most_threads);
+  Writer out(count >= (int64_t{1} << 30));
+  out.unrolled("u", each, [&] {
+    out.line("const ix at = ((ix)BLOCK * ", each, " + u) * ", threads, " + THREAD;");
+    out.line("if (at < ", out.index("count", count), ") ", out.pointer("cleared", buffer, dtype),
+             "[at] = 0;");
+  });
+  return out.finish("clear", ceil_div(count, int64_t{each} * threads), threads);
+}
+
 }  // namespace strida::detail::codegen

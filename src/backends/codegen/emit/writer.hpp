@@ -100,4 +100,7 @@ class Writer {
   std::map<std::string, std::pair<std::string, Parameter>> parameters_;
 };
 
+/// A launch that fills the start of a buffer with zeros.
+Launch clearing(int buffer, DType dtype, int64_t count, const Limits& limits);
+
 }  // namespace strida::detail::codegen

@@ -8,6 +8,9 @@
     }                                                                           \
   }
 
+#ifdef raise_atomically
+#define RAISE_BY_EXCHANGE(U)
+#else
 #define RAISE_BY_EXCHANGE(U)                                                    \
   DEVICE void raise_atomically(GLOBAL U* p, U x) {                              \
     for (U old = *(volatile GLOBAL U*)p; old < x;) {                            \
@@ -15,7 +18,7 @@
       old = found == old ? x : found;                                           \
     }                                                                           \
   }
-
+#endif
 
 // The word for a place in a hash table that is at most half full. A slot is the place plus 1, or 0
 // if it is free, and then that word. The number of slots is a power of two.

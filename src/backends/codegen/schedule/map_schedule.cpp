@@ -99,16 +99,13 @@ std::string describe(const Kernel& kernel, const Lanes& lanes) {
               lanes.width == 1 ? " elements" : text(" vectors of ", lanes.width), " a thread");
 }
 
-}  // namespace
-
-Generated generate_map(const Kernel& kernel, const Limits& limits) {
-  ScalarCode code(kernel);
+Generated write_map(ScalarCode& code, Lanes lanes, const std::string& schedule, int most_threads,
+                    const Limits& limits) {
+  const Kernel& kernel = code.kernel;
   Writer& out = code.out;
-  Lanes lanes = limits.is_cpu && kernel.rank() > 0 ? vectors_along(kernel, kernel.rank() - 1, 1)
-                                                   : choose_lanes(kernel, code.analysis);
   lanes.shuffles = limits.has_warp_shuffles;
   const bool by_channel = lanes.channel_axis != absent;
-  const int threads = std::min(256, limits.most_threads);
+  const int threads = std::min(most_threads, limits.most_threads);
   const int per_block = threads * (by_channel ? 1 : lanes.count);
 
   // Vectors are numbered along their own axis, then along the others in order.
@@ -149,8 +146,28 @@ Generated generate_map(const Kernel& kernel, const Limits& limits) {
   lane_code.fetch(values);
   lane_code.store([&] { code.declare_values(values); });
 
-  const std::string schedule = describe(kernel, lanes);
   return {{out.finish(schedule, ceil_div(total, per_block), threads)}, {}, schedule};
+}
+
+}  // namespace
+
+Generated generate_map(const Kernel& kernel, const Limits& limits) {
+  ScalarCode code(kernel);
+  const Lanes lanes = limits.is_cpu && kernel.rank() > 0
+                          ? vectors_along(kernel, kernel.rank() - 1, 1)
+                          : choose_lanes(kernel, code.analysis);
+  return write_map(code, lanes, describe(kernel, lanes), 256, limits);
+}
+
+Generated generate_patches(const Kernel& kernel, const Limits& limits) {
+  ScalarCode code(kernel);
+  code.share_indices();
+  // A thread has many registers, so small blocks fill a multiprocessor better.
+  constexpr int threads = 128;
+  return write_map(code, vectors_along(kernel, kernel.rank() - 1, 1),
+                   text("patches, with ", cost_of(kernel).loads, " loads for ",
+                        kernel.stores.size(), " results in a thread"),
+                   threads, limits);
 }
 
 }  // namespace strida::detail::codegen

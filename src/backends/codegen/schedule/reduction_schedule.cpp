@@ -1,7 +1,9 @@
 // A reduction or a scan is one launch, unless its rows are split among blocks. Then one launch
-// folds each chunk, and an ordinary kernel over those partial results joins them.
+// folds each chunk, and an ordinary kernel over those partial results joins them. Or the
+// blocks of a scan look back for the totals before their own.
 #include <algorithm>
 
+#include "backends/codegen/emit/reducer_code.hpp"
 #include "backends/codegen/emit/reduction_code.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "core/text.hpp"
@@ -83,6 +85,16 @@ Generated generate_reduction(const Kernel& kernel, const Limits& limits) {
   if (groups.splits == 1) {
     result.launches.push_back(write_reduction(kernel, groups, Part::Whole));
     return result;
+  }
+
+  if (groups.looks_back) {
+    const int64_t words =
+        groups.row_tiles * look_back_words(groups, kernel.instructions[scan].dtype);
+    const auto workspace = static_cast<int>(kernel.buffers.size());
+    return {{clearing(workspace, DType::UInt64, words, limits),
+             write_reduction(kernel, groups, Part::Whole)},
+            {words * sizeof(uint64_t)},
+            text(result.schedule, ", split ", groups.splits, " ways, in one pass")};
   }
 
   Kernel reducing = kernel;

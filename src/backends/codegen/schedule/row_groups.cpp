@@ -28,6 +28,7 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
   needs.scans = scan_of(kernel) != absent;
   needs.each_element = stores_each_element(kernel, analysis);
   needs.revisits = revisits_rows(kernel, analysis);
+  const double largest = analysis.bytes(analysis.largest_access());
   Cost cost;
   for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
     const Instruction& step = kernel.instructions[value];
@@ -36,9 +37,10 @@ Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
       needs.accumulator_bytes =
           std::max(needs.accumulator_bytes, is_positional(step.reducer) ? 16 : bytes);
     }
-    // What all rows share is in the cache.
+    // What many rows share is in the cache.
     const bool is_shared = step.type == Instruction::Type::Load && kernel.outer_rank > 0 &&
-                           (analysis.value_axes(value) & ~kernel.reduced_axes()) == 0;
+                           ((analysis.value_axes(value) & ~kernel.reduced_axes()) == 0 ||
+                            (!needs.each_element && 64 * analysis.bytes(step.access) <= largest));
     if (!analysis.is_per_row(value) && !is_shared) cost += step;
   }
   needs.point_bytes = std::max(cost.bytes, 1);
@@ -105,6 +107,10 @@ void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& ana
   groups.shuffles = limits.has_warp_shuffles;
 
   int most = std::min(needs.revisits ? 1024 : usual_threads, limits.most_threads);
+  // Costly terms leave a thread few, and joining the threads would then cost as much as they do.
+  if (needs.work > 32 && !needs.each_element && !needs.revisits &&
+      groups.row_tiles >= int64_t{48} * limits.compute_units)
+    most = std::min(most, warp);
   if (needs.scans && !groups.shuffles) most = std::min(most, warp);
   if (needs.revisits && groups.vectors_per_row > int64_t{most} * groups.unroll &&
       groups.vectors_per_row <= int64_t{most} * resident_unroll(groups, needs)) {
@@ -181,7 +187,18 @@ void split_rows(RowGroups& groups, const Needs& needs, const Limits& limits) {
       std::max(needs.point_bytes, needs.scans ? 0 : needs.work * needs.accumulator_bytes / 4);
   const int64_t bytes = groups.vectors_per_row * groups.width * weight *
                         std::min<int64_t>(groups.row_tiles, groups.tiles_per_block);
-  // A split scan reads its input twice, so it waits until most of the device would idle.
+  if (needs.scans && groups.dense_rows && groups.shuffles && groups.tiles_per_block == 1 &&
+      groups.threads_per_row > warp && groups.row_blocks() < int64_t{4} * limits.compute_units &&
+      bytes > worth_a_launch) {
+    groups.looks_back = true;
+    // Few threads with long parts have the most loads in flight while a block waits.
+    groups.unroll = 4 * resident_unroll(groups, needs);
+    groups.threads_per_row = std::min(groups.threads_per_row, 128);
+    groups.chunk = groups.vectors_per_iteration();
+    groups.splits = ceil_div(groups.vectors_per_row, groups.chunk);
+    return;
+  }
+  // Any other split scan reads its input twice, so it waits until most of the device would idle.
   const int64_t enough =
       needs.scans ? limits.compute_units * 3 / 4 + 1 : int64_t{limits.compute_units} * 8;
   // A CPU's vector of threads runs all down its columns before the next starts. Only a few rows at

@@ -36,6 +36,8 @@ struct RowGroups {
   bool resident = false;
   bool shuffles = false;  ///< Threads join their results through warp shuffles.
   bool shifts_stores = false;
+  /// A split scan's blocks take one iteration each, and hand their totals on within one launch.
+  bool looks_back = false;
   /// How many blocks share a row, and how many vectors each has.
   int64_t splits = 1;
   int64_t chunk = 0;

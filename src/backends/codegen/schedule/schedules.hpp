@@ -13,6 +13,9 @@ namespace strida::detail::codegen {
 /// Element-wise, with each thread taking vectors along the stores' fastest axis.
 Generated generate_map(const Kernel& kernel, const Limits& limits);
 
+/// For what `jam_stencil` gives, with a point for each thread.
+Generated generate_patches(const Kernel& kernel, const Limits& limits);
+
 /// Element-wise through tiles in shared memory, if some load is transposed.
 std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);
 
