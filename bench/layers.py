@@ -26,7 +26,8 @@ def batch(device: str, size: int) -> int:
 def pair(name: str, ours: Callable[..., Any], theirs: Callable[..., Any], *operands: Any) -> Case:
     """Both read the same memory, and must agree before they are timed."""
     own = [st.from_dlpack(x) for x in operands]
-    got, wanted = torch.from_dlpack(ours(*own)).double(), theirs(*operands).double()
+    got, wanted = torch.from_dlpack(ours(*own)), theirs(*operands)
+    wanted = wanted if wanted.is_complex() else wanted.double()
     tolerance = 2e-2 if operands[0].dtype == torch.bfloat16 else 1e-4
     if not (got - wanted).abs().max() <= tolerance * wanted.abs().max():
         raise AssertionError(f"{name}: the results differ")

@@ -1,0 +1,138 @@
+"""Times wide stencils, long rows, scans and products with a vector, beside a copy of as many bytes
+as they must move, and beside PyTorch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from itertools import product
+from operator import add
+from typing import Any
+
+import torch
+from duel import Case, main
+from layers import batch, noise, pair
+from torch.nn import functional
+
+import strida as st
+
+
+def floored(
+    name: str, ours: Callable[..., Any], theirs: Callable[..., Any], *operands: Any, reads: int = 1
+) -> Case:
+    """The floor reads each operand so many times, and writes the result once."""
+    case = pair(name, st.fuse(ours), theirs, *operands)
+    moved = reads * sum(x.nbytes for x in operands) + theirs(*operands).nbytes
+    source = st.ones(moved // 8, dtype=st.float32, device=operands[0].device.type)
+    return case._replace(floor=source.copy)
+
+
+def box(x: Any, side: int) -> Any:
+    rows, columns = (length - side + 1 for length in x.shape)
+    shifts = product(range(side), repeat=2)
+    return reduce(add, (x[i : i + rows, j : j + columns] * (1 + i + j) for i, j in shifts))
+
+
+def stencils(device: str) -> Iterator[Case]:
+    grid = noise(device, batch(device, 16384), 8192)
+    for side in 3, 5, 7:
+        stencil = partial(box, side=side)
+        yield floored(f"stencil of {side * side} points", stencil, stencil, grid)
+    images = noise(device, batch(device, 64), 128, 112, 112)
+    for stride in 1, 2:
+        yield floored(
+            f"3x3 max pooling, stride {stride}",
+            partial(lambda x, s: st.max(st.windows(x, (3, 3), (s, s)), axis=(-2, -1)), s=stride),
+            partial(functional.max_pool2d, kernel_size=3, stride=stride),
+            images,
+        )
+
+
+def rows(device: str) -> Iterator[Case]:
+    line = noise(device, batch(device, 1 << 28))
+    yield floored("var of one row", st.var, partial(torch.var, correction=0), line)
+    yield floored("one long scan", st.cumulative_sum, lambda x: x.double().cumsum(0).float(), line)
+    for name, axis, x in [("long rows", 1, line.view(32, -1)), ("columns", 0, line.view(-1, 8192))]:
+        yield floored(
+            f"softmax of {name}, in two reads",
+            partial(st.softmax, axis=axis),
+            partial(torch.softmax, dim=axis),
+            x,
+            reads=2,
+        )
+    odd = noise(device, batch(device, 16384), 8193)
+    yield floored(
+        "scan down columns of odd pitch",
+        partial(st.cumulative_sum, axis=0),
+        partial(torch.cumsum, dim=0),
+        odd,
+    )
+
+
+def rotate(m: Any, x: Any, cos: Any, sin: Any) -> Any:
+    left, right = x[..., :64], x[..., 64:]
+    return m.concat([left * cos - right * sin, right * cos + left * sin], axis=-1)
+
+
+def moves(device: str) -> Iterator[Case]:
+    shapes = [(batch(device, 512), 4096, 128), (4096, 64), (4096, 64)]
+    yield floored(
+        "two halves, mixed and joined",
+        partial(rotate, st),
+        partial(rotate, torch),
+        *(noise(device, *shape, is_half=True) for shape in shapes),
+    )
+    order = (3, 0, 5, 1, 4, 2)
+    yield floored(
+        "permutation of six odd axes",
+        lambda x: st.permute_dims(x, order) + 0,
+        lambda x: x.permute(order).contiguous(),
+        noise(device, batch(device, 33), 17, 17, 33, 17, 25),
+    )
+    x, y = noise(device, 2, batch(device, 1 << 26))
+    yield floored(
+        "stack on the last axis",
+        lambda *both: st.stack(both, axis=-1),
+        lambda *both: torch.stack(both, -1),
+        x,
+        y,
+    )
+    yield floored("erf", st.erf, torch.erf, x)
+    yield floored("remainder", st.remainder, torch.remainder, x, y.abs() + 0.1)
+    z = torch.complex(x, y)
+    yield floored("complex product", st.multiply, torch.mul, z, z.flip(0))
+
+
+def unpacked(m: Any, packed: Any, scales: Any, x: Any) -> Any:
+    """Two weights are in each byte, and 64 share a scale."""
+    nibbles = m.reshape(m.stack([packed & 15, packed >> 4], axis=-1), (*scales.shape, 64))
+    return m.reshape((nibbles - 8.0) * scales[..., None], (packed.shape[0], -1)) @ x
+
+
+def vectors(device: str) -> Iterator[Case]:
+    shape = batch(device, 32768), 8192
+    for dtype in torch.float32, torch.bfloat16:
+        matrix = noise(device, *shape).to(dtype)
+        name = str(dtype)[6:]
+        x, y = (noise(device, length).to(dtype) for length in shape)
+        yield floored(f"matrix times vector, {name}", st.matmul, torch.matmul, matrix, y)
+        yield floored(f"vector times matrix, {name}", st.matmul, torch.matmul, x, matrix)
+    yield floored(
+        "64 rows times a matrix, bfloat16",
+        lambda x, weights: x @ weights.mT,
+        functional.linear,
+        noise(device, 64, shape[1]).to(matrix.dtype),
+        matrix,
+    )
+    yield floored(
+        "matrix times vector, 4 bits",
+        partial(unpacked, st),
+        partial(unpacked, torch),
+        torch.randint(256, (shape[0], shape[1] // 2), dtype=torch.uint8, device=device),
+        noise(device, shape[0], shape[1] // 64),
+        noise(device, shape[1]),
+    )
+
+
+if __name__ == "__main__":
+    main(__doc__, {"stencils": stencils, "rows": rows, "moves": moves, "vectors": vectors})
