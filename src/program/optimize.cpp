@@ -16,7 +16,7 @@ struct Switches {
   Switches() {
     const std::pair<std::string_view, bool*> all[] = {
         {"roll", &roll}, {"batch", &batch},         {"sweep", &sweep}, {"merge", &merge},
-        {"tile", &tile}, {"recompute", &recompute}, {"join", &join}};
+        {"tile", &tile}, {"recompute", &recompute}, {"join", &join},   {"rotate", &rotate}};
     const char* setting = std::getenv("STRIDA_PASSES_OFF");
     for (std::string_view rest = setting == nullptr ? "" : setting; !rest.empty();) {
       const std::string_view name = rest.substr(0, rest.find(','));
@@ -29,12 +29,12 @@ struct Switches {
       }
       if (!is_known)
         fail<Error>("STRIDA_PASSES_OFF", "'", name,
-                    "' is not all, roll, batch, sweep, merge, tile, recompute or join");
+                    "' is not all, roll, batch, sweep, merge, tile, recompute, join or rotate");
     }
   }
 
   bool roll = true, batch = true, sweep = true, merge = true, tile = true, recompute = true,
-       join = true;
+       join = true, rotate = true;
 };
 
 /// The passes tell memory apart by its buffer, so they cannot take two that share what is written.
@@ -82,6 +82,19 @@ bool offer_loops(Outline& outline, Block& block, const Counts& outer, const Loop
   return has_changed;
 }
 
+/// What a counter indexes is then read and written in place, and so may be merged. But each
+/// iteration has commands of its own, so there must not be too many.
+void write_out_counters(Outline& outline, Block& block, const Counts& counts) {
+  constexpr int64_t most_written_out = 1 << 14;
+  for (Item& loop : block) {
+    if (!is_innermost(loop)) continue;
+    Int128 commands = std::min<Int128>(Int128{loop.count} * std::ssize(loop.body), INT64_MAX);
+    for (const int64_t count : counts) commands = std::min<Int128>(commands * count, INT64_MAX);
+    if (commands > most_written_out) continue;
+    if (std::optional<Item> plain = without_counter(outline, loop)) loop = std::move(*plain);
+  }
+}
+
 /// A loop may become innermost when those inside it have been replaced.
 void run_on_loops(Outline& outline, const LoopPass& pass) {
   for_each_block(outline.items, [](Block& block, const Counts& /*counts*/) {
@@ -117,6 +130,8 @@ Program optimize(const Program& traced) {
       return tile(outline, loop, counts);
     });
   }
+  if (on.merge) run_on_blocks(outline, write_out_counters);
+  if (on.rotate) run_on_blocks(outline, rotate);
   if (on.merge) {
     run_on_blocks(outline, [](Outline& whole, Block& block, const Counts& counts) {
       merge(whole, block, counts, false);

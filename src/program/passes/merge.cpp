@@ -65,6 +65,33 @@ bool is_reshaped(const Touch& target, const Touch& input) {
   return coincide(whole, input);
 }
 
+/// Where a target starts, if it is a box within one that was filled with a number.
+std::optional<IntList> corner_in_fill(const Write& fill, const Touch& inner) {
+  const Node* number = &fill.value.node();
+  while (number->type == Node::Type::Affine) number = number->inputs[0];
+  if (number->type != Node::Type::Constant || number->dtype != inner.dtype ||
+      fill.target.place.buffer != inner.place.buffer ||
+      fill.target.place.steps != inner.place.steps ||
+      fill.target.layout.strides() != inner.layout.strides())
+    return std::nullopt;
+  const std::optional<AffineMap> map = map_into(fill.target, inner);
+  const auto is_straight = [](const AffineMap::Link& link) {
+    return link.result_axis == link.source_axis && link.step == 1;
+  };
+  return map && std::ranges::all_of(map->links, is_straight) ? std::optional(map->starts)
+                                                             : std::nullopt;
+}
+
+/// A box that is written over a fill becomes one write with it: the box, padded.
+void absorb_fill(const Write& fill, Write& added) {
+  const std::optional<IntList> corner = corner_in_fill(fill, added.target);
+  if (!corner || coincide(fill.target, added.target)) return;
+  const Node* number = &fill.value.node();
+  while (!number->inputs.empty()) number = number->inputs[0];
+  added = {fill.target, Expr(make_pad(as_stored(added).node(), fill.target.layout.shape(), *corner,
+                                      PadMode::Constant, number))};
+}
+
 /// A scatter writes only some of its target, and must go on reading the rest in place.
 bool has_library_call(const Pattern& pattern) {
   return std::ranges::count(nodes_of(pattern), Node::Type::Call, &Node::type) != 0;
@@ -130,10 +157,12 @@ bool Merger::add(const Item& item) {
   const std::vector<Touch> own = touches_of(outline_, item);
   std::vector<Touch> all = touches_;
   all.insert(all.end(), own.begin(), own.end());
+  const bool is_alone = outline_.pattern_of(item).targets.size() == 1;
   const auto can_join = [&](const Touch& touch) {
     if (!touch.writes) return can_forward(touch);
     return std::ranges::all_of(writes, [&](const Write& write) {
-      return !may_meet(write.target, touch, counts_) || coincide(write.target, touch);
+      return !may_meet(write.target, touch, counts_) || coincide(write.target, touch) ||
+             (is_alone && corner_in_fill(write, touch));
     });
   };
   if (!overlaps_stay(all, counts_) || !std::ranges::all_of(own, can_join)) return false;
@@ -141,6 +170,7 @@ bool Merger::add(const Item& item) {
   touches_ = std::move(all);
   for (Write& added : sketch.writes_of(
            item, [&](const Touch& input) { return read(input); }, uses_tables_)) {
+    for (const Write& write : writes) absorb_fill(write, added);
     std::erase_if(writes, [&](const Write& write) { return coincide(write.target, added.target); });
     writes.push_back(std::move(added));
   }

@@ -34,7 +34,10 @@ void merge(Outline& outline, Block& block, const Counts& counts, bool to_one_tar
 /// Runs several steps of a stencil on each tile.
 bool tile(Outline& outline, Item& loop, const Counts& counts);
 
-/// The same for each assignment of several kernels, such as a stencil of a stencil.
+/// Lets the buffers of a loop's state change roles, in place of the copies that hand it on.
+void rotate(Outline& outline, Block& block, const Counts& counts);
+
+/// As `tile`, for each assignment of several kernels, such as a stencil of a stencil.
 void tile_assignments(Outline& outline, Block& block, const Counts& counts);
 
 /// Or makes one kernel of it, which computes the inner stencil again wherever the outer reads it.
