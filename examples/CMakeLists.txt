@@ -15,8 +15,9 @@ endfunction()
 
 set(lattice_boltzmann_arguments 200)
 set(spectral_flow_arguments 20)
+set(inversion_arguments 5)
 foreach(name IN ITEMS upsample multiply inflate halves functor lattice_boltzmann
-                      conjugate_gradient network kmeans spectral_flow kalman)
+                      conjugate_gradient network kmeans spectral_flow kalman inversion)
   add_executable(${name} ${name}.cpp)
   strida_configure(${name})
   target_link_libraries(${name} PRIVATE strida::strida PNG::PNG)

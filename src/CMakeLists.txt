@@ -11,7 +11,7 @@ target_include_directories(strida_internal INTERFACE
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp runtime/*.cpp graph/*.cpp ops/*.cpp plan/*.cpp exec/*.cpp
-  program/*.cpp  api/*.cpp io/*.cpp)
+  program/*.cpp api/*.cpp transforms/*.cpp io/*.cpp)
 add_library(strida SHARED ${sources})
 add_library(strida::strida ALIAS strida)
 strida_configure(strida)

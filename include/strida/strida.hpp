@@ -16,6 +16,7 @@
 #include <strida/error.hpp>
 #include <strida/expr.hpp>
 #include <strida/fft.hpp>
+#include <strida/gradients.hpp>
 #include <strida/half.hpp>
 #include <strida/index.hpp>
 #include <strida/indexing.hpp>

@@ -1,7 +1,6 @@
 // `compile` and the loops. A traced function runs as a fused one does, so what it records and drops
 // is never stored.
 #include "bindings.hpp"
-#include "masks.hpp"
 #include "trees.hpp"
 
 namespace strida::python {
@@ -100,37 +99,6 @@ nb::object call_compiled(const Traces& traces, nb::handle function, const nb::tu
   return TreeReader(returned, static_cast<const Statics&>(*returned.attachment).objects).read();
 }
 
-/// One tree of a loop: its carry, or what a scan takes or gives.
-class LoopTree {
- public:
-  Flat write(nb::handle object) {
-    Flat flat;
-    TreeWriter writer(flat, Role::Carry, numbers_);
-    writer.write(object);
-    if (!statics_.is_valid()) statics_ = writer.statics();
-    if (writer.has_numpy()) flavor_ = Flavor::NumpyArray;
-    return flat;
-  }
-
-  /// The first value. If it has only numbers, they go to the default device.
-  Flat start(nb::handle object) {
-    flush_all();
-    Mask::note_loop();
-    Flat flat = write(object);
-    if (flat.pending.size() != flat.tensors.size() || default_device() == Device()) return flat;
-    for (Flat::Pending& pending : flat.pending)
-      pending.value = eval(pending.value, {.device = default_device()});
-    return flat;
-  }
-
-  nb::object read(const Flat& flat) const { return TreeReader(flat, statics_, flavor_).read(); }
-
- private:
-  nb::dict numbers_;
-  nb::object statics_;
-  Flavor flavor_ = Flavor::Plain;
-};
-
 /// A loop's body. Whatever it leaves alive is computed inside the loop, and so cannot be used after
 /// it.
 template <class Step>
@@ -145,7 +113,7 @@ auto loop_body(Step step) {
 
 /// A body that returns None keeps its carry.
 template <class... First>
-void advance_carry(detail::Iteration& iteration, LoopTree& tree, nb::handle body,
+void advance_carry(detail::Iteration& iteration, ValueTree& tree, nb::handle body,
                    const First&... first) {
   const nb::object carry = tree.read(iteration.carry);
   const nb::object next = body(first..., carry);
@@ -154,7 +122,7 @@ void advance_carry(detail::Iteration& iteration, LoopTree& tree, nb::handle body
 
 nb::object fori_loop_of(const Value& begin, const Value& end, nb::handle body,
                         const nb::tuple& carry) {
-  LoopTree tree;
+  ValueTree tree;
   const Flat first = tree.start(carry.empty() ? nb::none() : nb::object(carry[0]));
   const auto step = loop_body([&](detail::Iteration& iteration) {
     const nb::object index = nb::cast(Array::deferred(iteration.index));
@@ -166,7 +134,7 @@ nb::object fori_loop_of(const Value& begin, const Value& end, nb::handle body,
 }
 
 nb::object while_loop_of(nb::handle test, nb::handle body, nb::handle carry) {
-  LoopTree tree;
+  ValueTree tree;
   const Flat first = tree.start(carry);
   const auto ask = loop_body([&](detail::Iteration& iteration) {
     const nb::object truth = test(tree.read(iteration.carry));
@@ -181,9 +149,9 @@ nb::object while_loop_of(nb::handle test, nb::handle body, nb::handle carry) {
 }
 
 nb::tuple scan_of(nb::handle body, nb::handle carry, nb::handle xs) {
-  LoopTree carry_tree;
-  LoopTree x_tree;
-  LoopTree y_tree;
+  ValueTree carry_tree;
+  ValueTree x_tree;
+  ValueTree y_tree;
   const Flat first = carry_tree.start(carry);
   const Flat all = x_tree.start(xs);
   const auto step = loop_body([&](detail::Iteration& iteration) {

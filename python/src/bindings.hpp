@@ -25,6 +25,7 @@ void bind_numpy(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_scalar(nb::module_& module);
 void bind_compile(nb::module_& module);
+void bind_transforms(nb::module_& module);
 void bind_signatures(nb::module_& module);
 
 /// The result of a call: computed now, or under `fuse` recorded.

@@ -131,6 +131,7 @@ void bind_all(nb::module_& module) {
   bind_evaluation(module);
   bind_comparison(module);
   bind_compile(module);
+  bind_transforms(module);
   bind_signatures(module);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "conversions.hpp"
+#include "masks.hpp"
 
 namespace strida::python {
 namespace {
@@ -192,6 +193,25 @@ nb::object TreeReader::read() {
       return tag == Tag::List ? nb::borrow(items) : nb::tuple(items);
     }
   }
+}
+
+detail::Flat ValueTree::write(nb::handle object) {
+  detail::Flat flat;
+  TreeWriter writer(flat, TreeWriter::Role::Carry, numbers_);
+  writer.write(object);
+  if (!statics_.is_valid()) statics_ = writer.statics();
+  if (writer.has_numpy()) flavor_ = Flavor::NumpyArray;
+  return flat;
+}
+
+detail::Flat ValueTree::start(nb::handle object) {
+  flush_all();
+  Mask::note_loop();
+  detail::Flat flat = write(object);
+  if (flat.pending.size() != flat.tensors.size() || default_device() == Device()) return flat;
+  for (detail::Flat::Pending& pending : flat.pending)
+    pending.value = eval(pending.value, {.device = default_device()});
+  return flat;
 }
 
 }  // namespace strida::python

@@ -57,4 +57,22 @@ class TreeReader {
   size_t next_pending_ = 0;
 };
 
+/// One tree in which numbers count as tensors: a loop's carry, or what a transform takes or gives.
+class ValueTree {
+ public:
+  detail::Flat write(nb::handle object);
+  /// The first value. If it has only numbers, they go to the default device.
+  detail::Flat start(nb::handle object);
+  nb::object read(const detail::Flat& flat) const {
+    return TreeReader(flat, statics_, flavor_).read();
+  }
+  /// A tensor of the class that the tree's have.
+  nb::object read_one(const Tensor& tensor) const { return with_flavor(Array(tensor), flavor_); }
+
+ private:
+  nb::dict numbers_;
+  nb::object statics_;
+  Flavor flavor_ = Flavor::Plain;
+};
+
 }  // namespace strida::python

@@ -11,6 +11,7 @@ from . import _core
 from . import fft as fft
 from . import random as random
 from ._compile import *  # noqa: F403
+from ._transforms import *  # noqa: F403
 from ._core import *  # noqa: F403
 from ._core import DType as DType
 from ._core import __version__ as __version__

@@ -99,3 +99,17 @@ def test_the_llama_example_decodes_as_torch_does(torch, device, monkeypatch, tmp
     model = decoding.Llama(st.load_archive(path, device=device), 16)
     assert model.decode(b"Once", 8) == text[:8]
     torch.testing.assert_close(torch.tensor(model.step(st.asarray(text[7])).tolist()), scores)
+
+
+def test_the_training_example_loses_as_torch_does(torch, device, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    bench = importlib.import_module("gradients")
+    weights = bench.train.random_weights(st.random.Key(0))
+    theirs = bench.torch_adam(
+        bench.torch_network, [torch.tensor(w.tolist()) for w in weights], False
+    )
+    ours = bench.train.adam(bench.train.loss_of, weights)
+    for step in range(20):
+        data = bench.train.batch(st.random.Key(1), step)
+        expected = theirs(*(torch.tensor(x.tolist()) for x in data)).item()
+        assert ours(*data).item() == pytest.approx(expected, rel=1e-3)

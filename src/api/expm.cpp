@@ -1,8 +1,10 @@
 // The matrix exponential, by Higham's scaling and squaring (SIAM J. Matrix Anal. Appl. 26, 2005).
 #include <strida/creation.hpp>
+#include <strida/gradients.hpp>
 #include <strida/loops.hpp>
 
 #include "ops/linalg/matrices.hpp"
+#include "program/tracer.hpp"
 
 namespace strida {
 
@@ -36,11 +38,16 @@ Expr linalg::expm(const Expr& a) {
   const bool is_wide = is_double(matrices.dtype());
   const double largest_norm = is_wide ? 5.371920351148152 : 3.925724783138660;
   const Expr norm = matrix_norm(matrices, MatrixNorm::One, keepdims);
-  const Tensor halvings = where(isfinite(norm), clip(ceil(log2(norm / largest_norm)), 0), 0);
+  // Reverse mode needs to know how often the loop runs.
+  constexpr int most_in_a_transform = 24;
+  const bool is_fixed = active_tracer() != nullptr && active_tracer()->is_recording();
+  const Expr fits =
+      is_fixed ? norm <= std::ldexp(largest_norm, most_in_a_transform) : isfinite(norm);
+  const Tensor halvings = stop_gradient(where(fits, clip(ceil(log2(norm / largest_norm)), 0), 0));
   const Tensor start =
-      pade_exponential(where(isfinite(norm), matrices * pow(0.5, halvings), NAN), is_wide ? 13 : 7);
+      pade_exponential(where(fits, matrices * pow(0.5, halvings), NAN), is_wide ? 13 : 7);
   return fori_loop(
-      0, astype(max(halvings), DType::Int64),
+      0, is_fixed ? Expr(most_in_a_transform) : astype(max(halvings), DType::Int64),
       [&](const Expr& done, const Tensor& x) {
         return where(astype(done, halvings.dtype()) < halvings, matmul(x, x), x);
       },

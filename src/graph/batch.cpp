@@ -30,28 +30,59 @@ std::optional<Batcher::Value> Batcher::batch(const Expr& value) {
   const Node* const root = &value.node();
   for (const Node* node : post_order({&root, 1})) {
     if (done_.contains(node)) continue;
-    std::optional<Value> batched = batch_node(*node);
-    if (!batched) return std::nullopt;
-    done_.emplace(node, Done{NodeRef::share(node), std::move(*batched)});
+    std::optional<Done> batched = batch_node(*node);
+    if (!batched) {
+      obstacle_ = name_of(*node);
+      return std::nullopt;
+    }
+    done_.emplace(node, std::move(*batched));
   }
   return done_.at(root).value;
 }
 
-std::optional<Batcher::Value> Batcher::batch_node(const Node& node) {
+std::optional<Batcher::Done> Batcher::batch_node(const Node& node) {
   if (node.shape.size() + 1 >= max_rank || Int128{product(node.shape)} * count_ > max_elements)
     return std::nullopt;
-  if (node.view) return rule_(node);
+  const NodeRef original = NodeRef::share(&node);
+  if (node.view) return Done{original, rule_(node)};
   std::vector<Value> inputs;
   Values plain;
   for (const Node* input : node.inputs)
     plain.push_back(inputs.emplace_back(done_.at(input).value).expr);
   if (std::ranges::none_of(inputs, &Value::is_batched))
-    return Value{Expr(with_inputs(node, plain)), false};
-  if (std::optional<Expr> batched = batch_primitive(node, inputs))
-    return Value{std::move(*batched), true};
-  if (node.type != Node::Type::Composite || node.def->decompose == nullptr) return std::nullopt;
-  for (size_t i = 0; i < plain.size(); ++i) plain[i] = Expr(NodeRef::share(node.inputs[i]));
-  return batch(node.def->decompose(node, plain)[0]);
+    return Done{original, {Expr(with_inputs(node, plain)), false}};
+  if (node.type == Node::Type::Result)
+    return Done{original, {done_.at(node.inputs[0]).results[node.parameters[0]], true}};
+  if (node.def == nullptr) {
+    const std::optional<Expr> batched = batch_primitive(node, inputs);
+    return batched ? std::optional(Done{original, {*batched, true}}) : std::nullopt;
+  }
+  const Values results = batch_op(node, inputs);
+  return results.empty() ? std::nullopt
+                         : std::optional(Done{original, {results[0], true}, results});
+}
+
+Values Batcher::batch_op(const Node& node, std::span<const Value> inputs) {
+  const OpDef& def = *node.def;
+  size_t rank = 0;
+  for (const Node* input : node.inputs) rank = std::max(rank, input->shape.size());
+  Values all;
+  InputSet batched = 0;
+  for (size_t i = 0; i < inputs.size() && (def.broadcasts || def.batch != nullptr); ++i) {
+    batched |= InputSet{inputs[i].is_batched ? 1U : 0U} << i;
+    all.push_back(!def.broadcasts        ? spread(inputs[i], node.input(i).shape.size())
+                  : inputs[i].is_batched ? spread(inputs[i], rank)
+                                         : inputs[i].expr);
+  }
+  if (def.broadcasts) return make_results(def, all, node.parameters);
+  Values results = def.batch != nullptr ? def.batch(node, all, batched) : Values{};
+  if (!results.empty() || def.decompose == nullptr) return results;
+  for (const Expr& meaning : def.decompose(node, inputs_of(node))) {
+    const std::optional<Value> result = batch(meaning);
+    if (!result) return {};
+    results.push_back(spread(*result, meaning.shape().size()));
+  }
+  return results;
 }
 
 std::optional<Expr> Batcher::batch_primitive(const Node& node,
@@ -97,9 +128,6 @@ std::optional<Expr> Batcher::batch_primitive(const Node& node,
     case Node::Type::Reduce:
       return Expr(make_reduce(source, node.reducer, static_cast<AxisMask>(parameters[0]) << 1));
     case Node::Type::Scan: return Expr(make_scan(source, node.reducer, parameters[0] + 1));
-    case Node::Type::Composite:
-      if (!node.def->broadcasts) return std::nullopt;
-      return make_op(*node.def, spread_all(true), node.parameters);
     default: return std::nullopt;
   }
 }

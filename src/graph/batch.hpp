@@ -23,6 +23,9 @@ class Batcher {
   /// Nothing if the value needs an op that cannot be batched.
   std::optional<Value> batch(const Expr& value);
 
+  /// The name of the op for which `batch` last gave nothing.
+  const char* obstacle() const { return obstacle_; }
+
   /// A value with the new axis and then `rank` others, of which the first are of length 1.
   Expr spread(const Value& value, size_t rank) const;
 
@@ -30,13 +33,16 @@ class Batcher {
   struct Done {
     NodeRef original;  ///< Held, so that its address stays its own.
     Value value;
+    Values results = {};  ///< All those of a batched `Call`.
   };
 
-  std::optional<Value> batch_node(const Node& node);
+  std::optional<Done> batch_node(const Node& node);
+  Values batch_op(const Node& node, std::span<const Value> inputs);
   std::optional<Expr> batch_primitive(const Node& node, std::span<const Value> inputs) const;
 
   int64_t count_;
   LeafRule rule_;
+  const char* obstacle_ = "";
   std::unordered_map<const Node*, Done> done_;
 };
 

@@ -341,7 +341,13 @@ NodeRef with_inputs(const Node& node, std::span<const Expr> inputs) {
   }
   Node* copy = bare_copy(node, node.dtype);
   NodeRef owner(copy);
-  for (const Expr& input : inputs) copy->inputs.push_back(NodeRef::share(&input.node()).detach());
+  const bool only_moves = node.type >= Node::Type::Pad && node.type <= Node::Type::Gather;
+  for (const Expr& input : inputs) {
+    copy->inputs.push_back(NodeRef::share(&input.node()).detach());
+    if (copy->backend == nullptr) copy->backend = input.node().backend;
+    if (only_moves && is_half(input.dtype()) && !input.node().inputs.empty())
+      copy->is_rounded &= input.node().is_rounded;
+  }
   return owner;
 }
 

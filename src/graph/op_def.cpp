@@ -35,10 +35,21 @@ ValueTypes like_first_input(Inputs inputs, const Attributes& /*attributes*/) {
   return {{inputs[0].dtype(), inputs[0].shape()}};
 }
 
+Values batch_along_axes(const Node& node, Inputs inputs, InputSet /*batched*/) {
+  Attributes attributes = node.parameters;
+  attributes[0] <<= 1;
+  return make_results(*node.def, inputs, attributes);
+}
+
 ValueTypes result_types(const Node& node) {
+  return node.def->infer(inputs_of(node), node.parameters);
+}
+
+Values inputs_of(const Node& node) {
   Values inputs;
+  inputs.reserve(node.inputs.size());
   for (const Node* input : node.inputs) inputs.emplace_back(NodeRef::share(input));
-  return node.def->infer(inputs, node.parameters);
+  return inputs;
 }
 
 }  // namespace strida::detail

@@ -2,6 +2,7 @@
 // a plan is made, so building it costs little and the graph still knows what it is.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,20 @@ struct ValueType {
 };
 using ValueTypes = std::vector<ValueType>;
 
+/// A derivative along one direction, with its value's dtype and shape. With none it is zero.
+using Tangent = std::optional<Expr>;
+using Tangents = std::vector<Tangent>;
+
+/// Where an op is differentiated: its inputs and results, and a tangent for some of the inputs.
+struct Point {
+  Inputs inputs;
+  Inputs results;
+  std::span<const Tangent> tangents;
+};
+
+/// A bit for each of an op's inputs.
+using InputSet = std::uint64_t;
+
 /// The rules take the op's node for its type and its attributes, and its inputs already lowered.
 /// What they give may hold further ops. They must not read a number's value or an address, since
 /// their plan serves every graph with the same key.
@@ -34,8 +49,19 @@ struct OpDef {
   /// Where a back end has this, it comes before `decompose`, and is given the same attributes.
   const LibraryOp* library = nullptr;
 
-  /// It takes any axes before those that it works on, and broadcasts them. Any other op is batched
-  /// as its `decompose` is.
+  /// The results' tangents, made with ops that are linear in the inputs'. They may still have to be
+  /// broadcast. With no rule it is that of `decompose`, or else an error.
+  Tangents (*jvp)(const Node& node, const Point& at) = nullptr;
+  /// For an op that a `jvp` uses: the cotangents of the inputs in which its first result is linear,
+  /// given that result's. Reverse mode is `jvp` and then this.
+  Tangents (*transpose)(const Node& node, Inputs inputs, InputSet linear,
+                        const Expr& cotangent) = nullptr;
+  /// The results for many inputs at once, along a new first axis. Every input has that axis, but
+  /// only the `batched` ones differ along it. With no rule, or no results, it is that of
+  /// `decompose`.
+  Values (*batch)(const Node& node, Inputs inputs, InputSet batched) = nullptr;
+  /// It needs no such rule, since it takes any axes before those that it works on, and broadcasts
+  /// them.
   bool broadcasts = false;
 };
 
@@ -51,7 +77,11 @@ inline Expr make_op(const OpDef& def, std::initializer_list<Expr> inputs,
 /// The `infer` of an op whose result is like its first input.
 ValueTypes like_first_input(Inputs inputs, const Attributes& attributes);
 
+/// The `batch` of an op whose first attribute is a mask of axes.
+Values batch_along_axes(const Node& node, Inputs inputs, InputSet batched);
+
 /// What `infer` gives for a `Composite` or a `Call`.
 ValueTypes result_types(const Node& node);
+Values inputs_of(const Node& node);
 
 }  // namespace strida::detail

@@ -17,6 +17,9 @@ class Rewriter {
 
   explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
 
+  /// Leaves a value as it is, with all that is beneath it.
+  void keep(const Expr& value) { note(value.node(), {value}); }
+
   /// It recurses only as deep as replacements nest.
   Expr rewrite(const Node& root);
 

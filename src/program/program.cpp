@@ -41,21 +41,25 @@ std::span<const Argument> Program::numbers_of(const Statement& statement) const 
       statement.pattern != absent ? patterns[statement.pattern].number_count : 0);
 }
 
-Pattern make_pattern(const GraphKey& key, std::span<const Output> outputs, const DeviceInfo& device,
-                     PlanOptions options) {
-  count(counters.plans_made);
-  Pattern pattern = {.inputs = {},
-                     .targets = {},
-                     .constants = {key.constants().begin(), key.constants().end()},
-                     .number_count = key.constants().size(),
-                     .key = {key.words().begin(), key.words().end()},
-                     .plan = make_plan(key, outputs, device, options)};
+Pattern unplanned_pattern(const GraphKey& key, std::span<const Output> outputs) {
+  Pattern pattern = {.inputs = {}, .targets = {}};
   for (const View* input : key.bindings().inputs)
     pattern.inputs.push_back(Ref<const View>::share(input));
   for (const Output& output : outputs) {
     pattern.targets.push_back(Ref<const View>::share(output.target));
     pattern.values.push_back(NodeRef::share(output.value));
   }
+  return pattern;
+}
+
+Pattern make_pattern(const GraphKey& key, std::span<const Output> outputs, const DeviceInfo& device,
+                     PlanOptions options) {
+  count(counters.plans_made);
+  Pattern pattern = unplanned_pattern(key, outputs);
+  pattern.constants = {key.constants().begin(), key.constants().end()};
+  pattern.number_count = key.constants().size();
+  pattern.key = {key.words().begin(), key.words().end()};
+  pattern.plan = make_plan(key, outputs, device, options);
   return pattern;
 }
 

@@ -16,6 +16,10 @@
 
 namespace strida::detail {
 
+namespace transforms {
+struct Entry;
+}
+
 /// Some bytes of a program's buffer, counted from where that starts.
 struct Location {
   int buffer;
@@ -80,6 +84,8 @@ struct Pattern {
   /// the targets. It may touch any other memory too.
   std::function<std::unique_ptr<Thunk>()> functor = {};
   const char* name = "assign";
+  /// Or, only while a transform records: a `checkpoint` or a `custom_vjp`, which reads the inputs.
+  std::shared_ptr<const transforms::Entry> region = {};
 };
 
 struct Statement {
@@ -132,7 +138,8 @@ struct Program {
   std::vector<std::string> notes;  ///< What the passes did, for `explain`.
 };
 
-/// Plans the outputs that a key has recorded.
+/// The outputs that a key has recorded, with no plan, or with one.
+Pattern unplanned_pattern(const GraphKey& key, std::span<const Output> outputs);
 Pattern make_pattern(const GraphKey& key, std::span<const Output> outputs, const DeviceInfo& device,
                      PlanOptions options = {});
 

@@ -149,6 +149,7 @@ void Tracer::assign(Backend& backend, std::span<const Output> outputs) {
   use_device(backend);
   key_.record(backend, outputs);
   const Bindings bindings = key_.bindings();
+  if (is_recording()) return add_opaque(backend, unplanned_pattern(key_, outputs));
   int pattern = patterns_.find(program_.patterns, key_.words());
   if (pattern == absent) {
     program_.patterns.push_back(make_pattern(key_, outputs, backend.info()));
@@ -167,7 +168,7 @@ void Tracer::assign(Backend& backend, std::span<const Output> outputs) {
                 bindings.inputs, bindings.targets);
 }
 
-void Tracer::add_functor(Backend& backend, Pattern pattern) {
+void Tracer::add_opaque(Backend& backend, Pattern pattern) {
   use_device(backend);
   std::vector<const View*> views;
   views.reserve(pattern.inputs.size() + pattern.targets.size());
@@ -195,8 +196,15 @@ void Tracer::add_statement(Statement statement, std::span<const View* const> inp
 }
 
 void Tracer::note_written(const View& view, Location location) {
-  note_write(view);
   ProgramBuffer& buffer = program_.buffers[location.buffer];
+  if (is_recording() && (buffer.type != ProgramBuffer::Type::Own ||
+                         std::cmp_less(location.buffer, recording_->buffers_))) {
+    fail<TraceError>(
+        recording_->operation_,
+        "the function writes to an argument, or to a tensor that it captures: write to "
+        "a copy, and return that");
+  }
+  note_write(view);
   if (buffer.type == ProgramBuffer::Type::Own) return;
   if (buffer.type == ProgramBuffer::Type::Import) refuse_import("is written");
   const Part part = part_at(view, location);
@@ -277,6 +285,38 @@ void Tracer::hoist(size_t first, size_t to) {
     return program_.statements.begin() + static_cast<std::ptrdiff_t>(i);
   };
   std::rotate(at(to), at(first), program_.statements.end());
+}
+
+Ref<const View> Tracer::flag_at(Location location) const {
+  const ProgramBuffer& buffer = program_.buffers[location.buffer];
+  return Ref<const View>(
+      new View(make_placeholder(*program_.backend, buffer.memory, location.buffer,
+                                std::bit_cast<std::byte*>(buffer.start), buffer.extent, true),
+               DType::Bool, Shape{}, location.offset));
+}
+
+void Tracer::retire(size_t first_buffer) {
+  for (size_t i = first_buffer; i < is_gone_.size(); ++i) {
+    if (program_.buffers[i].type != ProgramBuffer::Type::Own) continue;
+    is_gone_[i] = true;
+    program_.buffers[i].used = no_bytes;
+  }
+}
+
+Tracer::Recording::Recording(Tracer& tracer, const char* operation)
+    : tracer_(tracer),
+      operation_(operation),
+      outer_(std::exchange(tracer.recording_, this)),
+      statements_(tracer.position()),
+      patterns_(tracer.program_.patterns.size()),
+      locations_(tracer.program_.locations.size()),
+      buffers_(tracer.is_gone_.size()) {}
+
+Tracer::Recording::~Recording() {
+  tracer_.recording_ = outer_;
+  tracer_.program_.statements.resize(statements_);
+  tracer_.program_.patterns.resize(patterns_);
+  tracer_.program_.locations.resize(locations_);
 }
 
 Tracer::Loop::Loop(Tracer& tracer, std::optional<int64_t> count)

@@ -30,8 +30,8 @@ class Tracer final : public Trace {
   /// Another library's memory, which the function has just wrapped. It may have made that for
   /// itself, and a replay would not make it again, so it must stay as it is.
   void add_import(const View& view);
-  /// A statement with a pattern of its own, which has a functor.
-  void add_functor(Backend& backend, Pattern pattern);
+  /// A statement with a pattern of its own, which has a functor or a region.
+  void add_opaque(Backend& backend, Pattern pattern);
 
   /// The device of its statements, or before the first, that of its first argument. It may be null.
   Backend* likely_backend() const;
@@ -73,6 +73,37 @@ class Tracer final : public Trace {
     bool is_closed_ = false;
   };
 
+  /// Holds back the statements of its lifetime for a transform. They are not planned, may write
+  /// only to what is made meanwhile, and go with it.
+  class Recording {
+   public:
+    Recording(Tracer& tracer, const char* operation);
+    Recording(const Recording&) = delete;
+    Recording& operator=(const Recording&) = delete;
+    ~Recording();
+
+    std::span<const Statement> statements() const {
+      return std::span(tracer_.program_.statements).subspan(statements_);
+    }
+
+   private:
+    friend Tracer;
+    Tracer& tracer_;
+    const char* operation_;
+    const Recording* outer_;
+    size_t statements_, patterns_, locations_, buffers_;
+  };
+
+  bool is_recording() const { return recording_ != nullptr; }
+  const Program& program() const { return program_; }
+  /// How many loops are open.
+  int depth() const { return depth_; }
+  bool is_alive(const View& placeholder) const { return !is_gone_[placeholder.storage->buffer]; }
+  /// A view of what a `Test` reads.
+  Ref<const View> flag_at(Location location) const;
+  /// Ends the life of the placeholders that were made from this buffer on.
+  void retire(size_t first_buffer);
+
  private:
   int add_buffer(ProgramBuffer buffer);
   Ref<const Storage> make_placeholder(Backend& backend, Memory memory, int buffer,
@@ -91,6 +122,7 @@ class Tracer final : public Trace {
   std::vector<Scalar> slots_;  ///< Their values in this call.
   int64_t next_address_ = int64_t{1} << 60;
   int depth_ = 0;
+  const Recording* recording_ = nullptr;
   GraphKey key_;
   PatternIndex patterns_;
   std::unordered_map<const Storage*, int> captures_;

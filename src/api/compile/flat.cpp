@@ -60,6 +60,15 @@ void Flat::evaluate() {
   pending.clear();
 }
 
+std::vector<Expr> values_in(const Flat& flat) {
+  std::vector<Expr> values(flat.tensors.size());
+  auto pending = flat.pending.begin();
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = pending != flat.pending.end() && pending->position == i ? (pending++)->value
+                                                                        : Expr(flat.tensors[i]);
+  return values;
+}
+
 void append(Flat& flat, const Flat& more) {
   for (const auto& [position, value] : more.pending)
     flat.pending.push_back({flat.tensors.size() + position, value});

@@ -26,6 +26,8 @@ std::string retracing_message(const std::optional<std::string>& argument);
 inline Flat::Position end_of(const Flat& flat) {
   return {flat.tensors.size(), flat.scalars.size(), flat.words.size()};
 }
+/// Its tensors and its pending values, in order.
+std::vector<Expr> values_in(const Flat& flat);
 void append(Flat& flat, const Flat& more);
 /// The leaves between two positions, of which none is pending.
 Flat part_of(const Flat& flat, Flat::Position first, Flat::Position last);

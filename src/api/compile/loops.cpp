@@ -17,15 +17,6 @@
 namespace strida::detail {
 namespace {
 
-std::vector<Expr> values_in(const Flat& flat) {
-  std::vector<Expr> values(flat.tensors.size());
-  auto pending = flat.pending.begin();
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = pending != flat.pending.end() && pending->position == i ? (pending++)->value
-                                                                        : Expr(flat.tensors[i]);
-  return values;
-}
-
 /// The device of the first value that has one; else the one given.
 Backend* backend_among(std::span<const Expr> values, Backend* otherwise) {
   const auto found = std::ranges::find_if(

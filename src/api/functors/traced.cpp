@@ -48,7 +48,7 @@ void trace_functor(const Functor& functor, Backend& backend, std::span<const Ten
        make_run = std::move(make_run)] {
         return std::make_unique<FunctorThunk>(functor, original, make_run());
       };
-  active_tracer()->add_functor(backend, std::move(pattern));
+  active_tracer()->add_opaque(backend, std::move(pattern));
 }
 
 }  // namespace strida::detail

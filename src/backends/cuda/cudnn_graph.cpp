@@ -128,7 +128,7 @@ CudnnGraph::Value CudnnGraph::tensor(cudnnDataType_t type, const Shape& shape,
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, next_id_++)
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, int64_t{16});
   if (flag) made.set(*flag, CUDNN_TYPE_BOOLEAN, true);
-  return {keep(std::move(made)), shape};
+  return {keep(std::move(made)), shape, strides};
 }
 
 CudnnGraph::Value CudnnGraph::buffer(DType dtype, const Shape& shape, const Strides& strides) {
@@ -167,6 +167,14 @@ void CudnnGraph::multiply(const Value& a, const Value& b, const Value& product) 
 CudnnGraph::Value CudnnGraph::pointwise(cudnnPointwiseMode_t mode,
                                         std::initializer_list<Value> operands, cudnnDataType_t type,
                                         int64_t axis) {
+  Value result = inner(operands.begin()->shape, type);
+  pointwise_into(result, mode, operands, type, axis);
+  return result;
+}
+
+void CudnnGraph::pointwise_into(const Value& result, cudnnPointwiseMode_t mode,
+                                std::initializer_list<Value> operands, cudnnDataType_t type,
+                                int64_t axis) {
   constexpr cudnnBackendAttributeName_t places[] = {CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
                                                     CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
                                                     CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
@@ -176,13 +184,23 @@ CudnnGraph::Value CudnnGraph::pointwise(cudnnPointwiseMode_t mode,
       .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE,
            is_exact ? type : CUDNN_DATA_FLOAT);
   if (axis >= 0) how.set(CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64, axis);
-  Value result = inner(operands.begin()->shape, type);
   Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, keep(std::move(how)))
       .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result.descriptor);
   for (size_t i = 0; i < operands.size(); ++i)
     operation.set(places[i], operands.begin()[i].descriptor);
   add(std::move(operation));
+}
+
+CudnnGraph::Value CudnnGraph::transposed(const Value& x, cudnnDataType_t type) {
+  Shape shape = x.shape;
+  Strides strides = x.strides;
+  std::swap(shape[2], shape[3]);
+  std::swap(strides[2], strides[3]);
+  Value result = tensor(type, shape, strides, CUDNN_ATTR_TENSOR_IS_VIRTUAL);
+  add(Descriptor(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)
+          .set(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, x.descriptor)
+          .set(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, result.descriptor));
   return result;
 }
 

@@ -14,6 +14,8 @@
 
 namespace strida::detail::cuda {
 
+using Notes = std::vector<cudnnBackendNumericalNote_t>;
+
 /// It is loaded to find out.
 bool has_cudnn();
 cudnnHandle_t open_cudnn();
@@ -54,6 +56,7 @@ class CudnnGraph {
   struct Value {
     Descriptor descriptor;
     Shape shape;
+    Strides strides;
   };
 
   /// The buffers must be added in the order in which `run` gets them.
@@ -67,6 +70,11 @@ class CudnnGraph {
   /// Of one to three operands, with the shape of the first. The axis is for an index.
   Value pointwise(cudnnPointwiseMode_t mode, std::initializer_list<Value> operands,
                   cudnnDataType_t type = CUDNN_DATA_FLOAT, int64_t axis = -1);
+  void pointwise_into(const Value& result, cudnnPointwiseMode_t mode,
+                      std::initializer_list<Value> operands,
+                      cudnnDataType_t type = CUDNN_DATA_FLOAT, int64_t axis = -1);
+  /// With its last two axes swapped.
+  Value transposed(const Value& x, cudnnDataType_t type);
   Value reduce_rows(cudnnReduceTensorOp_t mode, const Value& x);
   /// Finishes an operation and adds it.
   void add(Descriptor operation);

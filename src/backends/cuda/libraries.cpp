@@ -69,7 +69,7 @@ std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
   if (call.op == &sort_op) return prepare_sort(call);
   if (call.op == &fft_op) return prepare_transform(call);
   if (call.op == &lapack_op) return prepare_lapack(call);
-  if (call.op == &attention_op || call.op == &convolution_op) return prepare_layer(call);
+  if (attends(call) || call.op == &convolution_op) return prepare_layer(call);
   return call.op == &gemm_op ? prepare_matmul(call) : nullptr;
 }
 

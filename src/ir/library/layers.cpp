@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/overlap.hpp"
+
 namespace strida::detail {
 namespace {
 
@@ -26,8 +28,16 @@ bool is_dense_and_aligned(size_t /*buffer*/, const Operand& operand) {
          operand.misalignment % tensor_core_bytes == 0;
 }
 
+bool has_distinct_rows(size_t buffer, const Operand& operand) {
+  return is_dense_and_aligned(buffer, operand) ||
+         (is_half(operand.dtype) && has_dense_rows(buffer, operand) &&
+          !may_overlap_itself(operand.layout));
+}
+
 }  // namespace
 
+constinit const LibraryOp attention_with_totals_op = {"attention", has_distinct_rows};
+constinit const LibraryOp attention_backward_op = {"attention backward", has_distinct_rows};
 constinit const LibraryOp attention_op = {"attention", has_dense_rows};
 constinit const LibraryOp window_product_op = {
     "conv", [](size_t /*buffer*/, const Operand& /*operand*/) { return true; }};
@@ -42,7 +52,7 @@ Attention::Attention(const LibraryCall& call)
       keys(call.operands[1].layout.shape()[2]),
       depth(call.operands[1].layout.shape()[3]),
       value_depth(call.result().layout.shape()[3]),
-      has_bias(call.operands.size() > 3) {
+      has_bias(call.operands.size() == 4) {
   for (const std::vector<Operand>* buffers : {&call.operands, &call.results}) {
     for (const Operand& buffer : *buffers) {
       std::array<int64_t, 3>& own = strides.emplace_back();

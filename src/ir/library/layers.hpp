@@ -12,6 +12,13 @@ namespace strida::detail {
 /// query with no key has any result. It has `AttentionSettings`.
 extern const LibraryOp attention_op;
 
+/// The same with no bias, and with a second result: each query's `logsumexp`, as float32. Only
+/// cuDNN has it, and the next.
+extern const LibraryOp attention_with_totals_op;
+/// Takes queries, keys and values, the result's cotangent, and then those two results. Gives the
+/// cotangents of the first three, and one more like the totals, which is room for its work.
+extern const LibraryOp attention_backward_op;
+
 struct AttentionSettings {
   double scale() const { return std::bit_cast<double>(scale_bits); }
 
@@ -19,6 +26,12 @@ struct AttentionSettings {
   std::int32_t is_causal;
   std::int32_t is_written_out;  ///< From `matmul` and `softmax`.
 };
+
+/// Whether a call is of any of those three.
+inline bool attends(const LibraryCall& call) {
+  return call.op == &attention_op || call.op == &attention_with_totals_op ||
+         call.op == &attention_backward_op;
+}
 
 /// A call's sizes.
 struct Attention {
@@ -54,13 +67,22 @@ inline constexpr int64_t shortest_filtered_row = 4;
 /// only some calls. It has `ConvolutionOptions`.
 extern const LibraryOp convolution_op;
 
+/// Which of a convolution's input, filters and output is made from the other two.
+enum class ConvRole : std::int32_t {
+  Forward,
+  Transposed,  ///< The input, from the output and the filters.
+  Filters,     ///< From the input and the output.
+};
+
 struct ConvolutionOptions {
   std::array<int64_t, 3> stride;
   std::array<int64_t, 3> dilation;
   std::array<int64_t, 3> before;
-  std::array<int64_t, 3> count;
-  std::int32_t has_channels_last;  ///< Otherwise they are each buffer's second axis.
-  std::int32_t allows_tf32;
+  std::array<int64_t, 3> count;  ///< The result's lengths; and next, its first axis and channels.
+  std::array<int64_t, 2> head;
+  ConvRole role;
+  std::int16_t has_channels_last;  ///< Otherwise they are each buffer's second axis.
+  std::int16_t allows_tf32;
 };
 
 }  // namespace strida::detail

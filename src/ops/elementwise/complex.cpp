@@ -21,7 +21,7 @@ struct Z {
 Z choose(const Expr& condition, const Z& a, const Z& b) {
   return {where(condition, a.re, b.re), where(condition, a.im, b.im)};
 }
-Z scaled(const Z& z, const Expr& by) { return {z.re * by, z.im * by}; }
+Z times_real(const Z& z, const Expr& by) { return {z.re * by, z.im * by}; }
 Z swapped(const Z& z) { return {z.im, z.re}; }
 Z times(const Z& a, const Z& b) { return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
 
@@ -37,8 +37,8 @@ class Formulas {
     const Expr large = larger_part(b);
     const Expr scale = where(maximum(larger_part(a), large) > huge(), n(0.25),
                              where(large < tiny(), n(0x1p60), n(1)));
-    a = scaled(a, scale);
-    b = scaled(b, scale);
+    a = times_real(a, scale);
+    b = times_real(b, scale);
     const Expr upright = abs(b.re) >= abs(b.im);
     a = choose(upright, a, swapped(a));
     b = choose(upright, b, swapped(b));
@@ -52,7 +52,8 @@ class Formulas {
 
   Z sqrt(const Z& z) const {
     const Expr large = larger_part(z);
-    const Z w = scaled(z, where(large > huge(), n(0.25), where(large < tiny(), n(0x1p60), n(1))));
+    const Z w =
+        times_real(z, where(large > huge(), n(0.25), where(large < tiny(), n(0x1p60), n(1))));
     const Expr root = strida::sqrt((abs(w.re) + hypot(w.re, w.im)) * n(0.5)) *
                       where(large > huge(), n(2), where(large < tiny(), n(0x1p-30), n(1)));
     const Expr other = where(root == n(0), root, abs(z.im) / (root + root));
@@ -193,7 +194,8 @@ class Formulas {
   Expr log_magnitude(const Z& z) const {
     const Expr large = larger_part(z);
     const Expr small = minimum(abs(z.re), abs(z.im));
-    const Z w = scaled(z, where(large > huge(), n(0.25), where(large < tiny(), n(0x1p60), n(1))));
+    const Z w =
+        times_real(z, where(large > huge(), n(0.25), where(large < tiny(), n(0x1p60), n(1))));
     const Expr far = strida::log(hypot(w.re, w.im)) +
                      where(large > huge(), n(2 * ln2), where(large < tiny(), n(-60 * ln2), n(0)));
     const Expr near = n(0.5) * strida::log1p((large - n(1)) * (large + n(1)) + small * small);
@@ -235,8 +237,8 @@ Z complex_result(ScalarOp op, const Z& z, const Z& w) {
     case ScalarOp::Expm1: return f.expm1(z);
     case ScalarOp::Log: return f.log(z);
     case ScalarOp::Log1p: return f.log1p(z);
-    case ScalarOp::Log2: return scaled(f.log(z), f.n(std::numbers::log2e));
-    case ScalarOp::Log10: return scaled(f.log(z), f.n(std::numbers::log10e));
+    case ScalarOp::Log2: return times_real(f.log(z), f.n(std::numbers::log2e));
+    case ScalarOp::Log10: return times_real(f.log(z), f.n(std::numbers::log10e));
     case ScalarOp::Sinh: return f.sinh(z);
     case ScalarOp::Cosh: return f.cosh(z);
     case ScalarOp::Tanh: return f.tanh(z);

@@ -1,4 +1,5 @@
 #include "ops/elementwise/composed.hpp"
+#include "ops/derivatives/tangents.hpp"
 
 #include <algorithm>
 #include <array>
@@ -126,9 +127,20 @@ Values decompose_composed(const Node& node, Inputs inputs) {
   return {compose(op_of(node.parameters), inputs.front(), inputs.back())};
 }
 
+Tangents composed_jvp(const Node& node, const Point& at) {
+  return {elementwise_jvp(op_of(node.parameters), node.dtype, at)};
+}
+
+Tangents composed_transpose(const Node& node, Inputs inputs, InputSet linear,
+                            const Expr& cotangent) {
+  return elementwise_transpose(op_of(node.parameters), inputs, linear, cotangent);
+}
+
 constexpr OpDef composed_def = {.name = "elementwise",
                                 .infer = infer_composed,
                                 .decompose = decompose_composed,
+                                .jvp = composed_jvp,
+                                .transpose = composed_transpose,
                                 .broadcasts = true};
 
 /// No formula rounds more than five times, and none overflows or underflows before its result does.
@@ -161,9 +173,18 @@ Values decompose_power(const Node& node, Inputs inputs) {
   return {promote("pow", power_by_halves(x, node.parameters[0]), node.dtype)};
 }
 
+Tangents power_jvp(const Node& node, const Point& at) {
+  const double exponent = static_cast<double>(node.parameters[0]) / 2;
+  if (exponent == 1) return {at.tangents[0]};
+  return {scaled(*at.tangents[0], pow(at.inputs[0], exponent - 1) * exponent)};
+}
+
 /// Its attribute is twice the exponent.
-constexpr OpDef power_def = {
-    .name = "pow", .infer = like_first_input, .decompose = decompose_power, .broadcasts = true};
+constexpr OpDef power_def = {.name = "pow",
+                             .infer = like_first_input,
+                             .decompose = decompose_power,
+                             .jvp = power_jvp,
+                             .broadcasts = true};
 
 bool changes_nothing(ScalarOp op, DType dtype) {
   switch (op) {

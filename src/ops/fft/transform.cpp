@@ -1,5 +1,6 @@
 // The transform as an op, and how it is made of simpler ones where a device cannot take it whole.
 #include "ops/fft/transform.hpp"
+#include "ops/derivatives/tangents.hpp"
 
 #include <algorithm>
 #include <numbers>
@@ -123,8 +124,50 @@ Values lower_transform(const Node& node, Inputs inputs, const DeviceInfo& device
                                  : result * scale};
 }
 
-constexpr OpDef transform_def = {
-    .name = "fft", .infer = infer_transform, .lower = lower_transform, .library = &fft_op};
+/// How many frequencies of a real signal each of the stored half stands for.
+Expr multiplicities(const Expr& spectrum, int64_t axis, int64_t length) {
+  const int64_t half = length / 2 + 1;
+  const Expr k = reshape(positions(half), spliced(filled(spectrum.rank(), 1), axis, {half}));
+  const DType part = real_type(spectrum.dtype());
+  return where((k == 0) | (2 * k == length), literal(part, 1), literal(part, 2));
+}
+
+Tangents transposed_transform(const Node& node, Inputs /*inputs*/, InputSet /*linear*/,
+                              const Expr& cotangent) {
+  FftOptions options = unpack<FftOptions>(node.parameters);
+  const int64_t last = options.first + options.count - 1;
+  const auto weighed = [&](const Expr& z, bool divides) {
+    const Expr counts = multiplicities(z, last, options.length);
+    return divides ? join_complex(real(z) / counts, imag(z) / counts)
+                   : join_complex(real(z) * counts, imag(z) * counts);
+  };
+  if (options.form == FftForm::FromReal) {
+    Expr z = weighed(cotangent, true);
+    for (int64_t axis = options.first; axis < last; ++axis)
+      z = complex_along(z, axis, FftForm::Backward);
+    return {make_transform(z, {FftForm::ToReal, last, 1, options.length, options.scale})};
+  }
+  const bool is_to_real = options.form == FftForm::ToReal;
+  options.form = is_to_real                         ? FftForm::FromReal
+                 : options.form == FftForm::Forward ? FftForm::Backward
+                                                    : FftForm::Forward;
+  const Expr z = make_transform(cotangent, options);
+  return {is_to_real ? weighed(z, false) : z};
+}
+
+Values batch_transform(const Node& node, Inputs inputs, InputSet /*batched*/) {
+  FftOptions options = unpack<FftOptions>(node.parameters);
+  ++options.first;
+  return {make_transform(inputs[0], options)};
+}
+
+constexpr OpDef transform_def = {.name = "fft",
+                                 .infer = infer_transform,
+                                 .lower = lower_transform,
+                                 .library = &fft_op,
+                                 .jvp = multilinear_jvp,
+                                 .transpose = transposed_transform,
+                                 .batch = batch_transform};
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "ops/linalg/matmul.hpp"
+#include "ops/derivatives/tangents.hpp"
 
 #include <strida/reduction.hpp>
 
@@ -44,12 +45,38 @@ constexpr OpDef gemm_def = {
 
 Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device);
 
+Tangents matmul_transpose(const Node& node, Inputs inputs, InputSet linear, const Expr& cotangent);
+
 /// Of stacks of matrices that have one dtype, with `GemmOptions`.
 constexpr OpDef matmul_def = {.name = "matmul",
                               .infer = infer_product,
                               .decompose = as_sum_of_products,
                               .lower = lower_matmul,
+                              .jvp = multilinear_jvp,
+                              .transpose = matmul_transpose,
                               .broadcasts = true};
+
+/// `adjoint(a) * b`, summed over the stack if the result is to be one matrix.
+Expr gathered_product(const Expr& a, const Expr& b, bool is_one, const Attributes& options) {
+  if (!is_one || stack_of(a) != stack_of(b)) return make_op(matmul_def, {adjoint(a), b}, options);
+  const auto tall = [](const Expr& x) { return reshape(x, {-1, x.shape()[-1]}); };
+  return make_op(matmul_def, {adjoint(tall(a)), tall(b)}, options);
+}
+
+Tangents matmul_transpose(const Node& node, Inputs inputs, InputSet linear, const Expr& cotangent) {
+  const Expr g = rounded(cotangent);
+  const bool is_left = contains(linear, 0);
+  const Expr& own = inputs[is_left ? 0 : 1];
+  const bool is_one = product(stack_of(own)) == 1 && product(stack_of(g)) > 1;
+  const Expr all =
+      is_left && !is_one ? make_op(matmul_def, {g, adjoint(inputs[1])}, node.parameters)
+      : is_left          ? matrix_transpose(gathered_product(matrix_transpose(inputs[1]),
+                                                             matrix_transpose(g), is_one, node.parameters))
+                         : gathered_product(inputs[0], g, is_one, node.parameters);
+  const Expr fitted =
+      all.size() == own.size() ? reshape(all, own.shape()) : summed_to(all, own.shape());
+  return is_left ? Tangents{fitted} : Tangents{std::nullopt, fitted};
+}
 
 /// With one matrix on the right, those on the left are one tall one, unless that would cost a copy.
 std::optional<Expr> as_one_tall_matrix(const Expr& a, const Expr& b) {

@@ -77,6 +77,8 @@ constexpr auto routine_defs = [] {
                .infer = infer_routine,
                .lower = lower_routine,
                .library = &routine_op,
+               .jvp = routine_jvp,
+               .transpose = routine_transpose,
                .broadcasts = true};
   }
   return defs;

@@ -13,6 +13,10 @@ namespace strida::detail {
 /// operand is empty.
 Values make_routine(const RoutineOptions& options, std::initializer_list<Expr> inputs);
 
+/// The routines' rules of differentiation.
+Tangents routine_jvp(const Node& node, const Point& at);
+Tangents routine_transpose(const Node& node, Inputs inputs, InputSet linear, const Expr& cotangent);
+
 /// True for each of a stack of 1 x 1 bools, once any that is true has been reported as a failure.
 Expr reported(Routine blamed, const Expr& failed);
 

@@ -1,7 +1,10 @@
 // Norms, and the products of `linalg` that are element-wise.
 #include <cmath>
 
+#include <strida/gradients.hpp>
+
 #include "core/text.hpp"
+#include "ops/derivatives/tangents.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/reduce/reduced_axes.hpp"
 
@@ -38,8 +41,17 @@ ValueTypes infer_length(Inputs inputs, const Attributes& attributes) {
   return {{real_type(inputs[0].dtype()), reduced_shape(inputs, attributes)}};
 }
 
-constexpr OpDef length_def = {
-    .name = "vector_norm", .infer = infer_length, .decompose = decompose_length};
+Tangents length_jvp(const Node& node, const Point& at) {
+  const Expr& length = at.results[0];
+  const Expr direction = where(length == 0, 0, at.inputs[0] / length);
+  return {ReducedAxes(node).fold(Reducer::Sum, real(scaled(*at.tangents[0], conj(direction))))};
+}
+
+constexpr OpDef length_def = {.name = "vector_norm",
+                              .infer = infer_length,
+                              .decompose = decompose_length,
+                              .jvp = length_jvp,
+                              .batch = batch_along_axes};
 
 /// With its axes kept, for some elements that are not 16-bit floats.
 Expr norm_of_some(const Expr& x, const ReducedAxes& axes, double order) {
@@ -49,7 +61,7 @@ Expr norm_of_some(const Expr& x, const ReducedAxes& axes, double order) {
   if (order == 1) return axes.fold(Reducer::Sum, sizes);
   Expr extreme = axes.fold(order > 0 ? Reducer::Max : Reducer::Min, sizes);
   if (std::isinf(order)) return extreme;
-  const Expr unit = where((extreme > 0) & isfinite(extreme), extreme, 1);
+  const Expr unit = stop_gradient(where((extreme > 0) & isfinite(extreme), extreme, 1));
   return pow(axes.fold(Reducer::Sum, pow(sizes / unit, order)), 1 / order) * unit;
 }
 

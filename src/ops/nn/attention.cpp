@@ -34,19 +34,27 @@ Expr sees(int64_t queries, int64_t keys) {
   return positions(keys, index) - positions(queries, index)(all_of_axis, newaxis) <= keys - queries;
 }
 
+/// The heads that share keys are rows of one matrix.
+Expr grouped(const Expr& x, const Expr& k) {
+  return reshape(x, {x.shape()[0], k.shape()[1], -1, x.shape()[3]});
+}
+
 Values through_scores(const Node& node, Inputs inputs) {
-  const auto settings = unpack<Settings>(node.parameters);
-  const Expr& q = inputs[0];
-  const Expr& k = inputs[1];
-  // The heads that share keys are rows of one matrix.
-  const auto grouped = [&](const Expr& x) {
-    return reshape(x, {x.shape()[0], k.shape()[1], -1, x.shape()[3]});
-  };
-  Expr scores = reshape(matmul(grouped(q), matrix_transpose(k)), spliced(q.shape(), 3, {-1})) *
-                settings.scale();
-  if (inputs.size() > 3) scores = where(inputs[3] == -INFINITY, -INFINITY, scores + inputs[3]);
-  if (settings.is_causal != 0) scores = where(sees(q.shape()[2], k.shape()[2]), scores, -INFINITY);
-  return {reshape(matrix_product(grouped(rounded(softmax(scores))), inputs[2]), node.shape)};
+  return weighted_values(node, inputs, softmax(scores_of(node, inputs)));
+}
+
+/// The new axis joins the batch.
+Values batch_attention(const Node& node, Inputs inputs, InputSet batched) {
+  const int64_t count = inputs[0].shape()[0];
+  Values joined;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& own = inputs[i].shape();
+    const bool is_shared = i == 3 && !contains(batched, i) && own[1] == 1;
+    joined.push_back(is_shared ? inputs[i](0)
+                               : reshape(broadcast_to(inputs[i], spliced(own, 1, {node.shape[0]})),
+                                         spliced(own, 0, {count * node.shape[0]}, 2)));
+  }
+  return {reshape(make_op(*node.def, joined, node.parameters), spliced(node.shape, 0, {count}, 0))};
 }
 
 constexpr OpDef tiled_def = {
@@ -79,7 +87,9 @@ constexpr OpDef attention_def = {
           return ValueTypes{{inputs[0].dtype(), attended_shape(inputs)}};
         },
     .decompose = through_scores,
-    .lower = lower_attention};
+    .lower = lower_attention,
+    .jvp = attention_jvp,
+    .batch = batch_attention};
 
 Expr with_heads(const Expr& x) { return x.rank() == 2 ? x(newaxis) : x; }
 Shape batch_of(const Shape& shape) { return std::span(shape.data(), shape.size() - 3); }
@@ -211,6 +221,23 @@ double peel_scale(Expr& scores) {
 }
 
 }  // namespace
+
+Expr detail::scores_of(const Node& node, Inputs inputs) {
+  const auto settings = unpack<Settings>(node.parameters);
+  const Expr& q = inputs[0];
+  const Expr& k = inputs[1];
+  Expr scores = reshape(matmul(grouped(q, k), matrix_transpose(k)), spliced(q.shape(), 3, {-1})) *
+                settings.scale();
+  if (inputs.size() > 3) scores = where(inputs[3] == -INFINITY, -INFINITY, scores + inputs[3]);
+  if (settings.is_causal != 0) scores = where(sees(q.shape()[2], k.shape()[2]), scores, -INFINITY);
+  return scores;
+}
+
+Values detail::weighted_values(const Node& node, Inputs inputs, const Expr& weights) {
+  return {reshape(matrix_product(grouped(rounded(weights), inputs[1]), inputs[2]), node.shape)};
+}
+
+bool detail::is_attention(const Node& node) { return node.def == &attention_def; }
 
 std::optional<Expr> detail::as_attention(const Expr& weights, const Expr& v) {
   if (!is_op(weights, "softmax") || weights.rank() < 2 || v.rank() < 2 ||

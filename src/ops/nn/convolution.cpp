@@ -11,6 +11,7 @@
 #include "graph/op_def.hpp"
 #include "ir/jam.hpp"
 #include "ir/library/product.hpp"
+#include "ops/derivatives/tangents.hpp"
 #include "ops/linalg/matmul.hpp"
 
 namespace strida {
@@ -216,7 +217,7 @@ Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done,
 
 struct ConvAttributes {
   std::array<Walk, 3> walks;  ///< As many are used as there are spatial axes.
-  int is_transposed;
+  ConvRole role;
   int precision;
 };
 
@@ -231,7 +232,7 @@ ValueTypes infer_conv(Inputs inputs, const Attributes& attributes) {
 
 Values convolve_by(const Correlate& correlate, const Node& node, Inputs inputs) {
   const Walks walks = walks_in(node.parameters, inputs[0]);
-  const bool is_transposed = unpack<ConvAttributes>(node.parameters).is_transposed != 0;
+  const bool is_transposed = unpack<ConvAttributes>(node.parameters).role == ConvRole::Transposed;
   return {spread(inputs[0], inputs[1], walks, is_transposed ? 0 : walks.size(), correlate)};
 }
 
@@ -240,10 +241,9 @@ Values decompose_conv(const Node& node, Inputs inputs) {
 }
 
 Shape library_conv_shape(Inputs inputs, const ConvolutionOptions& options) {
-  Shape shape = {inputs[0].shape()[0]};
+  Shape shape = {options.head[0]};
   for (int i = 0; i + 2 < inputs[0].rank(); ++i) shape.push_back(options.count[i]);
-  return spliced(shape, options.has_channels_last != 0 ? shape.size() : 1, {inputs[1].shape()[0]},
-                 0);
+  return spliced(shape, options.has_channels_last != 0 ? shape.size() : 1, {options.head[1]}, 0);
 }
 
 constexpr OpDef library_conv_def = {
@@ -256,54 +256,71 @@ constexpr OpDef library_conv_def = {
         },
     .library = &convolution_op};
 
-/// Nothing if the device's library has no kernel for it, or if another way would do better.
-Values by_convolution_library(const Node& node, Inputs inputs, const DeviceInfo& device) {
+bool suits_a_library(const Node& node, const Shape& filters) {
   const auto attributes = unpack<ConvAttributes>(node.parameters);
-  const Shape& filters = inputs[1].shape();
   const int64_t terms = terms_of(filters);
-  const bool allows_tf32 = static_cast<Precision>(attributes.precision) == Precision::Tf32;
+  if (!is_floating(node.dtype) || terms <= most_written_terms) return false;
+  if (is_depthwise(filters))
+    return attributes.role == ConvRole::Forward &&
+           (terms > most_stencil_taps || is_half(node.dtype));
   // Without tensor cores, one product is as fast or faster.
   const bool is_one_product =
-      !is_half(node.dtype) && !allows_tf32 &&
+      !is_half(node.dtype) && static_cast<Precision>(attributes.precision) != Precision::Tf32 &&
       product(node.shape) / filters[1] <= gpu_workspace_bytes / size_of(node.dtype) / terms;
-  if (attributes.is_transposed != 0 || !is_floating(node.dtype) || terms <= most_written_terms ||
-      (is_depthwise(filters) ? terms <= most_stencil_taps && !is_half(node.dtype)
-                             : filters[1] <= few_filters || is_one_product)) {
-    return {};
-  }
+  return filters[1] > few_filters && !is_one_product;
+}
+
+/// Nothing if the device's library has no kernel for it, or if another way would do better.
+Values by_convolution_library(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  if (!suits_a_library(node, inputs[1].shape())) return {};
+  const auto attributes = unpack<ConvAttributes>(node.parameters);
+  const bool makes_filters = attributes.role == ConvRole::Filters;
   const bool keeps_halves =
       stored_type(inputs[0].node()) == node.dtype && stored_type(inputs[1].node()) == node.dtype;
   const DType dtype = keeps_halves ? node.dtype : compute_type(node.dtype);
+  // The operands as those of the forward convolution, with their groups still apart.
+  const Expr x = makes_filters ? inputs[0].transpose(0, 2) : inputs[0];
+  const Expr other = attributes.role == ConvRole::Forward ? inputs[1]
+                     : makes_filters                      ? moveaxis(inputs[1], 2, 0)
+                                                          : inputs[1].transpose(1, 2);
   // Tensor cores want the channels last, and Strida's transposes fuse with the work around them.
   const bool goes_last =
-      (is_half(dtype) && filters[2] > 1) || dense_axis(inputs[0].node()) < first_spatial;
-  ConvolutionOptions options = {{1, 1, 1}, {1, 1, 1},         {},
-                                {1, 1, 1}, goes_last ? 1 : 0, allows_tf32 ? 1 : 0};
+      (is_half(dtype) && x.shape()[2] > 1) || dense_axis(x.node()) < first_spatial;
+  ConvolutionOptions options = {{1, 1, 1},
+                                {1, 1, 1},
+                                {},
+                                {1, 1, 1},
+                                {node.shape[0], node.shape[1] * node.shape[2]},
+                                attributes.role,
+                                goes_last,
+                                static_cast<Precision>(attributes.precision) == Precision::Tf32};
+  if (makes_filters) std::swap(options.head[0], options.head[1]);
   const Walks walks = walks_in(node.parameters, inputs[0]);
   const size_t added = walks.size() == 1 ? 1 : 0;
   for (size_t i = 0; i < walks.size(); ++i) {
-    options.stride[added + i] = walks[i].stride;
-    options.dilation[added + i] = walks[i].dilation;
+    options.stride[added + i] = makes_filters ? walks[i].dilation : walks[i].stride;
+    options.dilation[added + i] = makes_filters ? walks[i].stride : walks[i].dilation;
     options.before[added + i] = walks[i].before;
     options.count[added + i] = walks[i].count;
   }
-  const auto laid_out = [&](const Expr& x, int64_t first, int64_t second) {
-    Shape head = {first, second};
+  const auto laid_out = [&](const Expr& own, bool are_filters) {
+    const Shape& shape = own.shape();
+    Shape head =
+        are_filters ? Shape{shape[0] * shape[1], shape[2]} : Shape{shape[0], shape[1] * shape[2]};
     head.resize(2 + added, 1);
-    const Expr flat =
-        reshape(promote("conv", x, dtype), spliced(x.shape(), 0, head, first_spatial));
+    const Expr flat = reshape(promote("conv", own, dtype), spliced(shape, 0, head, first_spatial));
     return goes_last ? moveaxis(flat, 1, -1) : flat;
   };
-  const Expr operands[] = {laid_out(inputs[0], inputs[0].shape()[0], filters[0] * filters[2]),
-                           laid_out(inputs[1], filters[0] * filters[1], filters[2])};
+  const Expr operands[] = {laid_out(x, false), laid_out(other, !makes_filters)};
   const LibraryCall call = {&convolution_op,
                             pack(options),
                             {{dtype, operands[0].shape()}, {dtype, operands[1].shape()}},
                             {{dtype, library_conv_shape(operands, options)}}};
   if (!device.takes_layer(call)) return {};
-  const Expr result = make_op(library_conv_def, operands, call.attributes);
-  return {promote("conv", reshape(goes_last ? moveaxis(result, -1, 1) : result, node.shape),
-                  node.dtype)};
+  Expr result = make_op(library_conv_def, operands, call.attributes);
+  if (goes_last) result = moveaxis(result, -1, 1);
+  if (makes_filters) result = result.transpose(0, 1);
+  return {promote("conv", reshape(result, node.shape), node.dtype)};
 }
 
 Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
@@ -323,8 +340,53 @@ Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
       node, inputs);
 }
 
-constexpr OpDef conv_def = {
-    .name = "conv", .infer = infer_conv, .decompose = decompose_conv, .lower = lower_conv};
+/// Each transpose is a convolution too. That for the filters sums over the batch, with the larger
+/// of the two images as its input and the smaller as its filters.
+Tangents transposed_conv(const Node& node, Inputs inputs, InputSet linear, const Expr& cotangent) {
+  auto attributes = unpack<ConvAttributes>(node.parameters);
+  const bool is_transposed = attributes.role == ConvRole::Transposed;
+  const bool is_for_input = contains(linear, 0);
+  const Shape& wanted = inputs[is_for_input ? 0 : 1].shape();
+  for (size_t axis = first_spatial; axis < wanted.size(); ++axis) {
+    Walk& walk = attributes.walks[axis - first_spatial];
+    walk.count = wanted[axis];
+    if (!is_for_input) std::swap(walk.stride, walk.dilation);
+  }
+  const Expr g = rounded(cotangent);
+  if (is_for_input) {
+    attributes.role = is_transposed ? ConvRole::Forward : ConvRole::Transposed;
+    return {make_op(*node.def, {g, conj(inputs[1]).transpose(1, 2)}, pack(attributes))};
+  }
+  attributes.role = ConvRole::Filters;
+  const Expr x = conj(inputs[0]);
+  const Expr taps = make_op(
+      *node.def, {(is_transposed ? g : x).transpose(0, 2), moveaxis(is_transposed ? x : g, 0, 2)},
+      pack(attributes));
+  return {std::nullopt, moveaxis(taps, 0, is_transposed ? 1 : 2)};
+}
+
+/// The new axis joins the batch, or where the filters differ along it, the groups.
+Values batch_conv(const Node& node, Inputs inputs, InputSet batched) {
+  const int64_t count = inputs[0].shape()[0];
+  const auto joined = [](const Expr& x, size_t axis) {
+    return reshape(x, spliced(x.shape(), axis, {-1}, 2));
+  };
+  if (!contains(batched, 1)) {
+    const Expr all = make_op(*node.def, {joined(inputs[0], 0), inputs[1](0)}, node.parameters);
+    return {reshape(all, spliced(node.shape, 0, {count}, 0))};
+  }
+  const Expr all = make_op(*node.def, {joined(inputs[0].transpose(0, 1), 1), joined(inputs[1], 0)},
+                           node.parameters);
+  return {reshape(all, spliced(node.shape, 1, {count}, 0)).transpose(0, 1)};
+}
+
+constexpr OpDef conv_def = {.name = "conv",
+                            .infer = infer_conv,
+                            .decompose = decompose_conv,
+                            .lower = lower_conv,
+                            .jvp = multilinear_jvp,
+                            .transpose = transposed_conv,
+                            .batch = batch_conv};
 
 /// An option's value for each spatial axis.
 IntList for_each_axis(const char* operation, const char* name, const IntList& given, size_t spatial,
@@ -403,7 +465,9 @@ Expr convolve(const char* operation, const Expr& x, const Expr& filters, const C
   for (const Walk& walk : walks) result.push_back(walk.count);
   if (checked_size(operation, result) == 0 || x.size() == 0)
     return zeros_beside(operation, x, filters, result, inputs.dtype());
-  ConvAttributes attributes = {{}, transposed ? 1 : 0, static_cast<int>(options.precision)};
+  ConvAttributes attributes = {{},
+                               transposed ? ConvRole::Transposed : ConvRole::Forward,
+                               static_cast<int>(options.precision)};
   std::ranges::copy(walks, attributes.walks.begin());
   return reshape(make_op(conv_def, {inputs, weights}, pack(attributes)), result);
 }

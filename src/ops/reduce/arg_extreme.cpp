@@ -54,7 +54,8 @@ Values in_two_sweeps(const Node& node, Inputs inputs, const DeviceInfo& /*device
 constexpr OpDef search_def = {.name = "arg_extreme",
                               .infer = infer_search,
                               .decompose = in_one_sweep,
-                              .lower = in_two_sweeps};
+                              .lower = in_two_sweeps,
+                              .batch = batch_along_axes};
 
 Expr search(Reducer reducer, const Expr& x, const AxisSet& axes, KeepDims keep) {
   require_real(name_of(reducer), x);

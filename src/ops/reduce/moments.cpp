@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/derivatives/tangents.hpp"
 #include "ops/reduce/chunks.hpp"
 
 namespace strida {
@@ -72,10 +73,21 @@ Values variance_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo& 
   return {promote("var", maximum(squares, 0) / divisor_of(node), node.dtype)};
 }
 
+/// The deviations add up to 0, so the mean's own tangent adds nothing.
+Tangents variance_jvp(const Node& node, const Point& at) {
+  const ReducedAxes axes(node);
+  const Expr& x = at.inputs[0];
+  const Expr deviation = x - kept_mean("var", axes, x, x.dtype());
+  return {axes.fold(Reducer::Sum, real(scaled(or_zeros(at.tangents[0], x), conj(deviation)))) *
+          (2 / divisor_of(node))};
+}
+
 constexpr OpDef variance_def = {.name = "var",
                                 .infer = infer_variance,
                                 .decompose = decompose_variance,
-                                .lower = variance_of_long_rows};
+                                .lower = variance_of_long_rows,
+                                .jvp = variance_jvp,
+                                .batch = batch_along_axes};
 
 Expr variance(const char* operation, const Expr& x, const AxisSet& axes, KeepDims keep,
               double correction) {

@@ -4,6 +4,7 @@
 
 #include <strida/dtype_info.hpp>
 
+#include "ops/derivatives/tangents.hpp"
 #include "ops/reduce/chunks.hpp"
 
 namespace strida {
@@ -50,10 +51,20 @@ Values softmax_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo& /
   return {promote("softmax", reciprocal(total + (total - total)) * weights, node.dtype)};
 }
 
+Tangents softmax_jvp(const Node& node, const Point& at) {
+  const Expr& weights = at.results[0];
+  const Expr& t = *at.tangents[0];
+  // In this form its transpose is one kernel too.
+  const Expr weighted = scaled(t, weights);
+  return {weighted - scaled(ReducedAxes(node).fold(Reducer::Sum, weighted), weights)};
+}
+
 constexpr OpDef softmax_def = {.name = "softmax",
                                .infer = like_first_input,
                                .decompose = decompose_softmax,
-                               .lower = softmax_of_long_rows};
+                               .lower = softmax_of_long_rows,
+                               .jvp = softmax_jvp,
+                               .batch = batch_along_axes};
 
 ValueTypes infer_logsumexp(Inputs inputs, const Attributes& attributes) {
   return {{inputs[0].dtype(), reduced_shape(inputs, attributes)}};
@@ -74,10 +85,19 @@ Values logsumexp_of_long_rows(const Node& node, Inputs inputs, const DeviceInfo&
   return {promote("logsumexp", log(total) + shift, node.dtype)};
 }
 
+Tangents logsumexp_jvp(const Node& node, const Point& at) {
+  // A result that was rounded to 16 bits would be far too coarse a shift.
+  const Expr weights = is_half(node.dtype) ? make_op(softmax_def, at.inputs, node.parameters)
+                                           : exp(at.inputs[0] - at.results[0]);
+  return {ReducedAxes(node).fold(Reducer::Sum, scaled(*at.tangents[0], weights))};
+}
+
 constexpr OpDef logsumexp_def = {.name = "logsumexp",
                                  .infer = infer_logsumexp,
                                  .decompose = decompose_logsumexp,
-                                 .lower = logsumexp_of_long_rows};
+                                 .lower = logsumexp_of_long_rows,
+                                 .jvp = logsumexp_jvp,
+                                 .batch = batch_along_axes};
 
 }  // namespace
 

@@ -56,7 +56,13 @@ constexpr OpDef search_def = {
           return Values{by_gathers(inputs[0], inputs[1],
                                    node.parameters[0] != 0 ? SearchSide::Right : SearchSide::Left)};
         },
-    .library = &search_op};
+    .library = &search_op,
+    .batch =
+        [](const Node& node, Inputs inputs, InputSet batched) {
+          return contains(batched, 0)
+                     ? Values{}
+                     : Values{make_op(*node.def, {inputs[0](0), inputs[1]}, node.parameters)};
+        }};
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 
 #include "core/text.hpp"
 #include "graph/op_def.hpp"
+#include "ops/derivatives/tangents.hpp"
 #include "ops/index/indexing.hpp"
 
 namespace strida {
@@ -202,11 +203,32 @@ Values lower_top_k(const Node& node, Inputs inputs, const DeviceInfo& /*device*/
   })};
 }
 
-constexpr OpDef sort_def = {.name = "sort", .infer = like_first_input, .decompose = decompose_sort};
-constexpr OpDef argsort_def = {
-    .name = "argsort", .infer = infer_positions, .decompose = decompose_argsort};
-constexpr OpDef top_k_def = {
-    .name = "top_k", .infer = infer_positions, .decompose = decompose_top_k, .lower = lower_top_k};
+Tangents sort_jvp(const Node& node, const Point& at) {
+  const auto ordering = unpack<Ordering>(node.parameters);
+  const Expr order = argsort(at.inputs[0], ordering.axis, ordering.is_descending != 0);
+  return {take_along_axis(*at.tangents[0], order, ordering.axis)};
+}
+
+Values batch_ordering(const Node& node, Inputs inputs, InputSet /*batched*/) {
+  auto ordering = unpack<Ordering>(node.parameters);
+  ++ordering.axis;
+  return {make_op(*node.def, inputs, pack(ordering))};
+}
+
+constexpr OpDef sort_def = {.name = "sort",
+                            .infer = like_first_input,
+                            .decompose = decompose_sort,
+                            .jvp = sort_jvp,
+                            .batch = batch_ordering};
+constexpr OpDef argsort_def = {.name = "argsort",
+                               .infer = infer_positions,
+                               .decompose = decompose_argsort,
+                               .batch = batch_ordering};
+constexpr OpDef top_k_def = {.name = "top_k",
+                             .infer = infer_positions,
+                             .decompose = decompose_top_k,
+                             .lower = lower_top_k,
+                             .batch = batch_ordering};
 
 size_t sorted_axis(const char* operation, const Expr& x, int64_t axis) {
   check_numeric(operation, x.dtype());

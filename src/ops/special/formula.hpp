@@ -122,6 +122,7 @@ Real scaled_tail(const Real& x);
 /// The op of a formula, on operands that promote together.
 Expr apply_formula(const OpDef& def, std::initializer_list<Expr> operands, int64_t order = 0);
 ValueTypes infer_formula(Inputs inputs, const Attributes& attributes);
+Tangents formula_jvp(const Node& node, const Point& at);
 
 /// The op of a function of one to three `Real`s, or of one and an order.
 template <auto function>
@@ -144,7 +145,11 @@ constexpr OpDef op_of(const char* name) {
       return result(function(x(0), x(1), x(2)));
     }
   };
-  return {.name = name, .infer = infer_formula, .decompose = decompose, .broadcasts = true};
+  return {.name = name,
+          .infer = infer_formula,
+          .decompose = decompose,
+          .jvp = formula_jvp,
+          .broadcasts = true};
 }
 
 /// The body of a public function: `STRIDA_APPLY("i0", bessel_i, {x}, 0)`.

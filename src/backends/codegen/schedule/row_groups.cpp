@@ -192,7 +192,7 @@ void split_rows(RowGroups& groups, const Needs& needs, const Limits& limits) {
       bytes > worth_a_launch) {
     groups.looks_back = true;
     // Few threads with long parts have the most loads in flight while a block waits.
-    groups.unroll = 4 * resident_unroll(groups, needs);
+    groups.unroll = (needs.accumulator_bytes <= 4 ? 4 : 2) * resident_unroll(groups, needs);
     groups.threads_per_row = std::min(groups.threads_per_row, 128);
     groups.chunk = groups.vectors_per_iteration();
     groups.splits = ceil_div(groups.vectors_per_row, groups.chunk);
