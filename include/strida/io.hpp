@@ -30,7 +30,8 @@ struct Path {
 
 }  // namespace detail
 
-/// The tensors of a `.npz` or a safetensors file, by name.
+/// Tensors by name. They are read from a `.npz`, a safetensors file, the index of a checkpoint in
+/// safetensors shards, or the fields of a `.npy` of records.
 using Archive = std::map<std::string, Tensor>;
 /// The text that a safetensors file carries beside them.
 using Metadata = std::map<std::string, std::string>;
@@ -41,6 +42,11 @@ struct LoadOptions {
   /// Gives read-only CPU tensors over the file itself, which must then not be cut or written in
   /// place. What cannot be mapped, such as a member of a `.npz`, is read into memory.
   bool map = false;
+  /// `load_archive` leaves out members that are not numbers, such as strings, pickled objects or a
+  /// README, and says so on standard error. With this it throws for the first.
+  bool strict = false;
+  /// If given, it gets the cause for each such member, and nothing is printed.
+  Metadata* left_out = nullptr;
 };
 
 enum class ArchiveFormat { Npz, Safetensors };
@@ -65,9 +71,9 @@ namespace functions {
 
 /// Reads a `.npy` file, in its own dtype and order.
 Tensor load(const detail::Path& path, const LoadOptions& options = {});
-/// Reads one tensor of a `.npz` or a safetensors file, and not the rest.
+/// Reads one tensor of an `Archive`, and not the rest. float8 is widened exactly to bfloat16.
 Tensor load(const detail::Path& path, std::string_view name, const LoadOptions& options = {});
-/// Reads them all.
+/// Reads them all. It throws if all would be left out.
 Archive load_archive(const detail::Path& path, const LoadOptions& options = {});
 /// Their names in order, without their data.
 std::vector<std::string> list_archive(const detail::Path& path);

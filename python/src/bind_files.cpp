@@ -40,10 +40,18 @@ Array load_one(const PathLike& path, const std::optional<std::string>& name,
   });
 }
 
-std::map<std::string, Array> load_all(const PathLike& path, const MaybeDevice& device, bool map) {
-  const LoadOptions options = load_options(device, map);
+std::map<std::string, Array> load_all(const PathLike& path, const MaybeDevice& device, bool map,
+                                      bool strict) {
+  Metadata left_out;
+  LoadOptions options = load_options(device, map);
+  options.strict = strict;
+  options.left_out = &left_out;
   const Archive archive =
       with_file(path, [&](const auto& file) { return load_archive(file, options); });
+  for (const auto& [name, cause] : left_out) {
+    if (PyErr_WarnFormat(PyExc_UserWarning, 1, "load_archive: left out %s", cause.c_str()) != 0)
+      throw nb::python_error();
+  }
   return {archive.begin(), archive.end()};
 }
 
@@ -63,10 +71,14 @@ void save_all(const PathLike& path, const std::map<std::string, Value>& tensors,
 void bind_files(nb::module_& module) {
   module.def("load", &load_one, "path"_a, "name"_a = nb::none(), nb::kw_only(),
              "device"_a = nb::none(), "map"_a = false,
-             "Reads a .npy file, or the named tensor of a .npz or a safetensors file.\n\n"
+             "Reads a .npy file, or one named tensor of what `load_archive` reads.\n\n"
              "With `map`, it gives a read-only tensor over the file itself where it can.");
-  module.def("load_archive", &load_all, "path"_a, nb::kw_only(), "device"_a = nb::none(),
-             "map"_a = false, "Reads all the tensors of a .npz or a safetensors file.");
+  module.def(
+      "load_archive", &load_all, "path"_a, nb::kw_only(), "device"_a = nb::none(), "map"_a = false,
+      "strict"_a = false,
+      "Reads all the tensors of a .npz, a safetensors file or the index of its shards, or the "
+      "fields of a .npy of records.\n\n"
+      "It warns of each member that is not numbers and leaves it out, or with `strict`, raises.");
   module.def(
       "list_archive", [](const PathLike& path) { return with_file(path, list_archive); }, "path"_a,
       "The names in an archive, without their data.");

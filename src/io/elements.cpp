@@ -56,7 +56,12 @@ Tensor read_elements(Input& input, const NpyHeader& header, const LoadOptions& o
       flat(range(done, done + piece.size())).copy_from(piece);
     }
   }
-  return options.map ? read_only(tensor.data<const void>(), dtype, layout, tensor) : tensor;
+  return as_loaded(tensor, options);
+}
+
+Tensor as_loaded(const Tensor& tensor, const LoadOptions& options) {
+  return options.map ? read_only(tensor.data<const void>(), tensor.dtype(), tensor.layout(), tensor)
+                     : tensor;
 }
 
 Pieces::Pieces(const Tensor& tensor) {

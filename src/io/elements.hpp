@@ -15,6 +15,9 @@ namespace strida::detail {
 /// Reads the dense elements that a header describes. Their size is checked before they get memory.
 Tensor read_elements(Input& input, const NpyHeader& header, const LoadOptions& options);
 
+/// A new dense tensor, made read-only if it stands for a mapped one.
+Tensor as_loaded(const Tensor& tensor, const LoadOptions& options);
+
 /// Gives a tensor's bytes in row-major order.
 class Pieces {
  public:

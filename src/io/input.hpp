@@ -7,9 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include <strida/error.hpp>
+
 #include "core/arithmetic.hpp"
+#include "core/text.hpp"
 
 namespace strida::detail {
+
+/// For data that are not damaged, but are no tensor.
+struct NotNumbers : IoError {
+  using IoError::IoError;
+};
 
 /// An open file.
 class File {
@@ -62,6 +70,20 @@ class Input {
   int64_t left_;
   const File* file_ = nullptr;
 };
+
+/// Runs `action`, and puts `subject` before the cause of any error in what it reads.
+template <class Action>
+auto reading(const std::string& subject, const Action& action) {
+  try {
+    return action();
+  } catch (const NotNumbers& cause) {
+    throw NotNumbers(text(subject, ": ", cause.what()));
+  } catch (const IoError& cause) {
+    throw IoError(text(subject, ": ", cause.what()), cause.code());
+  } catch (const ShapeError& cause) {
+    throw IoError(text(subject, ": its shape is refused by ", cause.what()));
+  }
+}
 
 /// Text from a file, cut short and made safe to show.
 std::string quoted(std::string_view piece);

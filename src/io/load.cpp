@@ -1,9 +1,11 @@
 #include <strida/io.hpp>
 
+#include <cstdio>
+
 #include "core/text.hpp"
 #include "io/npy.hpp"
 #include "io/npz.hpp"
-#include "io/safetensors.hpp"
+#include "io/shards.hpp"
 
 namespace strida {
 
@@ -11,7 +13,7 @@ using namespace detail;
 
 namespace {
 
-enum class Format { Npy, Npz, Safetensors, Unknown };
+enum class Format { Npy, Npz, Safetensors, Index, Unknown };
 
 Format format_of(const File& file) {
   using namespace std::string_view_literals;
@@ -21,22 +23,14 @@ Format format_of(const File& file) {
   if (head.size() == 9 && head.ends_with("\0\0\0\0{"sv)) return Format::Safetensors;
   if (npy_magic.starts_with(head.substr(0, npy_magic.size()))) return Format::Npy;
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::Npz;
+  const size_t first = head.find_first_not_of(" \t\r\n", head.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  if (head.size() == 9 && first != std::string_view::npos && head[first] == '{' &&
+      head.find('\0') == std::string_view::npos)
+    return Format::Index;
   if (head.size() == 9 && head.back() == '{') return Format::Safetensors;
   if (head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5)
     throw IoError("it holds pickled Python objects, which are not read");
   return Format::Unknown;
-}
-
-/// Runs `action`, and puts `subject` before the cause of any error in what it reads.
-template <class Action>
-auto reading(const std::string& subject, const Action& action) {
-  try {
-    return action();
-  } catch (const IoError& cause) {
-    throw IoError(text(subject, ": ", cause.what()), cause.code());
-  } catch (const ShapeError& cause) {
-    throw IoError(text(subject, ": its shape is refused by ", cause.what()));
-  }
 }
 
 template <class Action>
@@ -55,13 +49,13 @@ auto with_archive(const char* operation, const Path& path, const LoadOptions& op
                   const Action& action) {
   return with_file(operation, path, options, [&](const File& file) {
     const Format format = format_of(file);
-    if (format == Format::Npy)
-      throw IoError("it is a .npy file, whose one tensor has no name: use load(path)");
+    if (format == Format::Npy) return action(RecordReader(file));
     if (format == Format::Unknown) {
       throw IoError(file.head().size() < 9 ? "it is cut short, or is not a .npz or safetensors file"
                                            : "it is not a .npz or safetensors file");
     }
     if (!file.is_regular()) throw IoError("an archive must be a regular file, not a pipe");
+    if (format == Format::Index) return action(ShardReader(file, path.text));
     return format == Format::Npz ? action(NpzReader(file)) : action(SafetensorsReader(file));
   });
 }
@@ -80,6 +74,10 @@ auto with_npy(const char* operation, const Path& path, const LoadOptions& option
                          format == Format::Npz ? "zip archive, such as .npz" : "safetensors file",
                          ", not a .npy file: use load_archive, or name a member"));
     }
+    if (format == Format::Index)
+      throw IoError(
+          "it is JSON, not a .npy file: for an index of shards, use load_archive, or name a "
+          "member");
     Input input(file, 0);
     return action(input);
   });
@@ -120,8 +118,22 @@ Tensor functions::load(const Path& path, std::string_view name, const LoadOption
 Archive functions::load_archive(const Path& path, const LoadOptions& options) {
   return with_archive("load_archive", path, options, [&](const auto& reader) {
     Archive tensors;
-    for (const auto& member : reader.members())
-      tensors.emplace(member.first, read_member(reader, member, options));
+    Metadata left_out;
+    for (const auto& member : reader.members()) {
+      try {
+        tensors.emplace(member.first, read_member(reader, member, options));
+      } catch (const NotNumbers& cause) {
+        if (options.strict || left_out.size() + 1 == reader.members().size()) throw;
+        left_out.emplace(member.first, cause.what());
+      }
+    }
+    if (options.left_out != nullptr) {
+      *options.left_out = std::move(left_out);
+      return tensors;
+    }
+    for (const auto& [name, cause] : left_out)
+      std::fprintf(stderr, "strida: load_archive: '%s': left out %s\n", path.text.c_str(),
+                   cause.c_str());
     return tensors;
   });
 }

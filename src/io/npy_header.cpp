@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "core/dtypes.hpp"
+#include "core/shapes.hpp"
 #include "core/text.hpp"
 #include "io/input.hpp"
 
 namespace strida::detail {
 namespace {
 
+constexpr int64_t largest_record = INT32_MAX;  // As NumPy's.
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
 
 /// NumPy's code for a dtype without the byte order, such as "f4".
@@ -36,7 +38,7 @@ class Parser {
       } else if (key == "fortran_order" && !std::exchange(has_order, true)) {
         read_order();
       } else if (key == "shape" && !std::exchange(has_shape, true)) {
-        read_shape();
+        header_.shape = lengths();
       } else {
         throw IoError(text("its header has an unknown or repeated key, ", quoted(key)));
       }
@@ -74,30 +76,73 @@ class Parser {
   std::string_view string() {
     accept("u");  // Python 2's prefix for text.
     const bool opens = rest_.starts_with('\'') || rest_.starts_with('"');
-    const size_t end = opens ? rest_.find(rest_[0], 1) : std::string_view::npos;
-    if (end == std::string_view::npos) malformed("a string");
+    size_t end = 1;
+    while (opens && end < rest_.size() && rest_[end] != rest_[0]) end += rest_[end] == '\\' ? 2 : 1;
+    if (!opens || end >= rest_.size()) malformed("a string");
     const std::string_view contents = rest_.substr(1, end - 1);
     rest_.remove_prefix(end + 1);
     return contents;
   }
 
-  void read_dtype() {
-    if (accept("[")) throw IoError("it holds records, and only numeric dtypes are supported");
-    const std::string_view description = string();
-    std::string_view code = description;
-    if (code.find_first_of("<>|=") == 0) {
-      header_.swap_bytes = (code[0] == '<' || code[0] == '>') && code[0] != native_order;
-      code.remove_prefix(1);
+  void read_dtype() { accept("[") ? read_fields("", 0) : set_dtype(header_, string()); }
+
+  /// Each is `(name, dtype)` or `(name, dtype, shape)`, and lies straight after the one before.
+  void read_fields(const std::string& prefix, int depth) {
+    constexpr int deepest = 16;
+    constexpr size_t longest_name = 1024;
+    if (depth == deepest) throw IoError(text("its records are nested over ", deepest, " deep"));
+    while (!accept("]")) {
+      expect("(");
+      const std::string own = field_name();
+      const std::string name = prefix + own;
+      if (name.size() > longest_name) malformed("a shorter name");
+      expect(",");
+      const int64_t offset = header_.record_bytes;
+      const bool is_nested = accept("[");
+      if (is_nested) read_fields(name + ".", depth + 1);
+      NpyField field = {
+          is_nested ? "" : std::string(string()), offset, header_.record_bytes - offset, {}};
+      if (!is_nested) field.bytes = bytes_of(field.description);
+      if (accept(",") && (skip_space(), rest_.starts_with("("))) field.shape = lengths();
+      if (is_nested && !field.shape.empty())
+        throw NotNumbers(
+            text("its field ", quoted(name), " is an array of records, which is not read"));
+      accept(",");
+      expect(")");
+      const Int128 bytes = Int128{field.bytes} * checked_size("Layout", field.shape);
+      if (offset + bytes > largest_record)
+        throw IoError(text("its records are over the limit of ", largest_record, " bytes"));
+      field.bytes = static_cast<int64_t>(bytes);
+      header_.record_bytes = offset + field.bytes;
+      // One with no name is padding.
+      if (!is_nested && !own.empty() && !header_.fields.emplace(name, std::move(field)).second)
+        throw IoError(text("it has two fields named ", quoted(name)));
+      if (!accept(",") && !rest_.starts_with("]")) malformed("',' or ']'");
     }
-    if (code == "?") code = "b1";
-    for (int i = 0; i <= static_cast<int>(DType::Complex128); ++i) {
-      header_.dtype = static_cast<DType>(i);
-      if (code == code_of(header_.dtype)) return;
-    }
-    if (code.starts_with('O')) throw IoError("it holds pickled Python objects, which are not read");
-    const bool is_text = code.find_first_of("USa") == 0;
-    throw IoError(text("it holds ", is_text ? "strings, of " : "", "dtype ", quoted(description),
-                       ", which Strida does not have"));
+    if (depth == 0 && header_.fields.empty()) throw NotNumbers("its records have no fields");
+  }
+
+  /// It may come second in a pair, after a title.
+  std::string field_name() {
+    if (!accept("(")) return std::string(string());
+    string();
+    expect(",");
+    std::string name(string());
+    expect(")");
+    return name;
+  }
+
+  static int64_t bytes_of(std::string_view description) {
+    description.remove_prefix(description.find_first_of("<>|=") == 0 ? 1 : 0);
+    if (description.starts_with('O'))
+      throw NotNumbers("it holds pickled Python objects, which are not read");
+    std::uint32_t count = 1;
+    if (description != "?" &&
+        (description.empty() ||
+         std::from_chars(description.data() + 1, description.data() + description.size(), count)
+                 .ec != std::errc{}))
+      throw IoError(text("its header has a field of an unknown size, ", quoted(description)));
+    return int64_t{count} * (description[0] == 'U' ? 4 : 1);
   }
 
   void read_order() {
@@ -108,7 +153,8 @@ class Parser {
     }
   }
 
-  void read_shape() {
+  Shape lengths() {
+    Shape shape;
     expect("(");
     while (!accept(")")) {
       int64_t length = 0;
@@ -116,9 +162,10 @@ class Parser {
       if (parsed.ec != std::errc{} || length < 0) malformed("a length");
       rest_.remove_prefix(parsed.ptr - rest_.data());
       accept("L");  // Python 2's suffix for a long integer.
-      header_.shape.push_back(length);
+      shape.push_back(length);
       if (!accept(",") && !rest_.starts_with(")")) malformed("',' or ')'");
     }
+    return shape;
   }
 
   std::string_view rest_;
@@ -126,6 +173,24 @@ class Parser {
 };
 
 }  // namespace
+
+void set_dtype(NpyHeader& header, std::string_view description) {
+  std::string_view code = description;
+  if (code.find_first_of("<>|=") == 0) {
+    header.swap_bytes = (code[0] == '<' || code[0] == '>') && code[0] != native_order;
+    code.remove_prefix(1);
+  }
+  if (code == "?") code = "b1";
+  for (int i = 0; i <= static_cast<int>(DType::Complex128); ++i) {
+    header.dtype = static_cast<DType>(i);
+    if (code == code_of(header.dtype)) return;
+  }
+  if (code.starts_with('O'))
+    throw NotNumbers("it holds pickled Python objects, which are not read");
+  const bool is_text = code.find_first_of("USa") == 0;
+  throw NotNumbers(text("it holds ", is_text ? "strings, of " : "", "dtype ", quoted(description),
+                        ", which Strida does not have"));
+}
 
 NpyHeader parse_npy_header(std::string_view dictionary) { return Parser(dictionary).parse(); }
 

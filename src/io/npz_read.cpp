@@ -55,7 +55,7 @@ NpzReader::NpzReader(const File& file) : archive_(open_zip(file), zip_discard) {
     room -= facts.comp_size;
     // Archivers add folders, and on macOS each file's attributes.
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
-    if (name.ends_with(".pkl"))
+    if (name == "data.pkl" || name.ends_with("/data.pkl"))
       throw IoError("it holds pickled Python objects, as torch.save writes, which are not read");
     if (name.ends_with(".npy")) name.remove_suffix(4);
     if (!members_.emplace(name, i).second)

@@ -1,6 +1,10 @@
 #include "io/safetensors.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include <strida/creation.hpp>
+#include <strida/indexing.hpp>
 
 #include "core/dtypes.hpp"
 #include "core/shapes.hpp"
@@ -16,6 +20,22 @@ constexpr uint64_t longest_json = 100'000'000;
 /// In the order of `DType`.
 constexpr std::string_view dtype_names[] = {"BOOL", "I8",  "I16", "I32",  "I64", "U8",  "U16",
                                             "U32",  "U64", "F16", "BF16", "F32", "F64", "C64"};
+
+/// The value of each byte as a float8. E4M3 has no infinities, and one NaN for each sign.
+Tensor float8_values(int mantissa_bits, Device device) {
+  const int top = (1 << (7 - mantissa_bits)) - 1;
+  std::vector<float> values(256);
+  for (int byte = 0; byte < 256; ++byte) {
+    const int exponent = (byte & 0x7f) >> mantissa_bits;
+    const int mantissa = byte & ((1 << mantissa_bits) - 1);
+    float size = std::ldexp(static_cast<float>(mantissa + (exponent > 0 ? 1 << mantissa_bits : 0)),
+                            std::max(exponent, 1) - top / 2 - mantissa_bits);
+    if (mantissa_bits == 2 && exponent == top) size = mantissa == 0 ? INFINITY : NAN;
+    if ((byte & 0x7f) == 0x7f) size = NAN;
+    values[byte] = byte < 0x80 ? size : -size;
+  }
+  return tensor<float>({256}, values, {.dtype = DType::BFloat16, .device = device});
+}
 
 }  // namespace
 
@@ -49,9 +69,10 @@ SafetensorsReader::SafetensorsReader(const File& file) : file_(file) {
 }
 
 Tensor SafetensorsReader::read(const SafetensorsEntry& entry, const LoadOptions& options) const {
-  const auto* known = std::ranges::find(dtype_names, entry.dtype);
+  const bool is_float8 = entry.dtype == "F8_E4M3" || entry.dtype == "F8_E5M2";
+  const auto* known = std::ranges::find(dtype_names, is_float8 ? "U8" : entry.dtype);
   if (known == std::end(dtype_names))
-    throw IoError(text("it holds dtype ", quoted(entry.dtype), ", which Strida does not have"));
+    throw NotNumbers(text("it holds dtype ", quoted(entry.dtype), ", which Strida does not have"));
   const auto dtype = static_cast<DType>(known - dtype_names);
   const int64_t bytes = checked_size("Layout", entry.shape) * size_of(dtype);
   if (bytes != entry.offsets[1] - entry.offsets[0]) {
@@ -59,7 +80,9 @@ Tensor SafetensorsReader::read(const SafetensorsEntry& entry, const LoadOptions&
                        " bytes, and its offsets span ", entry.offsets[1] - entry.offsets[0]));
   }
   Input input(file_, data_start_ + entry.offsets[0]);
-  return read_elements(input, {.dtype = dtype, .shape = entry.shape}, options);
+  Tensor stored = read_elements(input, {.dtype = dtype, .shape = entry.shape}, options);
+  if (!is_float8) return stored;
+  return as_loaded(take(float8_values(entry.dtype.back() - '0', options.device), stored), options);
 }
 
 void write_safetensors(AtomicFile& file, const Archive& tensors, const Metadata& metadata) {

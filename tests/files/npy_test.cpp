@@ -65,7 +65,7 @@ TEST(Loading, NamesTheFileAndTheCause) {
       {npy(header("|O", "(1,)"), ""), "pickled"},
       {npy(header("<U2", "(1,)"), ""), "strings"},
       {npy(header("<M8[s]", "(1,)"), ""), "'<M8[s]'"},
-      {npy("{'descr': [('a', '<f4')]}", ""), "records"},
+      {npy("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}", ""), "records"},
       {npy("{'descr': '<f4', 'shape': ()}", ""), "lacks"},
       {npy("{'shape': (), 'shape': ()}", ""), "repeated"},
       {npy(header("<f4", "()"), "1234", 9), "version 9.0"},
