@@ -18,6 +18,9 @@ struct State {
   std::optional<Transfer> halos;
 };
 
+/// The axes of a checked set, in order.
+Axes axes_among(const AxisSet& given, std::int64_t rank);
+
 /// Collective: the whole of a tensor whose blocks the ranks have, in `target` on every rank.
 void gather_to_all(const char* operation, const Communicator& communicator,
                    const Partition& partition, const Tensor& block, const Tensor& target);

@@ -46,6 +46,41 @@ TEST_P(Collectives, CopiesConvertAndCrossDevices) {
                "shapes (6, 5) and (5, 6) differ");
 }
 
+TEST_P(Collectives, PositionsAndSpreadsAreThoseOfTheWholeTensor) {
+  const Tensor values = whole({5, 2, 7}, -3, 3, 1, DType::Float32) + 1e4;
+  const mpi::Sharded x = split(values);
+  for (const st::Axes& axes : {st::Axes{-1, 0}, st::Axes{0, 1, 2}, st::Axes{1}}) {
+    EXPECT_TRUE(same(mpi::argmax(x, axes), st::argmax(values, axes)));
+    EXPECT_TRUE(
+        agrees(mpi::std(x, axes, st::keepdims, 1), st::std(values, axes, st::keepdims, 1), 8));
+    if (!on_cpu()) return;
+    EXPECT_TRUE(same(mpi::argmin(x, axes, st::keepdims), st::argmin(values, axes, st::keepdims)));
+  }
+  values(3, 1, 2) = NAN;
+  values(4, 0, 0) = NAN;
+  EXPECT_HOLDS(mpi::argmin(split(values)), {51});
+  for (const DType dtype : {DType::Int8, DType::BFloat16, DType::Complex128}) {
+    const Tensor own = whole({9, 4}, -9, 9, 2, dtype);
+    EXPECT_EQ(mpi::var(split(own)).dtype(), st::var(own).dtype());
+    EXPECT_TRUE(agrees(mpi::var(split(own), 0), st::var(own, 0), 4));
+  }
+  EXPECT_ERROR(mpi::argmax(x, 3), ShapeError, "axis 3");
+}
+
+TEST_P(Collectives, TransformsAreThoseOfTheWholeTensor) {
+  const Tensor values = noise({6, 2, 5});
+  const mpi::Sharded x = split(values, {.halo = 1});
+  const mpi::Sharded spectrum = mpi::fftn(x, {0, -1}, st::fft::Norm::Ortho);
+  EXPECT_EQ(spectrum.with_halo().shape(), x.with_halo().shape());
+  EXPECT_TRUE(agrees(mpi::all_gather(spectrum),
+                     st::fft::fftn(values, {.axes = {0, -1}, .norm = st::fft::Norm::Ortho}), 8));
+  if (!on_cpu()) return;
+  const Tensor plane = any_noise({6, 9}, 2, DType::Complex128);
+  EXPECT_TRUE(agrees(mpi::all_gather(mpi::ifftn(split(plane))), st::fft::ifftn(plane), 8));
+  if (ranks() == 1) return;
+  EXPECT_ERROR(mpi::fftn(split(noise({8}))), ShapeError, "no other to split");
+}
+
 TEST_P(Collectives, ReductionsAreThoseOfTheWholeTensor) {
   for (const Shape& shape : shapes) {
     const Tensor values = whole(shape, -1, 3, 1, DType::Int8);

@@ -179,11 +179,28 @@ Tensor max(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
            KeepDims keep = keepdims(false));
 Tensor min(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
            KeepDims keep = keepdims(false));
+/// The position of the first extreme value, counted in row-major order along the axes of the whole.
+Tensor argmax(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+              KeepDims keep = keepdims(false));
+Tensor argmin(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+              KeepDims keep = keepdims(false));
+/// The variance and its root, from the deviations about the whole's mean.
+Tensor var(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+           KeepDims keep = keepdims(false), double correction = 0);
+Tensor std(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+           KeepDims keep = keepdims(false), double correction = 0);
 /// Whether every element, or any, is not zero.
 Tensor all(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
            KeepDims keep = keepdims(false));
 Tensor any(const Terms& x, const detail::AxisSet& axes = detail::AxisSet::all(),
            KeepDims keep = keepdims(false));
+
+/// Collective: the complex Fourier transform along some axes, and its inverse, split as `x` is. An
+/// axis that is split is made whole by splitting the others, so there must be at least two.
+Sharded fftn(const Sharded& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+             fft::Norm norm = fft::Norm::Backward);
+Sharded ifftn(const Sharded& x, const detail::AxisSet& axes = detail::AxisSet::all(),
+              fft::Norm norm = fft::Norm::Backward);
 
 // Files, which every rank must see under the same name. Both are collective, and throw `IoError`.
 
