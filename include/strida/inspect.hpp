@@ -37,7 +37,7 @@ struct ExplainOptions {
 
 struct PrintOptions {
   /// The most decimals of a float. By default an array has 8, and a 0-d value all that it needs.
-  std::optional<std::int64_t> precision = {};
+  std::optional<int> precision = {};
 };
 
 /// The text that `<<` prints: `to_string(x, {.precision = 3})`.

@@ -132,8 +132,8 @@ std::string to_string(const Expr& expr, const PrintOptions& options) {
     indices.push_back(all_of_axis);
   }
   const Tensor values = eval(shown, {.device = Device()});
-  const int decimals = static_cast<int>(std::min<int64_t>(
-      options.precision.value_or(expr.rank() == 0 ? all_decimals : usual_decimals), all_decimals));
+  const int decimals = std::min(
+      options.precision.value_or(expr.rank() == 0 ? all_decimals : usual_decimals), all_decimals);
   return expr.rank() == 0 ? format_scalar(values, decimals)
                           : Printer(expr.shape(), values, decimals).print();
 }
@@ -141,7 +141,7 @@ std::string to_string(const Expr& expr, const PrintOptions& options) {
 std::ostream& operator<<(std::ostream& out, const Expr& expr) {
   PrintOptions options;
   if (out.precision() != usual_stream_precision && out.precision() >= 0)
-    options.precision = out.precision();
+    options.precision = static_cast<int>(std::min<std::streamsize>(out.precision(), all_decimals));
   return out << to_string(expr, options);
 }
 
