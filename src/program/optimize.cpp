@@ -87,11 +87,13 @@ bool offer_loops(Outline& outline, Block& block, const Counts& outer, const Loop
 void write_out_counters(Outline& outline, Block& block, const Counts& counts) {
   constexpr int64_t most_written_out = 1 << 14;
   for (Item& loop : block) {
-    if (!is_innermost(loop)) continue;
+    if (!is_innermost(loop) || loop.count < 2) continue;
     Int128 commands = std::min<Int128>(Int128{loop.count} * std::ssize(loop.body), INT64_MAX);
     for (const int64_t count : counts) commands = std::min<Int128>(commands * count, INT64_MAX);
     if (commands > most_written_out) continue;
-    if (std::optional<Item> plain = without_counter(outline, loop)) loop = std::move(*plain);
+    std::optional<Item> plain = without_counter(outline, loop);
+    if (plain && std::ranges::none_of(plain->body, &Item::has_own_numbers))
+      loop = std::move(*plain);
   }
 }
 

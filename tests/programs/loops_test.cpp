@@ -30,6 +30,30 @@ TEST_P(Loops, ACarryChangesAllAtOnce) {
   EXPECT_HOLDS(b, {89});
 }
 
+TEST_P(Loops, BuffersChangeRolesInPlaceOfCopies) {
+  const auto leapfrog = [](const Tensor& start, const Tensor& sums, int steps) {
+    const auto step = [&](const Expr& i, const std::pair<Tensor, Tensor>& fields) {
+      const Tensor next = st::zeros_like(start);
+      next(range(1, -1)) = fields.second(range(2, st::none)) - fields.first(range(1, -1));
+      sums(i) = st::sum(next);
+      return std::pair(fields.second, next);
+    };
+    return st::fori_loop(0, steps, step, std::pair(start, start + 1));
+  };
+  const Tensor start = whole({5000}, -9, 9);
+  for (const int steps : {6, 7, 8}) {
+    const Tensor sums = st::zeros({2, steps}, on(DType::Int64));
+    const auto compiled = st::compile(leapfrog);
+    EXPECT_NE(compiled.explain(start, sums(0), steps).find("pass rotate") == std::string::npos,
+              std::getenv("STRIDA_PASSES_OFF") == nullptr);
+    const auto [before, now] = compiled(start, sums(0), steps);
+    const WithoutPasses plainly;
+    const auto [plain_before, plain_now] = leapfrog(start, sums(1), steps);
+    EXPECT_TRUE(
+        same(st::concat({before, now, sums(0)}), st::concat({plain_before, plain_now, sums(1)})));
+  }
+}
+
 TEST_P(Loops, ABodyMayWriteInPlaceAndIndexByItsCounter) {
   const Tensor x = counting({6, 2});
   st::fori_loop(1, 6, [&](const Expr& i) { x(i) += x(i - 1); });

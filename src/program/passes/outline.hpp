@@ -60,6 +60,8 @@ using Block = std::vector<Item>;
 /// A statement, or a loop with its body.
 struct Item {
   bool is_loop() const { return type == Statement::Type::Repeat || type == Statement::Type::While; }
+  /// Whether a number of it differs between the iterations of the loop just around it.
+  bool has_own_numbers() const { return std::ranges::count(numbers, 0, &Number::loop) != 0; }
 
   Statement::Type type = Statement::Type::Assign;
   bool is_settled = false;  ///< A loop that a pass has failed to replace, and need not try again.

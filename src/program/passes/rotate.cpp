@@ -33,12 +33,13 @@ std::optional<Roles> as_roles(const Outline& outline, const Item& item) {
   for (size_t i = 0; i < count; ++i) {
     const Place& from = item.places[operands.at(pattern.values[i].get())];
     const Place& to = item.places[count + i];
+    const View& view = *pattern.targets[i];
     const ProgramBuffer& source = outline.buffers[from.buffer];
     const ProgramBuffer& target = outline.buffers[to.buffer];
-    if (source.type < ProgramBuffer::Type::Own || !fills_its_buffer(outline, item, count + i) ||
-        source.bytes != target.bytes || source.memory != target.memory ||
-        from.offset != to.offset || from.steps.size() != 0 ||
-        !are_one_input(*pattern.values[i]->view, *pattern.targets[i]) ||
+    if (source.type < ProgramBuffer::Type::Own || target.type < ProgramBuffer::Type::Own ||
+        view.layout.size() * size_of(view.dtype) != target.bytes || source.bytes != target.bytes ||
+        source.memory != target.memory || from.offset != to.offset || from.steps.size() != 0 ||
+        !are_one_input(*pattern.values[i]->view, view) ||
         !takers.emplace(from.buffer, to.buffer).second)
       return std::nullopt;
     roles.emplace(to.buffer, from.buffer);
@@ -52,10 +53,6 @@ std::optional<Roles> as_roles(const Outline& outline, const Item& item) {
     roles.emplace(from.buffer, last);
   }
   return roles;
-}
-
-bool has_own_numbers(const Item& item) {
-  return std::ranges::count(item.numbers, 0, &Number::loop) != 0;
 }
 
 /// Moves an assignment on by some iterations, and makes each of its steps several.
@@ -105,7 +102,7 @@ void rotate(Outline& outline, Block& block, const Counts& /*counts*/) {
     int64_t period = 0;
     std::optional<Item> whole;
     if (is_innermost(loop) && loop.body.size() <= most_rotated &&
-        std::ranges::none_of(loop.body, has_own_numbers))
+        std::ranges::none_of(loop.body, &Item::has_own_numbers))
       whole = rotated(outline, loop, period);
     if (whole) {
       outline.note("rotate",

@@ -197,8 +197,7 @@ double estimate(const Outline& outline, const Item& item) {
 
 bool can_use_tables(const Outline& outline, const Item& item) {
   // Filling one is a transfer, which a stream that is being captured would only record.
-  return std::ranges::count(item.numbers, 0, &Number::loop) == 0 ||
-         !current_queue(outline.backend).is_capturing();
+  return !item.has_own_numbers() || !current_queue(outline.backend).is_capturing();
 }
 
 }  // namespace strida::detail::passes
