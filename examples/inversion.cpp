@@ -67,7 +67,7 @@ int main(int argc, char** argv) try {
   if (argc > 3) throw std::runtime_error("usage: inversion [ROUNDS [PICTURE.png]]");
   for (const st::Device device : st::devices()) {
     const Tensor angles = st::arange(shots, {.device = device}) * (2 * std::numbers::pi / shots);
-    const auto survey = st::vmap(recording, {.in_axes = {std::nullopt, 0}});
+    const auto survey = st::vmap(recording, {.in_axes = {st::none, 0}});
     const Tensor truth = usual_speed + 0.04 * (st::sigmoid(9 - distance_from(device, 24, 26)) -
                                                st::sigmoid(7 - distance_from(device, 42, 40)));
     const Tensor observed = survey(truth, angles);

@@ -174,6 +174,10 @@ if(TARGET strida_python)
     set_tests_properties(Python.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
       ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
   endforeach()
+  add_test(NAME Python.large CONFIGURATIONS large
+           COMMAND "${python}" -m pytest -q -rs -m large "${PROJECT_SOURCE_DIR}/python/tests")
+  set_tests_properties(Python.large PROPERTIES LABELS large
+    ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_subdirectory(manual)

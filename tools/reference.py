@@ -32,6 +32,7 @@ Some parameters have types that you never name. Each takes these:
 | `Nested` | elements in braces, to any depth |
 | `ConvPadding` | one width, or for each axis a width or `{before, after}` |
 | `Limit`, `Bound` | an operand or an integer, or `none` |
+| `MappedAxes` | one integer, or in braces an integer or `none` for each argument |
 | `Target` | a `Tensor`, but not an `Expr` |
 | `Path` | a string or a `std::filesystem::path` |
 | `AnyInteger`, `Flag`, `Flags` | an integer of any type; a bool; one bool or a list of them |

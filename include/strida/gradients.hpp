@@ -10,16 +10,15 @@
 #include <cstddef>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include <strida/detail/transforms.hpp>
 
 namespace strida {
 
 struct VmapOptions {
-  /// The axis to map over: one for all the arguments, or one for each, with `std::nullopt` for an
-  /// argument that is the same throughout. By default it is the first.
-  std::vector<std::optional<std::int64_t>> in_axes = {};
+  /// The axis to map over: one for all the arguments, or in braces one for each, with `none` for an
+  /// argument that is the same throughout.
+  detail::MappedAxes in_axes = 0;
   /// Where that axis is in each result.
   std::int64_t out_axis = 0;
 };

@@ -101,11 +101,12 @@ nb::object vmap_of(nb::handle function, const nb::tuple& trees, const nb::tuple&
   ValueTree argument;
   ValueTree result;
   Flat given = argument.start(trees);
-  std::vector<std::optional<int64_t>> each;
+  detail::MappedAxes each = 0;
+  each.axes.clear();
   for (size_t i = 0, tensors = 0; i < trees.size(); ++i) {
     tensors += ValueTree().write(trees[i]).tensors.size();
     given.ends.push_back({tensors, 0, 0});
-    each.emplace_back(nb::cast<int64_t>(axes[i]));
+    each.axes.push_back(nb::cast<int64_t>(axes[i]));
   }
   return result.read(without_gil([&] {
     return detail::run_vmap(given, each, out_axis, TreeFunction{function, argument, result});

@@ -79,12 +79,7 @@ each(special, "betaln xlogy", inside(4), inside(4))
 row("polygamma zeta", lambda x: [special.polygamma(1, x), special.zeta(x + 1, x)], inside(4) + 1)
 row(
     "gammainc gammaincc betainc",
-    lambda a, x: [
-        special.gammainc(a, 4 * x),
-        special.gammaincc(a, x),
-        special.betainc(a, 2 * a, x),
-    ],
-    inside(4) * 3,
+    lambda x: [special.gammainc(1.5, x), special.gammaincc(2.5, x), special.betainc(2, 1.5, x)],
     inside(4),
 )
 

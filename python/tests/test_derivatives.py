@@ -65,7 +65,19 @@ def test_every_function_has_a_row():
     assert public_functions() - covered == excused
 
 
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize(
+    ("device", "name"),
+    [
+        # SYCL takes seconds to compile a row's kernels.
+        pytest.param(
+            kind, name, marks=[pytest.mark.large] if kind == "sycl" and i % 16 != 15 else []
+        )
+        for kind in ("cpu", "cuda", "sycl")
+        for i, name in enumerate(ROWS)
+        if (kind, name) != ("sycl", "eig eigvals")  # It has no library for those.
+    ],
+    indirect=["device"],
+)
 def test_a_row(device, name):
     check(*ROWS[name])
 
@@ -150,6 +162,8 @@ def test_a_random_program(seed):
     check(*random_program(seed))
 
 
-@pytest.mark.parametrize("seed", range(100, 104))
+@pytest.mark.parametrize(
+    "seed", [100, *(pytest.param(i, marks=pytest.mark.large) for i in (101, 102, 103))]
+)
 def test_a_random_program_on_each_device(device, seed):
     check(*random_program(seed))

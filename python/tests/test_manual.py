@@ -50,7 +50,8 @@ def test_every_link_leads_somewhere():
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert target.exists(), (page.name, path)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
             anchors = [
                 re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-") for words in headings
             ]

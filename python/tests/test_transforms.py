@@ -126,6 +126,7 @@ def test_a_gradient_has_its_arguments_dtype(device, dtype):
         (lambda x: st.grad(cube, 1)(x), TypeError, "no argument 1 among 1"),
         (lambda x: st.grad(cube, (0, -1))(x), ValueError, "twice"),
         (lambda x: st.grad(cube)(3), TypeError, "floating or complex tensors, not int64"),
+        (lambda x: st.jvp(st.special.gammainc, (x, x), (x, x)), st.TraceError, "by its parameters"),
         (lambda x: st.grad(x), TypeError, "is not a function"),
         (lambda x: st.grad(lambda x: x.__imul__(2)[0])(x), st.TraceError, "writes to an argument"),
         (lambda x: st.vmap(lambda y: x.__iadd__(y))(x), st.TraceError, "that it captures"),

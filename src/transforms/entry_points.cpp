@@ -37,8 +37,20 @@ Tape tape_of(const char* operation, const Flat& arguments, Body body) {
           }};
 }
 
-void evaluate_differentiable(const char* operation, Flat& arguments) {
+/// A value with no device, as a number has, goes where the others are.
+void evaluate_together(Flat& arguments) {
+  const Values values = values_in(arguments);
+  const auto placed = std::ranges::find_if(
+      values, [](const Expr& value) { return value.node().backend != nullptr; });
+  for (Flat::Pending& pending : arguments.pending) {
+    if (placed != values.end() && pending.value.node().backend == nullptr)
+      pending.value = eval(pending.value, {.device = placed->device()});
+  }
   arguments.evaluate();
+}
+
+void evaluate_differentiable(const char* operation, Flat& arguments) {
+  evaluate_together(arguments);
   if (arguments.tensors.empty() || !arguments.scalars.empty())
     fail<DTypeError>(operation, "a derivative is by tensors: put a number in a 0-d tensor");
   for (const Tensor& tensor : arguments.tensors) {
@@ -197,10 +209,14 @@ Tensor run_jacobian(Flat argument, Body body) {
   })[0];
 }
 
-Flat run_vmap(Flat arguments, const std::vector<std::optional<int64_t>>& axes, int64_t out_axis,
-              Body body) {
-  arguments.evaluate();
-  if (axes.size() > 1 && axes.size() != arguments.ends.size())
+MappedAxes::MappedAxes(std::initializer_list<Bound> each) {
+  for (const Bound& axis : each) axes.push_back(axis.value.value_or(unmapped));
+}
+
+Flat run_vmap(Flat arguments, const MappedAxes& in_axes, int64_t out_axis, Body body) {
+  const IntList& axes = in_axes.axes;
+  evaluate_together(arguments);
+  if (axes.size() != 1 && axes.size() != arguments.ends.size())
     fail<ShapeError>("vmap", "in_axes has ", axes.size(), " items for ", arguments.ends.size(),
                      " arguments");
   std::vector<size_t> positions;
@@ -208,10 +224,10 @@ Flat run_vmap(Flat arguments, const std::vector<std::optional<int64_t>>& axes, i
   Tensors slices;
   for (size_t i = 0, argument = 0; i < arguments.tensors.size(); ++i) {
     while (arguments.ends[argument].tensor <= i) ++argument;
-    const std::optional<int64_t> axis = axes.empty() ? 0 : axes[axes.size() == 1 ? 0 : argument];
-    if (!axis) continue;
+    const int64_t axis = axes[axes.size() == 1 ? 0 : argument];
+    if (axis == MappedAxes::unmapped) continue;
     const Tensor& tensor = arguments.tensors[i];
-    const auto own = static_cast<int64_t>(normalize_axis("vmap", *axis, tensor.shape().size()));
+    const auto own = static_cast<int64_t>(normalize_axis("vmap", axis, tensor.shape().size()));
     const Tensor& all = mapped_over.emplace_back(moveaxis(tensor, own, 0).node().view);
     if (all.shape()[0] != mapped_over[0].shape()[0])
       fail<ShapeError>("vmap", "the mapped axes have lengths ", mapped_over[0].shape()[0], " and ",
@@ -251,7 +267,7 @@ Flat run_checkpoint(Body body) {
 
 Flat run_custom_vjp(Flat arguments, Body forward, Body backward) {
   constexpr const char* operation = "custom_vjp";
-  arguments.evaluate();
+  evaluate_together(arguments);
   const auto is_floats = [](const Tensor& tensor) { return is_inexact(tensor.dtype()); };
   if (!is_recording() || std::ranges::none_of(arguments.tensors, is_floats))
     return evaluated(forward, arguments);

@@ -128,9 +128,8 @@ TEST_P(Gradient, Composes) {
   const auto product = [](const Tensor& a, const Tensor& b) { return a * b; };
   EXPECT_HOLDS(st::jvp(product, std::tuple(x, x + 1), std::array{x, x}).second, {3, 10});
   EXPECT_HOLDS(std::get<1>(st::vjp(product, x, x + 1).second(x)), {1, 4});
-  EXPECT_HOLDS(
-      st::vmap(product, {.in_axes = {1, std::nullopt}, .out_axis = 1})(counting({2, 3}), x), {2, 3},
-      {0, 1, 2, 6, 8, 10});
+  EXPECT_HOLDS(st::vmap(product, {.in_axes = {1, st::none}, .out_axis = 1})(counting({2, 3}), x),
+               {2, 3}, {0, 1, 2, 6, 8, 10});
 }
 
 TEST_P(Gradient, GoesForwardThroughAWhileLoop) {

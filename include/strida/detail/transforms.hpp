@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <tuple>
 #include <type_traits>
 #include <vector>
@@ -11,14 +10,23 @@
 
 namespace strida::detail {
 
+/// One axis for all the arguments, or one for each.
+struct MappedAxes {
+  static constexpr std::int64_t unmapped = INT64_MIN;
+
+  template <Integer T>
+  MappedAxes(T all) : axes{all} {}
+  MappedAxes(std::initializer_list<Bound> each);
+
+  IntList axes;
+};
+
 /// Each of these gives what the body returns. This one replaces each argument with its gradient.
 Flat run_grad(Flat& arguments, Body body);
 /// Replaces the arguments' tangents with the result's.
 Flat run_jvp(Flat arguments, Flat& tangents, Body body);
 Flat run_vjp(Flat arguments, Body body, Ref<const Attachment>& pullback);
-/// `axes` has one item for all the arguments, or one for each.
-Flat run_vmap(Flat arguments, const std::vector<std::optional<std::int64_t>>& axes,
-              std::int64_t out_axis, Body body);
+Flat run_vmap(Flat arguments, const MappedAxes& in_axes, std::int64_t out_axis, Body body);
 Flat run_checkpoint(Body body);
 /// `backward` takes cotangents in the form of the result, and gives the gradients.
 Flat run_custom_vjp(Flat arguments, Body forward, Body backward);

@@ -88,8 +88,11 @@ Tangents formula_jvp(const Node& node, const Point& at) {
         {at.inputs.front(), at.inputs.back(), at.results[0], at.inputs, i, node.parameters[0]});
     if (slope) add_to(total, scaled(*std::exchange(rest[i], std::nullopt), *slope));
   }
-  if (std::ranges::any_of(rest, &Tangent::has_value))
+  if (std::ranges::any_of(rest, &Tangent::has_value)) {
+    // There is no closed form, and only zeta's own sum is short enough to differentiate.
+    if (row->first != "zeta") refuse_derivative(node.def->name, " by its parameters");
     add_to(total, jvp_of_meaning(node, {at.inputs, at.results, rest})[0]);
+  }
   return {total};
 }
 
