@@ -145,13 +145,13 @@ def network(device: str) -> Iterator[Case]:
     start, data = [on_host(w).copy() for w in weights], (on_host(x), np.array(labels.tolist()))
     ours = partial(train.adam(train.loss_of, weights), x, labels)
     step = torch_adam(torch_network, [torch.tensor(w, device=device) for w in start], True)
-    peers = {
+    peers: dict[str, Callable[[], Any]] = {
         "JAX": jax_network(jax_on(device), start, *data),
         "torch.compile": partial(step, *(torch.tensor(a, device=device) for a in data)),
     }
-    losses = [[call().item() for _ in range(3)] for call in (ours, *peers.values())]
-    np.testing.assert_allclose(losses[1:], losses[:1] * 2, rtol=1e-2)
+    losses = [ours().item() for _ in range(3)]
     for name, theirs in peers.items():
+        np.testing.assert_allclose(losses, [theirs().item() for _ in range(3)], rtol=1e-2)
         yield Case(f"network: Adam step, by {name}", ours, theirs)
 
 
@@ -199,8 +199,8 @@ def transformer(device: str) -> Iterator[Case]:
     ours = partial(step, *(st.asarray(a, device=device) for a in data))
     step = torch_adam(torch_transformer, [torch.tensor(w, device=device) for w in start], True)
     theirs = partial(step, *torch.tensor(data, device=device))
-    losses = [[call().item() for _ in range(3)] for call in (ours, theirs)]
-    np.testing.assert_allclose(*losses, rtol=1e-2)
+    losses = [ours().item() for _ in range(3)]
+    np.testing.assert_allclose(losses, [theirs().item() for _ in range(3)], rtol=1e-2)
     yield Case("transformer: step, by torch.compile", ours, theirs)
 
 

@@ -8,7 +8,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 # Each may include itself and those before it.
-ROAD = "core ir runtime graph ops plan exec program api transforms io".split()
+ROAD = [
+    "core",
+    "ir",
+    "runtime",
+    "graph",
+    "ops",
+    "plan",
+    "exec",
+    "program",
+    "api",
+    "transforms",
+    "io",
+]
 BELOW_BACKENDS = ["core", "ir", "runtime"]
 
 # For each folder, how the paths that it may include from src/ begin.

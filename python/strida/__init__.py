@@ -11,12 +11,12 @@ from . import _core
 from . import fft as fft
 from . import random as random
 from ._compile import *  # noqa: F403
-from ._transforms import *  # noqa: F403
 from ._core import *  # noqa: F403
 from ._core import DType as DType
 from ._core import __version__ as __version__
 from ._fuse import fuse as fuse
 from ._info import __array_namespace_info__ as __array_namespace_info__
+from ._transforms import *  # noqa: F403
 from ._tuples import *  # noqa: F403
 
 __array_api_version__ = "2025.12"

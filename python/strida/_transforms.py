@@ -138,7 +138,7 @@ def vjp(function: Callable[..., R], *primals: Any) -> tuple[R, Callable[[Any], t
 
 
 def jacobian(function: Callable[..., Any], argnums: int = 0) -> Callable[..., Tensor]:
-    """Makes a function that gives the derivative of each element of a result by each of an argument.
+    """Makes a function that gives the derivative of each result element by each of an argument.
 
     Both are real tensors. It has the axes of the one and then of the other.
     """
@@ -180,7 +180,7 @@ def vmap(
 
 
 def checkpoint(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes a function that gives the same. A gradient keeps only what it reads, and runs it again."""
+    """Makes the same function, of which a gradient keeps only what it reads, and runs it again."""
 
     @_like("checkpoint", function)
     def recomputed(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -91,8 +91,12 @@ row("diagonal: of a value", lambda x: st.diagonal(x * x, offset=1), real(3, 4))
 row(
     "reshape permute_dims moveaxis expand_dims",
     lambda x: (
-        [st.reshape(st.permute_dims(x, (2, 0, 1)), (8, 3)), st.moveaxis(x * x, 0, 2)]
-        + [st.reshape(x, (6, 4))[1:] * st.reshape(x, (-1,))[:4], st.expand_dims(x, axis=1)]
+        [
+            st.reshape(st.permute_dims(x, (2, 0, 1)), (8, 3)),
+            st.moveaxis(x * x, 0, 2),
+            st.reshape(x, (6, 4))[1:] * st.reshape(x, (-1,))[:4],
+            st.expand_dims(x, axis=1),
+        ]
     ),
     real(2, 3, 4),
 )
@@ -314,8 +318,8 @@ WITHOUT_ROWS = {
         ones_like rfftfreq zeros zeros_like""",
     "of functions": """checkpoint compile custom_vjp fori_loop fuse grad hessian jacobian jvp scan
         stop_gradient value_and_grad vjp vmap while_loop""",
-    "not of values": """adopt_cuda_stream broadcast_shapes can_cast cuda_stream default_device devices
-        explain finfo from_dlpack iinfo isdtype list_archive load load_archive load_metadata
+    "not of values": """adopt_cuda_stream broadcast_shapes can_cast cuda_stream default_device
+        devices explain finfo from_dlpack iinfo isdtype list_archive load load_archive load_metadata
         next_fast_len pooled_bytes release_memory result_type save save_archive set_default_device
         set_pool_limit set_threads stats threads""",
 }

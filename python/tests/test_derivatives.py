@@ -1,4 +1,4 @@
-"""Every function: forward mode against differences, reverse against forward, vmap against a loop."""
+"""Forward mode against differences, reverse against forward, and vmap against a loop."""
 
 import numpy as np
 import pytest

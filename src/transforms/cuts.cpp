@@ -16,8 +16,8 @@ namespace {
 /// A reduction of this many terms, such as over the components of a vector, counts as cheap.
 constexpr int64_t few_terms = 8;
 
-const Node& producer_of(const Node& value) {
-  return value.type == Node::Type::Result ? value.input(0) : value;
+const Node* producer_of(const Node& value) {
+  return value.type == Node::Type::Result ? value.inputs[0] : &value;
 }
 
 /// Whether it reads its operands from memory, and writes its results there.
@@ -80,7 +80,7 @@ class Cutter {
       }
     }
     for (const Node* root : roots) {  // It may be in place.
-      if (is_scatter(*root)) costly.erase(&producer_of(*root));
+      if (is_scatter(*root)) costly.erase(producer_of(*root));
     }
     return costly;
   }
@@ -93,7 +93,7 @@ class Cutter {
       for (size_t i = 0; i < entry.writes.size(); ++i) {
         const auto& [target, value] = entry.writes[i];
         const bool is_result = value.node().type == Node::Type::Result;
-        if (&producer_of(value.node()) != &node ||
+        if (producer_of(value.node()) != &node ||
             (is_result && !std::cmp_equal(value.node().parameters[0], which)) ||
             target->dtype != dtype || target->shape() != shape ||
             tape_.buffers.at(tape_.buffer_of(*target)).writers != 1)
@@ -121,6 +121,7 @@ class Cutter {
       return values;
     });
     std::vector<Write> rest;
+    rest.reserve(entry.writes.size());
     for (const auto& [target, value] : entry.writes)
       rest.push_back({target, rewriter.rewrite(value.node())});
     for (size_t i = rest.size(); i-- > 0;) {
@@ -140,7 +141,7 @@ void cut_at_costly_values(Tape& tape, const BufferSet& buffers) {
 }
 
 bool is_scatter(const Node& value) {
-  const OpDef* def = producer_of(value).def;
+  const OpDef* def = producer_of(value)->def;
   return def != nullptr && (def->library == &scatter_op || def->library == &scatter_add_op);
 }
 

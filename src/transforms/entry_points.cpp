@@ -25,6 +25,8 @@ Tensors in_a_trace(const std::function<Tensors()>& work) {
   return trace_and_run([&](Flat& returned) { returned.tensors = work(); }).tensors;
 }
 
+Tensors tensors_of(const Views& views) { return {views.begin(), views.end()}; }
+
 Flat with_tensors(Flat form, std::span<const Tensor> tensors) {
   form.tensors.assign(tensors.begin(), tensors.end());
   form.pending.clear();
@@ -61,14 +63,13 @@ void evaluate_differentiable(const char* operation, Flat& arguments) {
 }
 
 /// The values of `given`, each in the dtype of its counterpart, whose shape it must have.
-template <class Like>
-Values fitted_to(const char* operation, const char* what, const Flat& given, const Like& all) {
+Values fitted_to(const char* operation, const char* what, const Flat& given, const Tensors& all) {
   Values values = values_in(given);
   if (values.size() != all.size())
     fail<ShapeError>(operation, "expected ", all.size(), " tensors as ", what, ", not ",
                      values.size());
   for (size_t i = 0; i < values.size(); ++i) {
-    const Tensor like(all[i]);
+    const Tensor& like = all[i];
     if (values[i].shape() != like.shape())
       fail<ShapeError>(operation, "tensor ", i, " of the ", what, " has shape ", values[i].shape(),
                        ", not ", like.shape());
@@ -153,7 +154,7 @@ Flat run_jvp(Flat arguments, Flat& tangents, Body body) {
     const Views copies = copies_of(given, arguments.tensors[0].view().backend());
     const Tape tape = tape_of("jvp", arguments, body);
     form = tape.returned;
-    return play_with_tangents(tape, arguments.tensors, Tensors(copies.begin(), copies.end()));
+    return play_with_tangents(tape, arguments.tensors, tensors_of(copies));
   });
   tangents = with_tensors(form, std::span(all).last(all.size() / 2));
   return with_tensors(form, std::span(all).first(all.size() / 2));
@@ -176,7 +177,8 @@ Flat run_vjp(Flat arguments, Body body, Ref<const Attachment>& pullback) {
 
 Flat run_pullback(const Attachment& pullback, const Flat& cotangents) {
   const auto& linearized = static_cast<const Linearized&>(pullback);
-  const Values given = fitted_to("vjp", "cotangents", cotangents, linearized.tape().results);
+  const Values given =
+      fitted_to("vjp", "cotangents", cotangents, tensors_of(linearized.tape().results));
   return with_tensors(linearized.arguments, in_a_trace([&] { return linearized.backward(given); }));
 }
 
@@ -288,11 +290,11 @@ Flat run_custom_vjp(Flat arguments, Body forward, Body backward) {
     rule.cotangents.push_back(transforms::fresh(backend, result->dtype, result->shape()));
   rule.backward = transforms::record(operation, [&] {
     Flat gradients;
-    backward(with_tensors(returned, Tensors(rule.cotangents.begin(), rule.cotangents.end())),
-             gradients);
-    rule.gradients = copies_of(fitted_to(operation, "gradients", gradients, region.reads), backend);
+    backward(with_tensors(returned, tensors_of(rule.cotangents)), gradients);
+    rule.gradients =
+        copies_of(fitted_to(operation, "gradients", gradients, tensors_of(region.reads)), backend);
   });
-  returned = with_tensors(returned, Tensors(rule.results.begin(), rule.results.end()));
+  returned = with_tensors(returned, tensors_of(rule.results));
   region.rule = std::make_shared<const transforms::Rule>(std::move(rule));
   transforms::add_region(std::move(region));
   return returned;

@@ -42,13 +42,14 @@ class Reversal::Backward {
       : plan_(plan), tape_(plan.tape_), frame_(frame), saved_(saved), adjoints_(adjoints) {}
 
   void undo_all(const Entries& entries) {
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-      const auto found = plan_.steps_.find(&*entry);
+    for (size_t i = entries.size(); i-- > 0;) {
+      const Entry& entry = entries[i];
+      const auto found = plan_.steps_.find(&entry);
       if (found == plan_.steps_.end()) continue;
-      switch (entry->type) {
-        case Entry::Type::Repeat: undo_loop(*entry); break;
-        case Entry::Type::Checkpoint: undo_checkpoint(*entry, found->second); break;
-        case Entry::Type::Custom: undo_custom(*entry, found->second); break;
+      switch (entry.type) {
+        case Entry::Type::Repeat: undo_loop(entry); break;
+        case Entry::Type::Checkpoint: undo_checkpoint(entry, found->second); break;
+        case Entry::Type::Custom: undo_custom(entry, found->second); break;
         default: undo_assignment(found->second);
       }
     }

@@ -134,7 +134,7 @@ Expr multiplicities(const Expr& spectrum, int64_t axis, int64_t length) {
 
 Tangents transposed_transform(const Node& node, Inputs /*inputs*/, InputSet /*linear*/,
                               const Expr& cotangent) {
-  FftOptions options = unpack<FftOptions>(node.parameters);
+  auto options = unpack<FftOptions>(node.parameters);
   const int64_t last = options.first + options.count - 1;
   const auto weighed = [&](const Expr& z, bool divides) {
     const Expr counts = multiplicities(z, last, options.length);
@@ -156,7 +156,7 @@ Tangents transposed_transform(const Node& node, Inputs /*inputs*/, InputSet /*li
 }
 
 Values batch_transform(const Node& node, Inputs inputs, InputSet /*batched*/) {
-  FftOptions options = unpack<FftOptions>(node.parameters);
+  auto options = unpack<FftOptions>(node.parameters);
   ++options.first;
   return {make_transform(inputs[0], options)};
 }

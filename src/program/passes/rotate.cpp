@@ -24,7 +24,7 @@ std::optional<Roles> as_roles(const Outline& outline, const Item& item) {
   if (!outline.has_graph(item)) return std::nullopt;
   const Pattern& pattern = outline.pattern_of(item);
   const size_t count = pattern.targets.size();
-  const auto is_leaf = [](const NodeRef& value) { return bool(value->view); };
+  const auto is_leaf = [](const NodeRef& value) { return value->type == Node::Type::Leaf; };
   if (pattern.inputs.size() != count || !std::ranges::all_of(pattern.values, is_leaf))
     return std::nullopt;
   const auto operands = operands_of(pattern);
