@@ -39,8 +39,8 @@ Some parameters have types that you never name. Each takes these:
 """
 # Constructors from the library's own types, and what every value type has.
 HIDDEN = re.compile(
-    r"= delete|= default|detail::(Ref|Backend|State|Fault)|^(class|struct) \w+;|^~|^extern"
-    r"|^using (namespace|\w*Error::|std::runtime_error)|^static constexpr KeepDims make"
+    r"= delete|&\) (noexcept )?= default|detail::(Ref|Backend|State)|^(class|struct) \w+;|^~"
+    r"|^extern|^using (namespace|\w*Error::|std::runtime_error)|^static constexpr KeepDims make"
     r"|\w::operator"
 )
 

@@ -13,16 +13,16 @@ import strida as st
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/python.md").read_text()
-EXAMPLES = [
-    example
+EXAMPLES = {
+    page.stem: "\n".join(examples)
     for page in sorted(ROOT.glob("docs/*.md"))
-    for example in re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL)
-]
+    if (examples := re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL))
+}
 
 
-@pytest.mark.parametrize("number", range(len(EXAMPLES)))
-def test_an_example_prints_what_it_shows(number):
-    test = doctest.DocTestParser().get_doctest(EXAMPLES[number], {}, "the manual", None, 0)
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_a_pages_examples_print_what_they_show(page):
+    test = doctest.DocTestParser().get_doctest(EXAMPLES[page], {}, page, None, 0)
     failed, attempted = doctest.DocTestRunner().run(test)
     assert failed == 0 < attempted
 
