@@ -106,7 +106,7 @@ class Parser {
       if (accept(",") && (skip_space(), rest_.starts_with("("))) field.shape = lengths();
       if (is_nested && !field.shape.empty())
         throw NotNumbers(
-            text("its field ", quoted(name), " is an array of records, which is not read"));
+            text("its field ", detail::quoted(name), " is an array of records, which is not read"));
       accept(",");
       expect(")");
       const Int128 bytes = Int128{field.bytes} * checked_size("Layout", field.shape);
@@ -116,7 +116,7 @@ class Parser {
       header_.record_bytes = offset + field.bytes;
       // One with no name is padding.
       if (!is_nested && !own.empty() && !header_.fields.emplace(name, std::move(field)).second)
-        throw IoError(text("it has two fields named ", quoted(name)));
+        throw IoError(text("it has two fields named ", detail::quoted(name)));
       if (!accept(",") && !rest_.starts_with("]")) malformed("',' or ']'");
     }
     if (depth == 0 && header_.fields.empty()) throw NotNumbers("its records have no fields");

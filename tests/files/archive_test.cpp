@@ -181,7 +181,7 @@ TEST(ArchiveFaults, AreNamedBeforeAnyLargeAllocation) {
       {entry(R"("dtype":"U8","data_offsets":[0,1],"shape":[)" + many_axes + "]", "a"),
        "limit of 32"},
       {entry(R"("dtype":"U8","shape":[])"), "'x' lacks"},
-      {entry(R"("dtype":"F8_E4M3","shape":[],"data_offsets":[0,1])", "a"), "dtype 'F8_E4M3'"}};
+      {entry(R"("dtype":"F8_E8M0","shape":[],"data_offsets":[0,1])", "a"), "dtype 'F8_E8M0'"}};
   const Meter meter;
   for (const auto& [bytes, cause] : cases) {
     const Sample file(bytes);
