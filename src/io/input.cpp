@@ -98,7 +98,7 @@ std::shared_ptr<const std::byte> Input::mapped() const {
   return {whole, whole.get() + file_->size() - left_};
 }
 
-std::string quoted(std::string_view piece) {
+std::string in_quotes(std::string_view piece) {
   constexpr size_t most_shown = 100;
   std::string shown(piece.substr(0, most_shown));
   std::ranges::replace_if(

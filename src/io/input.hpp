@@ -86,6 +86,6 @@ auto reading(const std::string& subject, const Action& action) {
 }
 
 /// Text from a file, cut short and made safe to show.
-std::string quoted(std::string_view piece);
+std::string in_quotes(std::string_view piece);
 
 }  // namespace strida::detail

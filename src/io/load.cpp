@@ -85,7 +85,7 @@ auto with_npy(const char* operation, const Path& path, const LoadOptions& option
 
 template <class Reader, class Member>
 Tensor read_member(const Reader& reader, const Member& member, const LoadOptions& options) {
-  return reading(text("member ", detail::quoted(member.first)),
+  return reading(text("member ", in_quotes(member.first)),
                  [&] { return reader.read(member.second, options); });
 }
 
@@ -109,8 +109,8 @@ Tensor functions::load(const Path& path, std::string_view name, const LoadOption
     std::string others;
     int listed = 0;
     for (auto member = members.begin(); member != members.end() && listed++ < most_listed; ++member)
-      others += text(listed == 1 ? ", but has " : ", ", detail::quoted(member->first));
-    throw IoError(text("it has no member ", detail::quoted(name), others,
+      others += text(listed == 1 ? ", but has " : ", ", in_quotes(member->first));
+    throw IoError(text("it has no member ", in_quotes(name), others,
                        listed > most_listed ? " and more" : ""));
   });
 }

@@ -53,7 +53,7 @@ NpyHeader read_plain_header(Input& input) {
   if (header.fields.empty()) return header;
   throw NotNumbers(
       text("it holds records, whose fields are read by name from a .npy file: as with load(path, ",
-           detail::quoted(header.fields.begin()->first), ") or load_archive"));
+           in_quotes(header.fields.begin()->first), ") or load_archive"));
 }
 
 /// Gives the bytes of one field of each record in turn.

@@ -40,7 +40,7 @@ class Parser {
       } else if (key == "shape" && !std::exchange(has_shape, true)) {
         header_.shape = lengths();
       } else {
-        throw IoError(text("its header has an unknown or repeated key, ", quoted(key)));
+        throw IoError(text("its header has an unknown or repeated key, ", in_quotes(key)));
       }
       if (!accept(",") && !rest_.starts_with("}")) malformed("',' or '}'");
     }
@@ -55,7 +55,7 @@ class Parser {
  private:
   [[noreturn]] void malformed(std::string_view wanted) const {
     throw IoError(text("its header is malformed: expected ", wanted, " at ",
-                       rest_.empty() ? "its end" : quoted(rest_)));
+                       rest_.empty() ? "its end" : in_quotes(rest_)));
   }
 
   void skip_space() {
@@ -70,7 +70,7 @@ class Parser {
   }
 
   void expect(std::string_view token) {
-    if (!accept(token)) malformed(quoted(token));
+    if (!accept(token)) malformed(in_quotes(token));
   }
 
   std::string_view string() {
@@ -106,7 +106,7 @@ class Parser {
       if (accept(",") && (skip_space(), rest_.starts_with("("))) field.shape = lengths();
       if (is_nested && !field.shape.empty())
         throw NotNumbers(
-            text("its field ", detail::quoted(name), " is an array of records, which is not read"));
+            text("its field ", in_quotes(name), " is an array of records, which is not read"));
       accept(",");
       expect(")");
       const Int128 bytes = Int128{field.bytes} * checked_size("Layout", field.shape);
@@ -116,7 +116,7 @@ class Parser {
       header_.record_bytes = offset + field.bytes;
       // One with no name is padding.
       if (!is_nested && !own.empty() && !header_.fields.emplace(name, std::move(field)).second)
-        throw IoError(text("it has two fields named ", detail::quoted(name)));
+        throw IoError(text("it has two fields named ", in_quotes(name)));
       if (!accept(",") && !rest_.starts_with("]")) malformed("',' or ']'");
     }
     if (depth == 0 && header_.fields.empty()) throw NotNumbers("its records have no fields");
@@ -141,7 +141,7 @@ class Parser {
         (description.empty() ||
          std::from_chars(description.data() + 1, description.data() + description.size(), count)
                  .ec != std::errc{}))
-      throw IoError(text("its header has a field of an unknown size, ", quoted(description)));
+      throw IoError(text("its header has a field of an unknown size, ", in_quotes(description)));
     return int64_t{count} * (description[0] == 'U' ? 4 : 1);
   }
 
@@ -188,8 +188,8 @@ void set_dtype(NpyHeader& header, std::string_view description) {
   if (code.starts_with('O'))
     throw NotNumbers("it holds pickled Python objects, which are not read");
   const bool is_text = code.find_first_of("USa") == 0;
-  throw NotNumbers(text("it holds ", is_text ? "strings, of " : "", "dtype ", quoted(description),
-                        ", which Strida does not have"));
+  throw NotNumbers(text("it holds ", is_text ? "strings, of " : "", "dtype ",
+                        in_quotes(description), ", which Strida does not have"));
 }
 
 NpyHeader parse_npy_header(std::string_view dictionary) { return Parser(dictionary).parse(); }

@@ -59,7 +59,7 @@ NpzReader::NpzReader(const File& file) : archive_(open_zip(file), zip_discard) {
       throw IoError("it holds pickled Python objects, as torch.save writes, which are not read");
     if (name.ends_with(".npy")) name.remove_suffix(4);
     if (!members_.emplace(name, i).second)
-      throw IoError(text("it has two members named ", quoted(name)));
+      throw IoError(text("it has two members named ", in_quotes(name)));
   }
 }
 

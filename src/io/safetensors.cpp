@@ -72,7 +72,8 @@ Tensor SafetensorsReader::read(const SafetensorsEntry& entry, const LoadOptions&
   const bool is_float8 = entry.dtype == "F8_E4M3" || entry.dtype == "F8_E5M2";
   const auto* known = std::ranges::find(dtype_names, is_float8 ? "U8" : entry.dtype);
   if (known == std::end(dtype_names))
-    throw NotNumbers(text("it holds dtype ", quoted(entry.dtype), ", which Strida does not have"));
+    throw NotNumbers(
+        text("it holds dtype ", in_quotes(entry.dtype), ", which Strida does not have"));
   const auto dtype = static_cast<DType>(known - dtype_names);
   const int64_t bytes = checked_size("Layout", entry.shape) * size_of(dtype);
   if (bytes != entry.offsets[1] - entry.offsets[0]) {

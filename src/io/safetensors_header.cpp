@@ -24,7 +24,7 @@ class Events final : public nlohmann::json_sax<Json> {
       field_.clear();
       const bool is_new = name_ == metadata_key ? !std::exchange(has_metadata_, true)
                                                 : header.entries.try_emplace(name_).second;
-      if (!is_new) throw IoError(text("its header has ", detail::quoted(name_), " twice"));
+      if (!is_new) throw IoError(text("its header has ", in_quotes(name_), " twice"));
     } else if (depth_ == 2) {
       field_ = key;
       if (!fields_.insert(key).second) refuse("is repeated");
@@ -84,8 +84,7 @@ class Events final : public nlohmann::json_sax<Json> {
 
   bool parse_error(size_t position, const std::string& token,
                    const Json::exception& /*error*/) override {
-    throw IoError(
-        text("its header is not JSON, at byte ", position, " near ", detail::quoted(token)));
+    throw IoError(text("its header is not JSON, at byte ", position, " near ", in_quotes(token)));
   }
 
  private:
@@ -101,8 +100,8 @@ class Events final : public nlohmann::json_sax<Json> {
   }
 
   [[noreturn]] void refuse(const std::string& cause) const {
-    throw IoError(text("in its header, ", field_.empty() ? "" : detail::quoted(field_) + " of ",
-                       detail::quoted(name_), " ", cause));
+    throw IoError(text("in its header, ", field_.empty() ? "" : in_quotes(field_) + " of ",
+                       in_quotes(name_), " ", cause));
   }
 
   int depth_ = 0;

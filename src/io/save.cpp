@@ -58,7 +58,7 @@ void functions::save_archive(const Path& path, const Archive& tensors, const Sav
   for (const auto& [name, tensor] : tensors) {
     check_numeric("save_archive", tensor.dtype());
     if (const char* cause = objection(format, name, tensor.dtype()))
-      file.fail_with(text("member ", detail::quoted(name), ": ", cause));
+      file.fail_with(text("member ", in_quotes(name), ": ", cause));
   }
   if (format == ArchiveFormat::Npz) {
     if (!options.metadata.empty()) file.fail_with(".npz has no metadata, so use safetensors");
@@ -67,7 +67,7 @@ void functions::save_archive(const Path& path, const Archive& tensors, const Sav
     if (options.compress) file.fail_with("safetensors has no compression, so use .npz");
     for (const auto& [key, value] : options.metadata) {
       if (!is_utf8(key) || !is_utf8(value))
-        file.fail_with(text("the metadata under ", detail::quoted(key), " is not UTF-8"));
+        file.fail_with(text("the metadata under ", in_quotes(key), " is not UTF-8"));
     }
     write_safetensors(file, tensors, options.metadata);
   }

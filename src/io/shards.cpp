@@ -22,8 +22,7 @@ ShardReader::ShardReader(const File& index, const std::string& path)
   for (const auto& [name, value] : map->items()) {
     const std::string shard = value.is_string() ? value.get<std::string>() : "";
     if (shard.empty() || shard.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
-      throw IoError(
-          text("the shard of ", detail::quoted(name), " is not the name of a file beside it"));
+      throw IoError(text("the shard of ", in_quotes(name), " is not the name of a file beside it"));
     members_.emplace(name, Member{name, shard});
   }
   const auto facts = json.find("metadata");
@@ -35,7 +34,7 @@ ShardReader::ShardReader(const File& index, const std::string& path)
 }
 
 Tensor ShardReader::read(const Member& member, const LoadOptions& options) const {
-  return reading(text("shard ", detail::quoted(member.shard)), [&] {
+  return reading(text("shard ", in_quotes(member.shard)), [&] {
     const SafetensorsReader& reader =
         shards_.try_emplace(member.shard, folder_ + member.shard).first->second.reader;
     const auto entry = reader.members().find(member.name);
