@@ -259,9 +259,11 @@ class Selection : public operators::Readable<Selection> {
 
   Selection(const Tensor& target, std::span<const detail::Subscript> entries);
 
+  std::span<const detail::Subscript> entries() const;
+
   Tensor target_;
   Expr elements_;  ///< The target's, as they were when it was indexed.
-  std::vector<detail::Subscript> entries_;
+  detail::Ref<const detail::Attachment> entries_;  ///< A vector would slow each user's build.
 };
 
 template <class... I>

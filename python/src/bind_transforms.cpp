@@ -166,9 +166,9 @@ void bind_transforms(nb::module_& module) {
         ValueTree tree;
         const Flat given = tree.write(x);
         Flat stopped = given;
-        stopped.pending.clear();
+        stopped.drop_pending();
         for (const Expr& value : detail::values_in(given))
-          stopped.pending.push_back({stopped.pending.size(), stop_gradient(value)});
+          stopped.defer(stopped.pending.size(), stop_gradient(value));
         return tree.read(stopped);
       },
       nb::sig("def _stop_gradient(x: object, /) -> typing.Any"));

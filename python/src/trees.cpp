@@ -160,11 +160,9 @@ nb::object TreeReader::read() {
     case Tag::NumpyArray:
     case Tag::NumpyScalar: {
       const Tensor& tensor = reader_.tensor();
-      const bool is_pending = next_pending_ < flat_.pending.size() &&
-                              flat_.pending[next_pending_].position == next_tensor_;
-      ++next_tensor_;
+      const bool is_pending = detail::is_pending(flat_, next_pending_, next_tensor_++);
       return with_flavor(
-          is_pending ? Array::deferred(flat_.pending[next_pending_++].value) : Array(tensor),
+          is_pending ? Array::deferred(flat_.pending[next_pending_++]) : Array(tensor),
           tag == Tag::Tensor       ? usual_
           : tag == Tag::NumpyArray ? Flavor::NumpyArray
                                    : Flavor::NumpyScalar);
@@ -209,8 +207,7 @@ detail::Flat ValueTree::start(nb::handle object) {
   Mask::note_loop();
   detail::Flat flat = write(object);
   if (flat.pending.size() != flat.tensors.size() || default_device() == Device()) return flat;
-  for (detail::Flat::Pending& pending : flat.pending)
-    pending.value = eval(pending.value, {.device = default_device()});
+  for (Expr& pending : flat.pending) pending = eval(pending, {.device = default_device()});
   return flat;
 }
 

@@ -2,6 +2,7 @@
 #include <strida/creation.hpp>
 
 #include "api/assign.hpp"
+#include "api/compile/function.hpp"
 #include "api/indexing.hpp"
 #include "ops/index/advanced_index.hpp"
 #include "ops/index/selected.hpp"
@@ -9,6 +10,11 @@
 namespace strida {
 namespace detail {
 namespace {
+
+struct HeldEntries : Attachment {
+  explicit HeldEntries(std::span<const Subscript> all) : entries(all.begin(), all.end()) {}
+  std::vector<Subscript> entries;
+};
 
 std::vector<Expr> find_indices(const Expr& mask, const Expr& x) {
   const std::vector<Tensor> found =
@@ -84,36 +90,41 @@ void assign_subscript(const Tensor& target, std::span<const Subscript> entries,
 
 using namespace detail;
 
-Expr::Expr(const Selection& selection) : Expr(subscript(selection.elements_, selection.entries_)) {}
+Expr::Expr(const Selection& selection)
+    : Expr(subscript(selection.elements_, selection.entries())) {}
 
 // What a mask alone selects is in new memory already.
 Tensor::Tensor(const Selection& selection) : Tensor(asarray(selection)) {}
 
 Selection::Selection(const Tensor& target, std::span<const Subscript> entries)
-    : target_(target), elements_(target), entries_(entries.begin(), entries.end()) {}
+    : target_(target), elements_(target), entries_(new HeldEntries(entries)) {}
 
-void Selection::assign(const Expr& value) const { assign_subscript(target_, entries_, value); }
-void Selection::operator+=(const Expr& value) const { update(add, target_, entries_, value); }
-void Selection::operator-=(const Expr& value) const { update(subtract, target_, entries_, value); }
-void Selection::operator*=(const Expr& value) const { update(multiply, target_, entries_, value); }
-void Selection::operator/=(const Expr& value) const { update(divide, target_, entries_, value); }
+std::span<const Subscript> Selection::entries() const {
+  return static_cast<const HeldEntries&>(*entries_).entries;
+}
+
+void Selection::assign(const Expr& value) const { assign_subscript(target_, entries(), value); }
+void Selection::operator+=(const Expr& value) const { update(add, target_, entries(), value); }
+void Selection::operator-=(const Expr& value) const { update(subtract, target_, entries(), value); }
+void Selection::operator*=(const Expr& value) const { update(multiply, target_, entries(), value); }
+void Selection::operator/=(const Expr& value) const { update(divide, target_, entries(), value); }
 void Selection::operator%=(const Expr& value) const {
-  update(functions::remainder, target_, entries_, value);
+  update(functions::remainder, target_, entries(), value);
 }
 void Selection::operator&=(const Expr& value) const {
-  update(bitwise_and, target_, entries_, value);
+  update(bitwise_and, target_, entries(), value);
 }
 void Selection::operator|=(const Expr& value) const {
-  update(bitwise_or, target_, entries_, value);
+  update(bitwise_or, target_, entries(), value);
 }
 void Selection::operator^=(const Expr& value) const {
-  update(bitwise_xor, target_, entries_, value);
+  update(bitwise_xor, target_, entries(), value);
 }
 void Selection::operator<<=(const Expr& value) const {
-  update(bitwise_left_shift, target_, entries_, value);
+  update(bitwise_left_shift, target_, entries(), value);
 }
 void Selection::operator>>=(const Expr& value) const {
-  update(bitwise_right_shift, target_, entries_, value);
+  update(bitwise_right_shift, target_, entries(), value);
 }
 
 }  // namespace strida

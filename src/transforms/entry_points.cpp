@@ -11,6 +11,7 @@
 namespace strida::detail {
 namespace {
 
+using transforms::copies_of;
 using transforms::Entries;
 using transforms::Entry;
 using transforms::Linearized;
@@ -29,7 +30,7 @@ Tensors tensors_of(const Views& views) { return {views.begin(), views.end()}; }
 
 Flat with_tensors(Flat form, std::span<const Tensor> tensors) {
   form.tensors.assign(tensors.begin(), tensors.end());
-  form.pending.clear();
+  form.drop_pending();
   return form;
 }
 
@@ -44,9 +45,9 @@ void evaluate_together(Flat& arguments) {
   const Values values = values_in(arguments);
   const auto placed = std::ranges::find_if(
       values, [](const Expr& value) { return value.node().backend != nullptr; });
-  for (Flat::Pending& pending : arguments.pending) {
-    if (placed != values.end() && pending.value.node().backend == nullptr)
-      pending.value = eval(pending.value, {.device = placed->device()});
+  for (Expr& pending : arguments.pending) {
+    if (placed != values.end() && pending.node().backend == nullptr)
+      pending = eval(pending, {.device = placed->device()});
   }
   arguments.evaluate();
 }
@@ -81,18 +82,6 @@ Values fitted_to(const char* operation, const char* what, const Flat& given, con
   return values;
 }
 
-/// Each in a row-major buffer of its own.
-Views copies_of(const Values& values, Backend& backend) {
-  std::vector<Assignment> copies;
-  Views views;
-  for (const Expr& value : values)
-    copies.emplace_back(
-        Tensor(views.emplace_back(transforms::fresh(backend, value.dtype(), value.shape()))),
-        value);
-  assign(copies);
-  return views;
-}
-
 bool has_entry(const Entries& entries, Entry::Type type) {
   return std::ranges::any_of(entries, [&](const Entry& entry) {
     return entry.type == type || (!entry.rule && has_entry(entry.body, type));
@@ -110,13 +99,6 @@ Tensor over_a_basis(const View& like, const std::function<Tensor(const Tensor&)>
 }
 
 bool is_recording() { return active_tracer() != nullptr && active_tracer()->is_recording(); }
-
-Flat evaluated(Body body, const Flat& arguments) {
-  Flat returned;
-  body(arguments, returned);
-  returned.evaluate();
-  return returned;
-}
 
 }  // namespace
 
@@ -259,11 +241,11 @@ Flat run_vmap(Flat arguments, const MappedAxes& in_axes, int64_t out_axis, Body 
 }
 
 Flat run_checkpoint(Body body) {
-  if (!is_recording()) return evaluated(body, {});
+  if (!is_recording()) return run_body({}, body);
   Flat returned;
   transforms::add_region(
       {.type = Entry::Type::Checkpoint,
-       .body = transforms::record("checkpoint", [&] { returned = evaluated(body, {}); })});
+       .body = transforms::record("checkpoint", [&] { returned = run_body({}, body); })});
   return returned;
 }
 
@@ -272,7 +254,7 @@ Flat run_custom_vjp(Flat arguments, Body forward, Body backward) {
   evaluate_together(arguments);
   const auto is_floats = [](const Tensor& tensor) { return is_inexact(tensor.dtype()); };
   if (!is_recording() || std::ranges::none_of(arguments.tensors, is_floats))
-    return evaluated(forward, arguments);
+    return run_body(arguments, forward);
 
   Backend& backend = std::ranges::find_if(arguments.tensors, is_floats)->view().backend();
   Entry region = {Entry::Type::Custom};

@@ -139,6 +139,16 @@ ViewRef fresh(Backend& backend, DType dtype, const Shape& shape) {
   return allocate_view(backend, Memory::Device, dtype, Layout(shape));
 }
 
+Views copies_of(const Values& values, Backend& backend) {
+  std::vector<Assignment> copies;
+  Views views;
+  for (const Expr& value : values)
+    copies.emplace_back(Tensor(views.emplace_back(fresh(backend, value.dtype(), value.shape()))),
+                        value);
+  assign(copies);
+  return views;
+}
+
 Tape::Tape(const char* name, const std::vector<Tensor>& tensors,
            const std::function<void(const std::vector<Tensor>&, Flat&)>& function)
     : operation(name),
@@ -154,12 +164,8 @@ Tape::Tape(const char* name, const std::vector<Tensor>& tensors,
   }
   entries = record(operation, [&] {
     function(stand_ins, returned);
-    std::vector<Assignment> copies;
-    for (const Expr& value : values_in(returned))
-      copies.emplace_back(
-          Tensor(results.emplace_back(fresh(*backend, value.dtype(), value.shape()))), value);
-    assign(copies);
-    returned.pending.clear();
+    results = copies_of(values_in(returned), *backend);
+    returned.drop_pending();
   });
   const std::vector<ProgramBuffer>& made = tracer.program().buffers;
   for (size_t i = first; i < made.size(); ++i) {

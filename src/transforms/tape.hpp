@@ -81,6 +81,8 @@ inline Expr read(const ViewRef& view) { return Expr(make_leaf(*view)); }
 inline ViewRef view_of(const Tensor& tensor) { return ViewRef::share(&tensor.view()); }
 /// New row-major memory.
 ViewRef fresh(Backend& backend, DType dtype, const Shape& shape);
+/// Each in such memory of its own.
+Views copies_of(const Values& values, Backend& backend);
 
 class Tape {
  public:

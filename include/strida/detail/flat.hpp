@@ -19,11 +19,6 @@ struct Flat {
   struct Position {
     std::size_t tensor, scalar, word;
   };
-  /// An `Expr`, whose place among the tensors is empty until `evaluate`.
-  struct Pending {
-    std::size_t position;
-    Expr value;
-  };
 
   Flat();
   Flat(const Flat& other);
@@ -38,11 +33,17 @@ struct Flat {
   void add_word(std::int64_t word);
   void add_bytes(const void* bytes, std::size_t count);
   void end_argument();
+  /// Has a value stand for the tensor at a place, which must be past those of the pending ones.
+  void defer(std::size_t place, const Expr& value);
+  void drop_pending();
   /// Computes the pending values together, into new memory.
   void evaluate();
 
   std::vector<Tensor> tensors;
-  std::vector<Pending> pending;
+  /// Values whose places among the tensors are empty until `evaluate`. One vector of pairs would
+  /// slow each user's build.
+  std::vector<Expr> pending;
+  IntList pending_places;
   SmallVector<Scalar, 2> scalars;
   IntList words;  ///< All that is static: the lengths of vectors, and plain values.
   SmallVector<Position, 8> ends;

@@ -29,7 +29,8 @@ constexpr std::string_view spelling_of() {
 template <class Text>
 constexpr std::uint64_t digest_of(Text name) {
   const auto is_letter = [](char c) {
-    return c == '_' || c < 0 || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
+    return c == '_' || (c & 0x80) != 0 || (c >= '0' && c <= '9') ||
+           ((c | 32) >= 'a' && (c | 32) <= 'z');
   };
   constexpr std::uint64_t prime = 0x100000001b3;
   std::uint64_t digest = 0;

@@ -28,8 +28,18 @@ void Flat::add(const Tensor& tensor) {
 }
 
 void Flat::add(const Expr& value) {
-  pending.push_back({tensors.size(), value});
+  defer(tensors.size(), value);
   tensors.emplace_back();
+}
+
+void Flat::defer(size_t place, const Expr& value) {
+  pending.push_back(value);
+  pending_places.push_back(static_cast<int64_t>(place));
+}
+
+void Flat::drop_pending() {
+  pending.clear();
+  pending_places.clear();
 }
 
 void Flat::add(const Scalar& number) { scalars.push_back(number); }
@@ -48,30 +58,29 @@ void Flat::end_argument() { ends.push_back(end_of(*this)); }
 
 void Flat::evaluate() {
   std::vector<Assignment> assignments;
-  for (const auto& [position, value] : pending) {
-    if (!assignments.empty() && value.device() != assignments[0].target.device()) {
-      tensors[position] = value;
+  for (size_t i = 0; i < pending.size(); ++i) {
+    Tensor& tensor = tensors[pending_places[i]];
+    if (!assignments.empty() && pending[i].device() != assignments[0].target.device()) {
+      tensor = pending[i];
     } else {
-      tensors[position] = empty_like(value);
-      assignments.emplace_back(tensors[position], value);
+      tensor = empty_like(pending[i]);
+      assignments.emplace_back(tensor, pending[i]);
     }
   }
   if (!assignments.empty()) assign(assignments);
-  pending.clear();
+  drop_pending();
 }
 
 std::vector<Expr> values_in(const Flat& flat) {
   std::vector<Expr> values(flat.tensors.size());
-  auto pending = flat.pending.begin();
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = pending != flat.pending.end() && pending->position == i ? (pending++)->value
-                                                                        : Expr(flat.tensors[i]);
+  for (size_t i = 0, next = 0; i < values.size(); ++i)
+    values[i] = is_pending(flat, next, i) ? flat.pending[next++] : Expr(flat.tensors[i]);
   return values;
 }
 
 void append(Flat& flat, const Flat& more) {
-  for (const auto& [position, value] : more.pending)
-    flat.pending.push_back({flat.tensors.size() + position, value});
+  for (size_t i = 0; i < more.pending.size(); ++i)
+    flat.defer(flat.tensors.size() + more.pending_places[i], more.pending[i]);
   for (const Tensor& tensor : more.tensors) flat.add(tensor);
   for (const Scalar& number : more.scalars) flat.add(number);
   for (const int64_t word : more.words) flat.add_word(word);

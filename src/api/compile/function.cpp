@@ -20,19 +20,19 @@ constexpr size_t most_traces = 32;
 constexpr int64_t traces_before_warning = 16;
 constexpr size_t most_static_values = 256;
 
-Flat run_body(const Flat& arguments, Body body) {
-  Flat returned;
-  body(arguments, returned);
-  returned.evaluate();
-  return returned;
-}
-
 Program trace(const Flat& arguments, const Signature& signature, Body body) {
   Tracer tracer(arguments, signature);
   return tracer.finish(run_body(tracer.placeholders(), body));
 }
 
 }  // namespace
+
+Flat run_body(const Flat& arguments, Body body) {
+  Flat returned;
+  body(arguments, returned);
+  returned.evaluate();
+  return returned;
+}
 
 struct Traced {
   Traced(const Flat& arguments, const Signature& wanted, Program program, bool keeps_trace)

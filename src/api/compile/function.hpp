@@ -26,11 +26,18 @@ std::string retracing_message(const std::optional<std::string>& argument);
 inline Flat::Position end_of(const Flat& flat) {
   return {flat.tensors.size(), flat.scalars.size(), flat.words.size()};
 }
+/// Whether there is a pending value of this number, and it stands at this place.
+inline bool is_pending(const Flat& flat, size_t number, size_t place) {
+  return number < flat.pending.size() && flat.pending_places[number] == static_cast<int64_t>(place);
+}
 /// Its tensors and its pending values, in order.
 std::vector<Expr> values_in(const Flat& flat);
 void append(Flat& flat, const Flat& more);
 /// The leaves between two positions, of which none is pending.
 Flat part_of(const Flat& flat, Flat::Position first, Flat::Position last);
+
+/// What the body returns, computed.
+Flat run_body(const Flat& arguments, Body body);
 
 /// Traces some work, and runs it once.
 Flat trace_and_run(Callback<Flat&> work);

@@ -36,7 +36,7 @@ class Carry {
       : operation_(operation), first_(first), held_(first) {
     const std::vector<Expr> values = values_in(first);
     backend_ = backend_among(values, backend);
-    held_.pending.clear();
+    held_.drop_pending();
     std::vector<Assignment> copies;
     for (size_t i = 0; i < values.size(); ++i) {
       held_.tensors[i] = empty_like(values[i], {.device = device_or_default(backend_)});
@@ -48,7 +48,7 @@ class Carry {
     if (Tracer* tracer = active_tracer()) start_ = tracer->position();
     // A value that is not a tensor has nowhere to be copied back to.
     is_in_place_.assign(values.size(), true);
-    for (const Flat::Pending& pending : first.pending) is_in_place_[pending.position] = false;
+    for (const int64_t place : first.pending_places) is_in_place_[place] = false;
   }
 
   Backend* backend() const { return backend_; }
@@ -262,8 +262,9 @@ Iteration run_scan(LoopBody body, const Flat& first, const Flat& given_xs) {
   Carry carry("scan", first, backend_among(values_in(given_xs), traced_backend()));
   const Options there = {.device = device_or_default(carry.backend())};
   Flat xs = given_xs;
-  for (const auto& [position, value] : std::exchange(xs.pending, {}))
-    xs.tensors[position] = asarray(value, there);
+  for (size_t i = 0; i < xs.pending.size(); ++i)
+    xs.tensors[xs.pending_places[i]] = asarray(xs.pending[i], there);
+  xs.drop_pending();
 
   std::optional<Flat> ys;
   const auto step = [&](const Expr& i, Tracer::Loop* loop) {
@@ -271,9 +272,8 @@ Iteration run_scan(LoopBody body, const Flat& first, const Flat& given_xs) {
     for (size_t k = 0; k < xs.tensors.size(); ++k) {
       const Tensor& all = xs.tensors[k];
       const Shape one = std::span(all.shape().data(), all.shape().size()).subspan(1);
-      x.pending.push_back(
-          {k, length > 0 ? take(all, i, 0)
-                         : Expr(zeros(one, {.dtype = all.dtype(), .device = all.device()}))});
+      x.defer(k, length > 0 ? take(all, i, 0)
+                            : Expr(zeros(one, {.dtype = all.dtype(), .device = all.device()})));
     }
     carry.advance(body, i, std::move(x), [&](const Flat& y) {
       const std::vector<Expr> values = values_in(y);
