@@ -163,7 +163,8 @@ Value::operator Expr() const {
 }
 
 Expr Value::operand(std::optional<DType> beside) const {
-  return is_number() ? Expr(Number{object}.scalar(beside)) : operator Expr();
+  if (const Array* own = as_array(object)) return own->expr();
+  return is_number() ? Expr(Number{object}.scalar(beside)) : array().expr();
 }
 
 Expr Value::source(DType target) const {

@@ -25,18 +25,12 @@ Array Array::tagged(std::shared_ptr<const Mask> mask) const {
   return array;
 }
 
-void Array::check_untagged() const {
-  if (tag_) refuse_selection();
-}
-
 bool Array::is(const Array& other) const {
   if (is_recorded() || other.is_recorded()) return base_ == other.base_ && view_ == other.view_;
   return detail::are_the_same_view(tensor_, other.tensor_);
 }
 
-bool Array::is_recorded() const {
-  if (!base_) return false;
-  if (base_->state == Recorded::State::Waiting) return true;
+void Array::take_up_result() const {
   if (base_->failure) std::rethrow_exception(base_->failure);
   const Tensor& whole = base_->result;
   const bool is_read_only = view_ && binding::is_read_only(tensor_);
@@ -46,7 +40,6 @@ bool Array::is_recorded() const {
           : (whole.dtype() == tensor_.dtype() ? whole : whole.real()).as_strided(tensor_.layout());
   if (is_read_only) tensor_ = tensor_.read_only();
   base_ = nullptr;
-  return false;
 }
 
 const Shape& Array::shape() const {
@@ -67,7 +60,7 @@ Tensor Array::outline() const {
 Expr Array::expr() const {
   check_untagged();
   if (is_recorded() && !base_->is_stale) return recorded_expr();
-  note_read(tensor());
+  note_read(base_ ? tensor() : tensor_);
   return tensor_;
 }
 
@@ -146,7 +139,6 @@ void Array::update(const char* name, const std::function<Expr(Expr, Expr)>& oper
       detail::fail<ShapeError>(name, "a result of shape ", value.shape(),
                                " cannot be written in place of shape ", own.shape());
     }
-    binding::check_assignable(name, value, own.shape(), own.dtype());
     return value;
   };
   const auto is_private = [&] {
@@ -158,6 +150,7 @@ void Array::update(const char* name, const std::function<Expr(Expr, Expr)>& oper
     const Expr operand = other();
     if (is_private()) {
       const Expr value = checked(base_->value, operand);
+      binding::check_assignable(name, value, shape(), dtype());
       base_->value = value.dtype() == dtype() ? value : astype(value, dtype());
       return note_recorded(*base_);
     }

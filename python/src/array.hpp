@@ -13,6 +13,8 @@ namespace strida::python {
 
 class Mask;
 
+[[noreturn]] void refuse_selection();
+
 class Array {
  public:
   Array(Tensor tensor) : tensor_(std::move(tensor)) {}
@@ -64,8 +66,14 @@ class Array {
 
  private:
   /// Whether it is still only recorded. If its value has been computed, it takes that up.
-  bool is_recorded() const;
-  void check_untagged() const;
+  bool is_recorded() const {
+    if (base_ && base_->state != Recorded::State::Waiting) take_up_result();
+    return base_ != nullptr;
+  }
+  [[gnu::noinline]] void take_up_result() const;
+  void check_untagged() const {
+    if (tag_) refuse_selection();
+  }
   Array view_of_recorded(const Expr& value, Tensor outline) const;
   const Expr& recorded_expr() const { return view_ ? base_->views[*view_] : base_->value; }
 

@@ -41,8 +41,6 @@ class Mask {
   std::list<Mask*>::iterator place_;
 };
 
-[[noreturn]] void refuse_selection();
-
 /// `x[mask]`.
 Array select(const Array& x, const Array& mask);
 /// `table[indices]`, for tagged indices. Those that are not selected are not looked up.

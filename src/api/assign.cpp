@@ -27,6 +27,15 @@ Scalar require_truth_value(const char* operation, const Scalar& number, const Sc
                    " to bool would lose information: say so with astype");
 }
 
+/// Whether the value is of the target's own device, dtype and shape, as most are.
+bool needs_no_preparing(const View& target, const Node& value) {
+  if (value.backend != &target.backend() || value.dtype != target.dtype || is_record(value.dtype) ||
+      value.shape.size() != target.shape().size())
+    return false;
+  const int64_t* wanted = target.shape().data();
+  return std::ranges::all_of(value.shape, [&](int64_t length) { return length == *wanted++; });
+}
+
 Prepared prepare(const char* operation, const View& target, const Expr& value) {
   const Node& node = value.node();
   check_assignment(operation, target, node);
@@ -94,6 +103,12 @@ void check_value(const char* operation, const Node& value, const Shape& shape, D
 
 void assign_as(const char* operation, const Tensor& target, const Expr& value) {
   const View& view = target.view();
+  if (needs_no_preparing(view, value.node())) {
+    check_writable(operation, view);
+    const Output output = {&view, &value.node()};
+    if (view.layout.size() > 0) evaluate(view.backend(), {&output, 1});
+    return;
+  }
   const Prepared prepared = prepare(operation, view, value);
   if (view.layout.size() > 0) evaluate(view.backend(), {&prepared.output, 1});
 }

@@ -83,7 +83,7 @@ NodeRef part_of_leaf(const Node& leaf, Layout layout) {
 
 void retain(const Node* node) noexcept { node->add_reference(); }
 
-void release(const Node* node) noexcept {
+[[gnu::flatten]] void release(const Node* node) noexcept {
   if (node == nullptr || !node->drop_reference()) return;
   // A graph may be far deeper than the stack, so the dead wait in a list that runs through them.
   for (node->next_dead = nullptr; node != nullptr;) {
