@@ -56,6 +56,9 @@ struct OpDef {
   /// given that result's. Reverse mode is `jvp` and then this.
   Tangents (*transpose)(const Node& node, Inputs inputs, InputSet linear,
                         const Expr& cotangent) = nullptr;
+  /// For reverse mode: the same value from an op with further results, which its `jvp` reads. With
+  /// no rule, or no results, the op stays as it is.
+  Values (*with_residuals)(const Node& node, Inputs inputs, const DeviceInfo& device) = nullptr;
   /// The results for many inputs at once, along a new first axis. Every input has that axis, but
   /// only the `batched` ones differ along it. With no rule, or no results, it is that of
   /// `decompose`.
@@ -63,6 +66,8 @@ struct OpDef {
   /// It needs no such rule, since it takes any axes before those that it works on, and broadcasts
   /// them.
   bool broadcasts = false;
+  /// It is mostly lowered to a library call, so its operands and results are in memory in any case.
+  bool is_routine = false;
 };
 
 /// The results of an op. No input is a bare number.

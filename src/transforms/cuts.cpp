@@ -1,13 +1,13 @@
 #include "transforms/cuts.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "graph/rewrite.hpp"
 #include "graph/walk.hpp"
 #include "ir/library/ops.hpp"
 #include "ops/derivatives/tangents.hpp"
-#include "ops/nn/attention.hpp"
 #include "transforms/activity.hpp"
 
 namespace strida::detail::transforms {
@@ -23,8 +23,63 @@ const Node* producer_of(const Node& value) {
 /// Whether it reads its operands from memory, and writes its results there.
 bool is_routine(const Node& node) {
   return node.type == Node::Type::Call ||
-         (node.type == Node::Type::Composite &&
-          (node.def->jvp == multilinear_jvp || is_attention(node)));
+         (node.type == Node::Type::Composite && node.def->is_routine);
+}
+
+using Nodes = std::unordered_set<const Node*>;
+
+/// The nodes that several others read, and that lead to more than one assignment.
+Nodes forks_among(std::span<const Node* const> order, std::span<const Node* const> roots,
+                  const Nodes& costly) {
+  struct Use {
+    const Node* reader = nullptr;
+    const Node* end = nullptr;
+    bool has_readers = false;
+    bool has_ends = false;
+  };
+  std::unordered_map<const Node*, Use> uses;
+  Nodes forks;
+  for (size_t i = order.size(); i-- > 0;) {
+    const Node* node = order[i];
+    Use own = uses[node];
+    if (own.has_readers && own.has_ends) forks.insert(node);
+    if (costly.contains(node) || std::ranges::count(roots, node) != 0) own = {.end = node};
+    for (const Node* input : node->inputs) {
+      Use& use = uses[input];
+      use.has_readers |= use.reader != nullptr && use.reader != node;
+      use.has_ends |= own.has_ends || (use.end != nullptr && use.end != own.end);
+      use.reader = node;
+      use.end = own.end;
+    }
+  }
+  return forks;
+}
+
+/// Cheap values that it still costs more to compute in each assignment than to store, since they
+/// read several arrays of their own size. A network's running sum of its layers is one.
+Nodes shared_sums(std::span<const Node* const> roots, const Nodes& costly) {
+  constexpr int64_t fewest_elements = 4096;
+  const std::vector<const Node*> order = post_order(roots);
+  const Nodes forks = forks_among(order, roots, costly);
+  // The array that each value reads, or `several`.
+  const void* const several = &forks;
+  std::unordered_map<const Node*, const void*> arrays;
+  Nodes shared;
+  for (const Node* node : order) {
+    const int64_t size = product(node->shape);
+    const void*& array = arrays[node];
+    for (const Node* input : node->inputs) {
+      const void* other = 2 * product(input->shape) > size ? arrays.at(input) : nullptr;
+      if (other != nullptr) array = array == nullptr || array == other ? other : several;
+    }
+    if (node->type == Node::Type::Gather) array = several;
+    if (array == several && forks.contains(node) && is_inexact(node->dtype) &&
+        size >= fewest_elements)
+      shared.insert(node);
+    if (node->view) array = node->view->storage.get();
+    if (costly.contains(node) || shared.contains(node)) array = node;
+  }
+  return shared;
 }
 
 class Cutter {
@@ -47,8 +102,6 @@ class Cutter {
   }
 
  private:
-  using Nodes = std::unordered_set<const Node*>;
-
   bool is_costly(const Node& node) const {
     switch (node.type) {
       case Node::Type::Reduce:
@@ -79,10 +132,22 @@ class Cutter {
         if (is_inexact(operand->dtype) && !operand->inputs.empty()) costly.insert(operand);
       }
     }
+    costly.merge(shared_sums(roots, costly));
     for (const Node* root : roots) {  // It may be in place.
       if (is_scatter(*root)) costly.erase(producer_of(*root));
     }
     return costly;
+  }
+
+  Values values_to_keep(const Node& node, Inputs inputs) const {
+    const bool is_cast = node.type == Node::Type::Apply && node.op == ScalarOp::Cast;
+    if (is_cast && inputs[0].node().view && inputs[0].dtype() == node.dtype) return {inputs[0]};
+    if (node.def != nullptr && node.def->with_residuals != nullptr) {
+      if (Values all = node.def->with_residuals(node, inputs, tape_.backend->info()); !all.empty())
+        return all;
+    }
+    return node.type == Node::Type::Call ? make_results(*node.def, inputs, node.parameters)
+                                         : Values{Expr(with_inputs(node, inputs))};
   }
 
   void cut(const Entry& entry, int depth, Entries& all) {
@@ -105,14 +170,13 @@ class Cutter {
     };
     Rewriter rewriter([&](const Node& node, Inputs inputs) {
       if (!costly.contains(&node)) return Values{};
-      Values values = node.type == Node::Type::Call
-                          ? make_results(*node.def, inputs, node.parameters)
-                          : Values{Expr(with_inputs(node, inputs))};
+      Values values = values_to_keep(node, inputs);
       if (values[0].node().view) return values;
       std::vector<Write> writes;
       for (size_t i = 0; i < values.size(); ++i) {
         Expr& value = values[i];
-        const DType dtype = is_routine(node) ? value.dtype() : stored_type(value.node());
+        const bool is_rounded = is_routine(node) || node.type == Node::Type::Apply;
+        const DType dtype = is_rounded ? value.dtype() : stored_type(value.node());
         const ViewRef place = place_for(node, i, dtype, value.shape());
         if (value.size() > 0) writes.push_back({place, value});
         value = promote("grad", read(place), value.dtype());

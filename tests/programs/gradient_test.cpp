@@ -199,4 +199,25 @@ TEST_P(Gradient, NamesWhatItCannotDo) {
   EXPECT_ERROR(st::eval(leaked + 1), TraceError, "escaped");
 }
 
+TEST_P(Gradient, StoreARunningSumThatManyLayersRead) {
+  constexpr int layers = 12;
+  const Tensor weights = noise({64, 64}, 1) / 8;
+  const auto loss = [&](const Tensor& table, const Tensor& rows) {
+    Expr x = st::take(table, rows, 0);
+    for (int i = 0; i < layers; ++i) x = x + st::matmul(x - st::mean(x, -1, st::keepdims), weights);
+    return st::sum(st::take_along_axis(x * x, rows(st::all_of_axis, st::newaxis) - 64, 1));
+  };
+  const Tensor table = noise({64, 64}, 2);
+  const Tensor rows = whole({128}, 0, 64, 3);
+  const auto gradient = st::compile(st::grad(loss));
+  const std::string plan = gradient.explain(table, rows);
+  // Else each layer would add up all those before it, and scatter its own part of the gradient.
+  EXPECT_EQ(plan.find(" in " + std::to_string(layers) + " loads"), std::string::npos) << plan;
+  EXPECT_EQ(plan.find("work: scatter"), plan.rfind("work: scatter")) << plan;
+  const Tensor direction = noise({64, 64}, 4);
+  const Tensor slope =
+      st::jvp([&](const Tensor& x) { return loss(x, rows); }, table, direction).second;
+  EXPECT_TRUE(agrees(st::sum(gradient(table, rows) * direction), slope, 2000));
+}
+
 }  // namespace

@@ -181,6 +181,16 @@ Spill::Spill(const Node& gather, const Expr& cotangent)
   values = reshape(permute_dims(cotangent, order), spliced(source, axes.first, {length}));
 }
 
+Expr Spill::among_zeros(const Shape& shape) const {
+  if (indices.shape()[axes.first] > 1) return added_to(zeros_beside(values, shape));
+  // One slice is a selection, which fuses with the work around it.
+  const int64_t length = shape[axes.first];
+  const Expr given = astype(indices, DType::Int64);
+  const Expr place = astype(where(given < 0, given + length, given), index_type(length));
+  const Shape along = spliced(filled(shape.size(), 1), axes.first, {length});
+  return where(reshape(positions(length, place.dtype()), along) == place, values, 0);
+}
+
 Expr Spill::added_to(const Expr& base) const {
   if (indices.shape()[axes.first] > 1) return scatter_added(base, indices, values, axes);
   // One slice needs no atomic sums, and a loop's passes can make a view of it.

@@ -16,6 +16,7 @@ struct Spill {
 
   /// The sum with a value of the source's shape.
   Expr added_to(const Expr& base) const;
+  Expr among_zeros(const Shape& shape) const;
 
   Expr indices;
   Expr values;

@@ -36,7 +36,7 @@ Tangents transposed(const Node& node, InputSet linear, const Expr& g) {
     case Node::Type::Pad: return {transposed_pad(node, g)};
     case Node::Type::Inflate: return {transposed_inflate(node, g)};
     case Node::Type::Concat: return transposed_concat(node, g);
-    case Node::Type::Gather: return {Spill(node, g).added_to(zeros_beside(g, source))};
+    case Node::Type::Gather: return {Spill(node, g).among_zeros(source)};
     case Node::Type::Reduce: return {broadcast_to(g, source)};
     case Node::Type::Scan: {
       const int64_t axis = node.parameters[0];

@@ -54,7 +54,8 @@ constexpr OpDef matmul_def = {.name = "matmul",
                               .lower = lower_matmul,
                               .jvp = multilinear_jvp,
                               .transpose = matmul_transpose,
-                              .broadcasts = true};
+                              .broadcasts = true,
+                              .is_routine = true};
 
 /// `adjoint(a) * b`, summed over the stack if the result is to be one matrix.
 Expr gathered_product(const Expr& a, const Expr& b, bool is_one, const Attributes& options) {

@@ -89,7 +89,9 @@ constexpr OpDef attention_def = {
     .decompose = through_scores,
     .lower = lower_attention,
     .jvp = attention_jvp,
-    .batch = batch_attention};
+    .with_residuals = attention_with_totals,
+    .batch = batch_attention,
+    .is_routine = true};
 
 Expr with_heads(const Expr& x) { return x.rank() == 2 ? x(newaxis) : x; }
 Shape batch_of(const Shape& shape) { return std::span(shape.data(), shape.size() - 3); }
@@ -236,8 +238,6 @@ Expr detail::scores_of(const Node& node, Inputs inputs) {
 Values detail::weighted_values(const Node& node, Inputs inputs, const Expr& weights) {
   return {reshape(matrix_product(grouped(rounded(weights), inputs[1]), inputs[2]), node.shape)};
 }
-
-bool detail::is_attention(const Node& node) { return node.def == &attention_def; }
 
 std::optional<Expr> detail::as_attention(const Expr& weights, const Expr& v) {
   if (!is_op(weights, "softmax") || weights.rank() < 2 || v.rank() < 2 ||

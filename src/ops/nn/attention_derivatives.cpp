@@ -1,5 +1,7 @@
 // The derivatives of attention. Where a library may have a backward kernel, the tangent is one op,
 // and so is its transpose.
+#include <algorithm>
+
 #include "ir/library/layers.hpp"
 #include "ops/derivatives/tangents.hpp"
 #include "ops/linalg/matmul.hpp"
@@ -12,22 +14,20 @@ ValueType type_of_totals(const Expr& q) {
   return {DType::Float32, spliced(q.shape(), 3, {1}), true};
 }
 
-/// Its inputs are the queries, keys and values, and the result's cotangent.
+ValueTypes infer_with_totals(Inputs inputs, const Attributes& /*attributes*/) {
+  const Expr& q = inputs[0];
+  return {{q.dtype(), spliced(q.shape(), 3, {inputs[2].shape()[3]}), true}, type_of_totals(q)};
+}
+
+/// Its inputs are the queries, keys and values, the result's cotangent, the result and the totals.
 ValueTypes infer_cotangents(Inputs inputs, const Attributes& /*attributes*/) {
   ValueTypes types;
   for (const Expr& input : inputs.first(3)) types.push_back({input.dtype(), input.shape(), true});
   return types;
 }
 
-constexpr OpDef with_totals_def = {
-    .name = "attention",
-    .infer =
-        [](Inputs inputs, const Attributes& /*attributes*/) {
-          const Expr& q = inputs[0];
-          return ValueTypes{{q.dtype(), spliced(q.shape(), 3, {inputs[2].shape()[3]}), true},
-                            type_of_totals(q)};
-        },
-    .library = &attention_with_totals_op};
+constexpr OpDef forward_def = {
+    .name = "attention", .infer = infer_with_totals, .library = &attention_with_totals_op};
 
 constexpr OpDef backward_def = {.name = "attention",
                                 .infer =
@@ -40,25 +40,21 @@ constexpr OpDef backward_def = {.name = "attention",
 
 /// The op's results, if the device's library takes it.
 Values by_library(const OpDef& def, Inputs inputs, const Node& node, const DeviceInfo& device) {
+  if (std::ranges::count(device.library_ops, def.library) == 0) return {};
   LibraryCall call = {def.library, node.parameters, {}, {}};
   for (const Expr& input : inputs) call.operands.push_back({input.dtype(), input.shape()});
   for (const ValueType& type : def.infer(inputs, node.parameters))
     call.results.push_back({type.dtype, type.shape});
-  return device.takes_layer && device.takes_layer(call) ? make_results(def, inputs, node.parameters)
-                                                        : Values{};
+  return device.takes_layer(call) ? make_results(def, inputs, node.parameters) : Values{};
 }
 
-// The forward kernel runs again for its totals. That takes a fraction of the backward one's time.
 Values lower_cotangents(const Node& node, Inputs inputs, const DeviceInfo& device) {
-  const Values again = by_library(with_totals_def, inputs.first(3), node, device);
-  if (again.empty()) return {};
-  Values all(inputs.begin(), inputs.end());
-  all.insert(all.end(), again.begin(), again.end());
-  Values cotangents = by_library(backward_def, all, node, device);
+  Values cotangents = by_library(backward_def, inputs, node, device);
   if (!cotangents.empty()) cotangents.pop_back();
   return cotangents;
 }
 
+/// It reads neither the result nor the totals, so higher derivatives need no tangent of those.
 Values decompose_cotangents(const Node& node, Inputs inputs) {
   const Expr weights = softmax(scores_of(node, inputs.first(3)));
   const Expr pulls = weights * matrix_product(inputs[3], matrix_transpose(inputs[2]));
@@ -87,40 +83,65 @@ Tangents written_out_jvp(const Node& node, const Point& at, bool may_be_blind) {
       at);
 }
 
-/// Its inputs are the queries, keys and values, and then the tangent of each.
+/// Its inputs are the queries, keys and values, the result and the totals, and then the tangents of
+/// the first three.
 constexpr OpDef tangent_def = {
     .name = "attention",
     .infer =
         [](Inputs inputs, const Attributes& /*attributes*/) {
-          return ValueTypes{
-              {inputs[0].dtype(), spliced(inputs[0].shape(), 3, {inputs[2].shape()[3]})}};
+          return ValueTypes{{inputs[3].dtype(), inputs[3].shape()}};
         },
     .decompose =
         [](const Node& node, Inputs inputs) {
-          const Tangents tangents(inputs.begin() + 3, inputs.end());
+          const Tangents tangents(inputs.begin() + 5, inputs.end());
           return Values{or_zeros(written_out_jvp(node, {inputs.first(3), {}, tangents}, false)[0],
-                                 inputs[0])};
+                                 inputs[3])};
         },
     .transpose =
         [](const Node& node, Inputs inputs, InputSet /*linear*/, const Expr& cotangent) {
-          Tangents all(3);
-          const Values operands = {inputs[0], inputs[1], inputs[2], rounded(cotangent)};
+          Tangents all(5);
+          const Values operands = {inputs[0],          inputs[1], inputs[2],
+                                   rounded(cotangent), inputs[3], inputs[4]};
           for (const Expr& each : make_results(cotangents_def, operands, node.parameters))
             all.emplace_back(each);
           return all;
         }};
 
+constexpr OpDef with_totals_def = {
+    .name = "attention",
+    .infer = infer_with_totals,
+    .decompose =
+        [](const Node& node, Inputs inputs) {
+          const Expr scores = scores_of(node, inputs);
+          return Values{rounded(weighted_values(node, inputs, softmax(scores))[0]),
+                        logsumexp(promote("attention", scores, DType::Float32), -1, keepdims)};
+        },
+    .lower = [](const Node& node, Inputs inputs,
+                const DeviceInfo& device) { return by_library(forward_def, inputs, node, device); },
+    .jvp =
+        [](const Node& node, const Point& at) {
+          Values inputs(at.inputs.begin(), at.inputs.end());
+          inputs.insert(inputs.end(), at.results.begin(), at.results.end());
+          for (size_t i = 0; i < 3; ++i) inputs.push_back(or_zeros(at.tangents[i], at.inputs[i]));
+          return Tangents{make_op(tangent_def, inputs, node.parameters)};
+        }};
+
+bool may_have_blind_queries(const Node& node, Inputs inputs) {
+  return inputs.size() > 3 || (unpack<AttentionSettings>(node.parameters).is_causal != 0 &&
+                               node.shape[2] > inputs[1].shape()[2]);
+}
+
 }  // namespace
 
 Tangents attention_jvp(const Node& node, const Point& at) {
-  const Shape& keys = at.inputs[1].shape();
-  const bool is_causal = unpack<AttentionSettings>(node.parameters).is_causal != 0;
-  const bool may_be_blind = at.inputs.size() > 3 || (is_causal && node.shape[2] > keys[2]);
-  if (may_be_blind || !is_half(node.dtype) || keys[1] != node.shape[1])
-    return written_out_jvp(node, at, may_be_blind);
-  Values inputs(at.inputs.begin(), at.inputs.end());
-  for (size_t i = 0; i < 3; ++i) inputs.push_back(or_zeros(at.tangents[i], at.inputs[i]));
-  return {make_op(tangent_def, inputs, node.parameters)};
+  return written_out_jvp(node, at, may_have_blind_queries(node, at.inputs));
+}
+
+Values attention_with_totals(const Node& node, Inputs inputs, const DeviceInfo& device) {
+  if (may_have_blind_queries(node, inputs) || inputs[1].shape()[1] != node.shape[1] ||
+      by_library(forward_def, inputs, node, device).empty())
+    return {};
+  return make_results(with_totals_def, inputs, node.parameters);
 }
 
 }  // namespace strida::detail

@@ -386,7 +386,8 @@ constexpr OpDef conv_def = {.name = "conv",
                             .lower = lower_conv,
                             .jvp = multilinear_jvp,
                             .transpose = transposed_conv,
-                            .batch = batch_conv};
+                            .batch = batch_conv,
+                            .is_routine = true};
 
 /// An option's value for each spatial axis.
 IntList for_each_axis(const char* operation, const char* name, const IntList& given, size_t spatial,
