@@ -9,6 +9,13 @@ bool is_view(const Node& node) {
   return node.type == Node::Type::Affine || node.type == Node::Type::Reshape;
 }
 
+/// Whether storing its input in a dtype does all that it would.
+bool is_done_by_storing(const Node& node, DType dtype) {
+  if (node.type != Node::Type::Apply || node.dtype != dtype) return false;
+  return (node.op == ScalarOp::Cast && node.input(0).dtype == dtype) ||
+         (node.op == ScalarOp::Promote && stored_type(node.input(0)) == dtype);
+}
+
 /// The layout of a view's result, given its input's.
 std::optional<Layout> forward(const Node& view, const Layout& input) {
   return view.type == Node::Type::Affine ? apply(map_of(view), input) : reshaped(input, view.shape);
@@ -97,8 +104,9 @@ std::optional<Destination> as_call_result(const Dag& dag, Destination to) {
   if (dag.node(to.vertex).shape != to.layout.shape()) return std::nullopt;
   // What has other uses is stored for them, and must not be computed twice.
   if (!to.is_own() && dag.vertices[to.vertex].uses > 1) return std::nullopt;
-  while (is_view(dag.node(to.vertex))) {
-    const std::optional<Layout> layout = backward(dag.node(to.vertex), to.layout);
+  while (is_view(dag.node(to.vertex)) || is_done_by_storing(dag.node(to.vertex), to.dtype)) {
+    const Node& step = dag.node(to.vertex);
+    const std::optional<Layout> layout = is_view(step) ? backward(step, to.layout) : to.layout;
     to.vertex = dag.vertices[to.vertex].inputs[0];
     if (!layout || dag.vertices[to.vertex].uses > 1) return std::nullopt;
     to.layout = *layout;

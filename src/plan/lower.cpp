@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "graph/rewrite.hpp"
+#include "plan/epilogues.hpp"
 #include "plan/short_reductions.hpp"
 
 namespace strida::detail {
@@ -18,6 +19,12 @@ Expr placeholder_for(const View& input, Backend& backend) {
   const Ref<const View> view(
       new View(std::move(owner), input.dtype, Layout(input.shape(), input.layout.strides())));
   return Expr(make_leaf(*view));
+}
+
+/// Left in the graph, such a cast would make a library call read a copy of its operand.
+bool changes_nothing(const Node& node) {
+  return node.type == Node::Type::Apply && node.op == ScalarOp::Cast &&
+         node.input(0).dtype == node.dtype && stored_type(node.input(0)) == node.dtype;
 }
 
 /// Nothing for an op that stays, as a library call.
@@ -55,6 +62,7 @@ LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
 
   Rewriter rewriter([&](const Node& node, Inputs inputs) -> Values {
     if (node.def != nullptr) return lower_op(node, inputs, device);
+    if (changes_nothing(node)) return {inputs[0]};
     if (node.view && !inputs_.contains(node.view->storage.get()))
       return {placeholders_[key.input_of(node)]};
     const auto blank = blanks.find(&node);
@@ -62,6 +70,7 @@ LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
   });
   for (const Output& output : outputs) roots_.push_back(rewriter.rewrite(*output.value));
   unroll_short_reductions(roots_);
+  absorb_epilogues(roots_, outputs, device);
 }
 
 std::vector<const Node*> LoweredGraph::roots() const {

@@ -30,8 +30,8 @@ DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
       .is_gpu = true,
       .argument_bytes = 4096,
       .native_number = number,
-      .library_ops =
-          common_library_ops({&convolution_op, &attention_with_totals_op, &attention_backward_op}),
+      .library_ops = common_library_ops(
+          {&convolution_op, &attention_with_totals_op, &attention_backward_op, &gemm_add_op}),
       .transforms = cufft_takes,
       .has_lapack = has_cusolver,
       .takes_layer = [=](const LibraryCall& call) { return libraries->prepare(call) != nullptr; }};
@@ -122,8 +122,8 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
     if (auto thunk = libraries_.prepare(call)) return thunk;
-    if (call.op == &convolution_op || (attends(call) && call.op != &attention_op))
-      fail<DeviceError>("conv", "cuDNN no longer has the kernel that it offered");
+    if (std::ranges::count(common_library_ops(), call.op) == 0)
+      fail<DeviceError>(call.op->name, "NVIDIA's library no longer has the kernel that it offered");
     return CompilingBackend::prepare(call);
   }
 

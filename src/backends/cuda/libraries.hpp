@@ -26,11 +26,13 @@ class Libraries {
 
  private:
   class CublasProduct;
+  class CublasLtProduct;
   class CudnnCall;
   class CusolverCall;
 
   std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
+  std::unique_ptr<Thunk> prepare_gemm_add(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_layer(const LibraryCall& call);
@@ -39,6 +41,10 @@ class Libraries {
   /// A handle takes milliseconds and megabytes to make, so all threads and streams share one.
   std::mutex cublas_mutex_;
   void* cublas_handle_ = nullptr;
+  struct {
+    std::once_flag opened;
+    void* handle = nullptr;
+  } cublas_lt_;
   std::mutex cudnn_mutex_;
   void* cudnn_handle_ = nullptr;
   struct {

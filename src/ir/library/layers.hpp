@@ -7,6 +7,9 @@
 
 namespace strida::detail {
 
+/// The alignment that tensor cores want.
+inline constexpr int tensor_core_bytes = 16;
+
 /// Its operands are queries, keys, values and perhaps a bias for the scores, in which minus
 /// infinity leaves a key out. Each is (batch, heads, rows, columns), and its rows are dense. A
 /// query with no key has any result. It has `AttentionSettings`.
@@ -18,6 +21,10 @@ extern const LibraryOp attention_with_totals_op;
 /// Takes queries, keys and values, the result's cotangent, and then those two results. Gives the
 /// cotangents of the first three, and one more like the totals, which is room for its work.
 extern const LibraryOp attention_backward_op;
+
+/// A product of two matrices of 16-bit floats, plus a row or a matrix, rounded once. The sides that
+/// are summed or added along are multiples of `tensor_core_bytes`.
+extern const LibraryOp gemm_add_op;
 
 struct AttentionSettings {
   double scale() const { return std::bit_cast<double>(scale_bits); }

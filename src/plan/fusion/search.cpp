@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/jam.hpp"
+#include "plan/library_calls.hpp"
 #include "plan/short_reductions.hpp"
 
 namespace strida::detail {
@@ -32,6 +33,19 @@ bool is_free(const Node& node) {
 
 bool has_reducer(const Node& node) {
   return node.type == Node::Type::Reduce || node.type == Node::Type::Scan;
+}
+
+/// Whether it does next to nothing to one value of its own size, which others read too. If anything
+/// is to be stored, it is that value.
+bool is_cheap_step_from_shared(const Dag& dag, const Vertex& vertex) {
+  int source = absent;
+  for (const int input : vertex.inputs) {
+    if (is_free(dag.node(input)) || input == source) continue;
+    if (source != absent) return false;
+    source = input;
+  }
+  return source != absent && info(vertex.node->op).cost <= 1 && dag.vertices[source].uses > 1 &&
+         dag.node(source).type == Node::Type::Apply && dag.node(source).shape == vertex.node->shape;
 }
 
 }  // namespace
@@ -189,6 +203,10 @@ FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
   if (const char* lack = is_root(vertex) ? nullptr : lack_of_room(vertex, demand))
     return Choice::load(lack);
   if (node.type != Node::Type::Apply) return {};
+  if (node.op == ScalarOp::Cast && is_half(node.dtype) &&
+      as_call_result(dag_, own_temporary(dag_, vertex)))
+    return Choice::load("a library call writes its result to memory, and rounds it");
+  if (is_cheap_step_from_shared(dag_, facts)) return {};
 
   const int work = facts.cost - Cost::load;
   const int times = static_cast<int>(demand.reads.size()) + (is_sole(vertex, demand) ? 0 : 1);
