@@ -28,32 +28,60 @@ Shape selected_shape(const char* operation, const Shape& shape, const Expr& mask
   return result;
 }
 
-/// Its attribute is the number of true elements.
-constexpr OpDef compact_def = {.name = "nonzero",
-                               .infer =
-                                   [](Inputs /*inputs*/, const Attributes& count) {
-                                     return ValueTypes{{DType::Int64, count}};
-                                   },
-                               .library = &compact_op};
+/// Its inputs are those of `compact_op`, and its attribute is the number of true elements.
+ValueTypes infer_compacted(Inputs inputs, const Attributes& count) {
+  return {{inputs.size() > 2 ? inputs[2].dtype() : DType::Int64, count, true}};
+}
+
+constexpr OpDef compact_def = {.name = "nonzero", .infer = infer_compacted, .library = &compact_op};
+
+constexpr OpDef select_def = {
+    .name = "masked_select",
+    .infer =
+        [](Inputs inputs, const Attributes& count) {
+          return ValueTypes{{inputs[2].dtype(), spliced(inputs[2].shape(), 0, count)}};
+        },
+    .decompose =
+        [](const Node& node, Inputs inputs) {
+          return Values{take(inputs[2], make_op(compact_def, inputs.first(2), node.parameters), 0)};
+        },
+    // Dense elements are moved with no list of their positions.
+    .lower =
+        [](const Node& node, Inputs inputs, const DeviceInfo& /*device*/) {
+          const View* x = inputs[2].node().view.get();
+          return x != nullptr && x->layout.rank() == 1 && x->layout.is_contiguous(Order::RowMajor)
+                     ? Values{make_op(compact_def, inputs, node.parameters)}
+                     : Values{};
+        }};
+
+/// A mask that has elements, as `compact_op` takes it. Making it waits for the device.
+struct CountedMask {
+  explicit CountedMask(const Expr& mask)
+      : flags(asarray(mask, {.order = Order::RowMajor}).reshape({-1})) {
+    const int64_t whole = flags.size() / compacted_row;
+    const Tensor counts = empty({ceil_div(flags.size(), compacted_row)},
+                                {.dtype = DType::Int64, .device = flags.device()});
+    const Tensor rows = flags(range(0, whole * compacted_row)).reshape({whole, compacted_row});
+    if (whole > 0) counts(range(0, whole)) = count_nonzero(rows, 1);
+    if (whole < counts.size()) counts(whole) = count_nonzero(flags(range(rows.size(), none)));
+    ends = counts.size() > 1 ? Tensor(cumulative_sum(counts)) : counts;
+    count = ends.at<int64_t>(-1);
+  }
+
+  Tensor flags;
+  Tensor ends;
+  int64_t count = 0;
+};
 
 }  // namespace
 
 Tensor detail::true_positions(const char* operation, const Expr& mask) {
   check_can_count(operation);
-  const Options options = {.dtype = DType::Int64, .device = mask.device()};
-  const int64_t size = mask.size();
-  if (size == 0) return empty({0}, options);
-
-  const int64_t width = std::min(longest_compacted_row, round_up(size, 16));
-  const Tensor flags =
-      empty({round_up(size, width)}, {.dtype = DType::Bool, .device = mask.device()});
-  flags(range(0, size)).reshape(mask.shape()) = mask;
-  flags(range(size, none)) = false;
-  const Tensor rows = flags.reshape({-1, width});
-  const Tensor ends = cumulative_sum(count_nonzero(rows, 1));
-  const auto count = ends.at<int64_t>(-1);
-  if (count == 0) return empty({0}, options);
-  return make_op(compact_def, {rows, ends}, {count});
+  if (mask.size() > 0) {
+    if (const CountedMask all(mask); all.count > 0)
+      return make_op(compact_def, {all.flags, all.ends}, {all.count});
+  }
+  return empty({0}, {.dtype = DType::Int64, .device = mask.device()});
 }
 
 Tensor functions::masked_select(const Expr& x, const Expr& mask) {
@@ -62,8 +90,12 @@ Tensor functions::masked_select(const Expr& x, const Expr& mask) {
   Backend* backend = common_backend("masked_select", x.node().backend, mask.node().backend);
   const Expr placed(make_affine(
       typed(mask).node(), broadcast_map("masked_select", mask.shape(), mask.shape()), backend));
-  if (mask.size() == 0) return empty(rows, {.dtype = x.dtype(), .device = placed.device()});
-  return take(reshape(x, rows), true_positions("masked_select", placed), 0);
+  if (mask.size() > 0) {
+    check_can_count("masked_select");
+    if (const CountedMask all(placed); all.count > 0)
+      return make_op(select_def, {all.flags, all.ends, reshape(typed(x), rows)}, {all.count});
+  }
+  return empty(spliced(rows, 0, {0}), {.dtype = x.dtype(), .device = placed.device()});
 }
 
 void functions::masked_assign(Target target, const Expr& mask, const Expr& values) {

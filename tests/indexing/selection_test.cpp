@@ -132,4 +132,28 @@ TEST_P(Selections, RefuseWhatDoesNotFitAndWriteNothing) {
   EXPECT_TRUE(same(a, counting({3, 4}, DType::Int32)));
 }
 
+TEST_P(Selections, MasksOfAnyLengthAndAlignmentMoveEachSizeOfElement) {
+  const std::vector<std::pair<int64_t, DType>> cases = {{4097, DType::Float32},
+                                                        {8192, DType::Complex128},
+                                                        {15, DType::Int8},
+                                                        {12301, DType::BFloat16},
+                                                        {4095, DType::Int64}};
+  for (const auto& [length, dtype] : std::span(cases).first(compiles_slowly() ? 2 : 5)) {
+    const Tensor x = whole({length}, 0, 100, 1, dtype);
+    const Tensor flags = whole({length + 3}, 0, 3, 2) > 0;
+    for (const int skip : {0, 3}) {
+      const Tensor mask = flags(range(skip, skip + length));
+      const Grid<> values(st::real(x)), kept(mask);
+      std::vector<double> expected, positions;
+      for (int64_t i = 0; i < length; ++i) {
+        if (kept.values[i] == 0) continue;
+        expected.push_back(values.values[i]);
+        positions.push_back(static_cast<double>(i));
+      }
+      EXPECT_HOLDS(st::real(st::masked_select(x, mask)), expected);
+      EXPECT_HOLDS(st::nonzero(mask)[0], positions);
+    }
+  }
+}
+
 }  // namespace

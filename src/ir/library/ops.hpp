@@ -22,10 +22,10 @@ struct SortedBits {
 /// and float32, float64, int32 or int64. Its attribute says whether it goes after equal ones.
 extern const LibraryOp search_op;
 
-/// Lists the flat positions of the true elements in a row-major matrix of bools, whose rows are a
-/// multiple of 16 long. Operand 1 has the running count at the end of each row.
+/// Lists the positions of the true bools in a vector, or with an operand 2, its elements at those.
+/// Operand 1 has the running count at the end of each row of `compacted_row`, and of any rest.
 extern const LibraryOp compact_op;
-inline constexpr int64_t longest_compacted_row = 4096;
+inline constexpr int64_t compacted_row = 4096;
 
 /// Writes operand 1 into the result, at the places that operand 0 has. Where several go to one
 /// place, the last stays. The result starts as the third input.
