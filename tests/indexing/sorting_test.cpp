@@ -127,7 +127,7 @@ DEVICE_SUITE(Sets);
 
 TEST_P(Sets, SearchsortedMatchesTheStandardLibrary) {
   const Tensor values = whole({4, 250}, -3, 203, 2, DType::Int32);
-  for (const int64_t length : {0, 1, 2, 3, 8, 1001}) {
+  for (const int64_t length : {0, 1, 2, 3, 8, 1001, 4003, 9000}) {
     const Tensor table = whole({length}, 0, 200, 1, DType::Float32);
     std::vector<double> sorted = table.to_vector<double>();
     std::ranges::sort(sorted);
