@@ -89,7 +89,8 @@ function(strida_add_sycl_run name setting cases)
 endfunction()
 
 strida_add_sycl_run(GpuSchedules as-gpu 8 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
-strida_add_sycl_run(Patches as-gpu 0 Unrolling.Overlapping* Unrolling.Packed*)
+strida_add_sycl_run(Patches as-gpu 0 Unrolling.Aligned* Unrolling.Overlapping* Unrolling.Packed*
+  ScanLayouts.That* ScanLayouts.OfOdd*)
 strida_add_sycl_run(Blocks as-gpu 0 Matrices.AreSolved* Matrices.HaveChol* Matrices.HaveQr* Matrices.HaveEigen*)
 strida_add_sycl_run(Tiles as-gpu 3 Passes.TakeSeveral* Passes.KeepAStencil* Passes.March* RandomLoops.*)
 strida_add_sycl_run(CompiledFromSource source,as-gpu 2
@@ -110,7 +111,7 @@ strida_add_rerun(Sycl.WithoutPasses On/Loops.*/sycl STRIDA_PASSES_OFF=all)
 # Strida's own kernels, where a library would otherwise do the work.
 foreach(kind IN ITEMS cpu cuda)
   strida_add_rerun(WithoutLibraries.${kind} On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}:On/Transforms.*/${kind}:On/Matrices.*/${kind}:On/Attentions.*/${kind}
-    STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUDNN=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
+    STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUBLASLT=none STRIDA_CUDNN=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
 endforeach()
 
 gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER "-*/sycl"

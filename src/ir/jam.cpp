@@ -95,6 +95,28 @@ int64_t loads_along(const Kernel& kernel, size_t axis) {
   });
 }
 
+/// How many neighbours along the last axis the loads of a stencil can take as aligned vectors.
+int64_t aligned_columns(const Kernel& kernel) {
+  const size_t last = kernel.rank() - 1;
+  const Analysis analysis(kernel);
+  const auto suits = [&](int64_t columns, const Instruction& step) {
+    if (step.type != Instruction::Type::Load || !contains(analysis.access_axes(step.access), last))
+      return true;
+    const AffineExpr& offset = kernel.offset_of(step.access);
+    return step.access.mask == absent && offset.terms.empty() && offset.axes[last] == 1 &&
+           columns * size_of(step.dtype) <= 16 &&
+           std::all_of(offset.axes.begin(), offset.axes.end() - 1,
+                       [&](int64_t stride) { return stride % columns == 0; });
+  };
+  for (const int64_t columns : {4, 2}) {
+    if (kernel.extents[last] % columns == 0 && kernel.extents[last] >= 16 * columns &&
+        std::ranges::all_of(kernel.instructions,
+                            [&](const Instruction& step) { return suits(columns, step); }))
+      return columns;
+  }
+  return 1;
+}
+
 }  // namespace
 
 std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device) {
@@ -155,7 +177,12 @@ std::optional<Kernel> jam_stencil(const Kernel& kernel) {
     return std::nullopt;
   Kernel jammed = unrolled(flat, down, rows, Spacing::Adjacent);
   const int64_t left = cost_of(jammed).loads - (cost_of(flat).loads - loads);
-  return 4 * left <= 3 * rows * loads ? std::optional(std::move(jammed)) : std::nullopt;
+  if (4 * left > 3 * rows * loads) return std::nullopt;
+  const int64_t columns = aligned_columns(flat);
+  if (columns == 4) jammed = unrolled(flat, down, rows / 2, Spacing::Adjacent);
+  // Unrolling may have put the axes in another order.
+  if (columns == 1 || jammed.extents.back() != flat.extents.back()) return jammed;
+  return unrolled(jammed, jammed.rank() - 1, columns, Spacing::Adjacent);
 }
 
 void jam_rows(Kernel& kernel, JamFor device) {

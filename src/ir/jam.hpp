@@ -23,7 +23,7 @@ void jam_rows(Kernel& kernel, JamFor device);
 std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device);
 
 /// If it is a wide stencil, or reduces windows that overlap: an element-wise kernel whose every
-/// point does several neighbouring rows, and loads once what they share.
+/// point does several neighbouring rows and columns, and loads once what they share.
 std::optional<Kernel> jam_stencil(const Kernel& kernel);
 
 }  // namespace strida::detail

@@ -52,6 +52,21 @@ TEST_P(Unrolling, WideStencilsShareTheirLoads) {
       x, [](const Tensor& y) { return box(y, 7); }, true);
 }
 
+TEST_P(Unrolling, AlignedStencilsMoveVectors) {
+  const auto check = [&](const Tensor& x, int side) {
+    expect_as_on_the_cpu(
+        x, [=](const Tensor& y) { return box(y, side); }, true);
+    if (!device.is_gpu()) return;
+    EXPECT_NE(st::explain(box(x, side), {.source = true}).find("load_words"), std::string::npos);
+  };
+  const Tensor x = whole({2, 611, 520}, -3, 3, 1, DType::Float32);
+  check(x, 5);
+  check(x(ellipsis, range(1, -1)), 3);
+  if (compiles_slowly()) return;
+  check(x(ellipsis, range(3, -1)), 5);
+  for (const DType dtype : {DType::Float64, DType::Float16, DType::UInt8}) check(x.to(dtype), 5);
+}
+
 TEST_P(Unrolling, OverlappingWindowsShareTheirLoads) {
   const Tensor x = whole({3, 3, 523, 501}, -9, 9, 1, DType::Float32);
   const auto pooled = [](int step) {

@@ -17,6 +17,7 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
   }
   if (const std::optional<Kernel> joined = jam_parts(kernel, JamFor::Gpu))
     return generate(*joined, limits);
+  if (auto tiles = generate_scan_tiles(kernel, limits)) return std::move(*tiles);
   if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);
   if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
     return std::move(*special);

@@ -13,6 +13,8 @@ namespace strida::detail::codegen {
 
 /// The widest access that a thread makes.
 inline constexpr int vector_bytes = 16;
+/// The least that a GPU moves to or from its memory. To write a part of one, it must read the rest.
+inline constexpr int sector_bytes = 32;
 
 /// What a schedule may assume of a device.
 struct Limits {

@@ -32,6 +32,12 @@ typedef uint4 words4;
 #define as_i64 __double_as_longlong
 #define high_product_u32 __umulhi
 #define high_product_u64 __umul64hi
+// Written in C, a product with a constant takes a second instruction.
+DEVICE u64 wide_product_u32(u32 a, u32 b) {
+  u64 result;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(result) : "r"(a), "r"(b));
+  return result;
+}
 
 // Each gives what was there before.
 #define HAS_FLOATING_ATOMICS (__CUDA_ARCH__ >= 600)
@@ -57,6 +63,15 @@ DEVICE u16 f32_to_f16(f32 x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(x));
   return result;
 }
+
+#define HAS_BFLOAT16_ROUNDING (__CUDA_ARCH__ >= 800)
+#if HAS_BFLOAT16_ROUNDING
+DEVICE u16 f32_to_bf16(f32 x) {
+  u16 result;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(x));
+  return result;
+}
+#endif
 
 // Shuffles a value of any size, a word at a time.
 #define SHUFFLE(name, intrinsic)                                                          \

@@ -153,7 +153,8 @@ Expr normal(Key key, const Shape& shape, double mean, double deviation, const Op
     fail<Error>("normal", "the mean ", format_number(mean), " and the deviation ",
                 format_number(deviation), " must be finite, and the deviation not negative");
   }
-  return normal(key, shape, options) * deviation + mean;
+  const Expr standard = normal(key, shape, options);
+  return mean == 0 && deviation == 1 ? standard : standard * deviation + mean;
 }
 
 Expr integers(Key key, const Shape& shape, Scalar low, Scalar high, const Options& options) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/codegen/emit/adjacent.hpp"
+#include "backends/codegen/generate.hpp"
+
 namespace strida::detail::codegen {
 namespace {
 
@@ -19,6 +22,24 @@ int backlog(const Kernel& kernel, const Lanes& lanes, const Access& access) {
       is_interleaved(kernel, lanes, access) && strides[lanes.channel_axis] < 0;
   return static_cast<int>(std::max<int64_t>(-strides[lanes.axis], 0)) * (lanes.width - 1) +
          (reverses_channels ? lanes.count - 1 : 0);
+}
+
+int words_in(const Kernel& kernel, const Access& first, const Adjacent& vector) {
+  return static_cast<int>(vector.size()) * size_of(kernel.dtype_of(first)) / word_bytes;
+}
+
+/// Whether it is a position that counts up through each vector from a multiple of 4.
+bool counts_in_fours(const Kernel& kernel, const Lanes& lanes, const Instruction& position) {
+  if (position.type != Instruction::Type::Position || lanes.width % 4 != 0) return false;
+  const IndexExpr& index = kernel.index_exprs[position.item];
+  if (index.type != IndexExpr::Type::Linear || !index.sum.terms.empty() ||
+      index.sum.axes[lanes.axis] != 1)
+    return false;
+  const auto is_whole = [](int64_t step) { return step % 4 == 0; };
+  IntList steps = index.sum.axes;
+  steps[lanes.axis] = index.sum.constant;
+  return std::ranges::all_of(steps, is_whole) && is_whole(lanes.head.constant) &&
+         std::ranges::all_of(lanes.head.axes, is_whole);
 }
 
 /// Whether every vector of an access starts at a multiple of its own size.
@@ -143,8 +164,9 @@ void LaneCode::fetch(std::span<const int> values) {
   std::vector<int> singles;
   std::vector<int> scalars;
   std::vector<int> words;
+  const std::vector<int> joined = fetch_adjacent(values);
   for (const int value : values) {
-    if (!is_input(kernel_.instructions[value])) continue;
+    if (!is_input(kernel_.instructions[value]) || std::ranges::count(joined, value) != 0) continue;
     declare_input(value);
     (form(value) == Form::Single   ? singles
      : form(value) == Form::Scalar ? scalars
@@ -160,6 +182,104 @@ void LaneCode::fetch(std::span<const int> values) {
     if (!scalars.empty()) each_lane([&] { fetch_scalars(scalars, false); });
     if (!singles.empty()) fetch_scalars(singles, true);
   });
+  draw_random_words(values);
+}
+
+/// One counter of Philox gives the words of four lanes, where it can be known which four.
+void LaneCode::draw_random_words(std::span<const int> values) {
+  for (const int value : values) {
+    const Instruction& draw = kernel_.instructions[value];
+    if (draw.type != Instruction::Type::Apply || draw.op != ScalarOp::Philox ||
+        kernel_.instructions[draw.operands[1]].type != Instruction::Type::Argument)
+      continue;
+    int position = draw.operands[0];
+    std::string high_bits;
+    if (const Instruction& either = kernel_.instructions[position];
+        either.type == Instruction::Type::Apply && either.op == ScalarOp::Or) {
+      const Instruction& bits = kernel_.instructions[either.operands[1]];
+      if (bits.type != Instruction::Type::Literal || bits.bits % 4 != 0) continue;
+      position = either.operands[0];
+      high_bits = " | " + code_.name(either.operands[1]);
+    }
+    if (!counts_in_fours(kernel_, lanes_, kernel_.instructions[position]) ||
+        std::ranges::count(values, position) == 0)
+      continue;
+    const int count = lanes_.count * lanes_.width;
+    out_.line("u32 in", value, "[", count, "];");
+    out_.unrolled("i", count / 4, [&] {
+      out_.line("philox_words(in", value, " + 4 * i, in", position, "[4 * i]", high_bits, ", ",
+                code_.name(draw.operands[1]), ");");
+    });
+    code_.provide(value, text("in", value, "[u * ", lanes_.width, " + k]"));
+  }
+}
+
+/// Gives those that it has read.
+std::vector<int> LaneCode::fetch_adjacent(std::span<const int> values) {
+  if (!lanes_.joins_adjacent) return {};
+  std::vector<int> loads;
+  std::vector<Access> accesses;
+  std::vector<int> offsets;
+  for (const int value : values) {
+    if (kernel_.instructions[value].type != Instruction::Type::Load) continue;
+    loads.push_back(value);
+    accesses.push_back(kernel_.instructions[value].access);
+  }
+  const std::vector<Adjacent> vectors = find_adjacent(kernel_, accesses);
+  if (vectors.empty()) return {};
+  std::vector<int> joined;
+  for (const Adjacent& vector : vectors) {
+    const std::string words = text("in", loads[vector[0]]);
+    const Access& first = accesses[vector[0]];
+    out_.line("u32 ", words, "[", words_in(kernel_, first, vector), "] = {0};");
+    offsets.push_back(first.offset);
+    for (size_t k = 0; k < vector.size(); ++k) {
+      joined.push_back(loads[vector[k]]);
+      code_.rename(joined.back(),
+                   text("get_", type_name(kernel_.dtype_of(first)), "(", words, ", ", k, ")"));
+    }
+  }
+  each_vector([&] {
+    out_.block("if (live)", [&] {
+      code_.declare_indices(offsets);
+      for (const Adjacent& vector : vectors) {
+        const Access& first = accesses[vector[0]];
+        out_.line("load_words", words_in(kernel_, first, vector), "(in", loads[vector[0]], ", &",
+                  code_.element(first), ");");
+      }
+    });
+  });
+  return joined;
+}
+
+/// Gives those that it has written. Their offsets have been declared.
+std::vector<const Store*> LaneCode::store_adjacent(std::span<const Store> stores) {
+  if (!lanes_.joins_adjacent) return {};
+  std::vector<Access> accesses;
+  for (const Store& store : stores) accesses.push_back(store.access);
+  std::vector<const Store*> joined;
+  for (const Adjacent& vector : find_adjacent(kernel_, accesses)) {
+    const Access& first = accesses[vector[0]];
+    const int words = words_in(kernel_, first, vector);
+    out_.block("if (inside)", [&] {
+      out_.line("u32 out[", words, "] = {0};");
+      for (size_t k = 0; k < vector.size(); ++k) {
+        joined.push_back(&stores[vector[k]]);
+        out_.line("put_", type_name(kernel_.dtype_of(first)), "(out, ", k, ", ",
+                  code_.name(joined.back()->value), ");");
+      }
+      out_.line("store_words", words, "(&", code_.element(first), ", out);");
+    });
+  }
+  return joined;
+}
+
+std::string LaneCode::may_store(const Access& access) {
+  if (lanes_.owned_places == 0) return "inside";
+  const int size = size_of(kernel_.dtype_of(access));
+  return text("inside & (place - (u32)(index", access.offset, " + ",
+              kernel_.buffers[access.buffer].misalignment / size, ") % ", sector_bytes / size,
+              " < ", lanes_.owned_places, ")");
 }
 
 void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
@@ -174,7 +294,7 @@ void LaneCode::fetch_scalars(std::span<const int> values, bool single) {
     const Instruction& input = kernel_.instructions[value];
     const char* type = type_name(input.dtype);
     if (input.type == Instruction::Type::Position) {
-      // Without a sign to extend, the compiler sees which lanes share a counter of Philox.
+      // Without a sign to extend, the compiler sees that the high half is zero.
       const IndexExpr& index = kernel_.index_exprs[input.item];
       const bool may_be_negative = index.type != IndexExpr::Type::Linear || index.range.low < 0;
       out_.line(code_.name(value), " = (", type, may_be_negative ? ")(sx)index" : ")index",
@@ -256,12 +376,13 @@ void LaneCode::store(std::span<const Store> stores, const std::function<void()>&
     each_lane([&] {
       body();
       if (packed.size() < offsets.size()) code_.declare_indices(offsets, lanes_.axis);
+      const std::vector<const Store*> joined = store_adjacent(stores);
       for (const Store& store : stores) {
         if (std::ranges::count(packed, &store) != 0) {
           put(&store);
-        } else {
-          out_.line("if (inside) ", code_.element(store.access), " = ", code_.name(store.value),
-                    ";");
+        } else if (std::ranges::count(joined, &store) == 0) {
+          out_.line("if (", may_store(store.access), ") ", code_.element(store.access), " = ",
+                    code_.name(store.value), ";");
         }
       }
     });

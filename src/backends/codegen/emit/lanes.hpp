@@ -24,6 +24,11 @@ struct Lanes {
   AffineExpr head = {};
   /// Neighbouring threads can trade bytes to store vectors that are not aligned.
   bool shuffles = false;
+  /// A thread has one point, whose own accesses may be joined into vectors.
+  bool joins_adjacent = false;
+  /// If not 0, a thread stores an element only if the sector that holds it starts among the first
+  /// so many `place`s of its block. The threads of the next block compute the others again.
+  int owned_places = 0;
 };
 
 /// How a thread reaches the elements of one vector.
@@ -65,6 +70,10 @@ class LaneCode {
   Form form(int value) const;
   void declare_input(int value);
   void fetch_scalars(std::span<const int> values, bool single);
+  std::vector<int> fetch_adjacent(std::span<const int> values);
+  std::vector<const Store*> store_adjacent(std::span<const Store> stores);
+  void draw_random_words(std::span<const int> values);
+  std::string may_store(const Access& access);
   void fetch_words(std::span<const int> values);
   void move_words(const Access& access, const std::string& words, bool is_store);
   std::string lane_in_words(const Access& access) const;

@@ -76,17 +76,22 @@ DEVICE void report(GLOBAL i64* fault, BadIndex bad) {
   fault[1] = bad.index; fault[2] = bad.length; fault[3] = bad.indexer; fault[0] = 1;
 }
 
-// A word of the stream of Philox4x32-10. Each counter gives four, which a vector's lanes share.
-DEVICE u32 philox_word(u64 position, u64 key) {
+// The four words of the stream of Philox4x32-10 that share a counter with the one at a position.
+DEVICE void philox_words(u32* w, u64 position, u64 key) {
   u32 x0 = (u32)(position >> 2), x1 = (u32)(position >> 34), x2 = 0, x3 = 0;
   UNROLL for (u32 round = 0; round < 10; ++round) {
-    const u64 first = (u64)0xd2511f53U * x0, second = (u64)0xcd9e8d57U * x2;
+    const u64 first = wide_product_u32(0xd2511f53U, x0), second = wide_product_u32(0xcd9e8d57U, x2);
     x0 = (u32)(second >> 32) ^ x1 ^ ((u32)key + round * 0x9e3779b9U);
     x2 = (u32)(first >> 32) ^ x3 ^ ((u32)(key >> 32) + round * 0xbb67ae85U);
     x1 = (u32)second;
     x3 = (u32)first;
   }
-  return (position & 2) == 0 ? ((position & 1) == 0 ? x0 : x1) : ((position & 1) == 0 ? x2 : x3);
+  w[0] = x0; w[1] = x1; w[2] = x2; w[3] = x3;
+}
+DEVICE u32 philox_word(u64 position, u64 key) {
+  u32 w[4];
+  philox_words(w, position, key);
+  return (position & 2) == 0 ? ((position & 1) == 0 ? w[0] : w[1]) : ((position & 1) == 0 ? w[2] : w[3]);
 }
 
 // Integer ops that C leaves undefined somewhere. U is the type in which T's arithmetic wraps. The
@@ -174,10 +179,12 @@ INTEGER_OPS(u64, u64, 0)
 FLOATING_OPS(f32, c64, i32)
 
 DEVICE f32 bf16_to_f32(bf16 x) { return as_f32((i32)((u32)x << 16)); }
+#if !HAS_BFLOAT16_ROUNDING
 DEVICE bf16 f32_to_bf16(f32 x) {
   const u32 bits = (u32)as_i32(x);
   return (bf16)((x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
+#endif
 
 #if HAS_FLOAT64
 FLOATING_OPS(f64, c128, i64)

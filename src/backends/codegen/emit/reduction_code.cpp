@@ -52,7 +52,8 @@ class ReductionWriter {
             .count = count,
             .ragged = kernel_.extents[groups_.axis] % groups_.width != 0 || groups_.head != 0,
             .head = {groups_.head, {}, {}},
-            .shuffles = groups_.shifts_stores};
+            .shuffles = groups_.shifts_stores,
+            .owned_places = groups_.overlap == 0 ? 0 : groups_.block_step()};
   }
 
   std::string row_of_lane() const { return groups_.dense_rows ? "0" : "k"; }
@@ -99,8 +100,9 @@ class ReductionWriter {
                              : inner == groups_.threads() ? "0"
                                                           : text("THREAD / ", inner);
     out_.line("const u32 thread = ", groups_.dense_rows ? fast : slow, ";");
-    out_.line("const ix row_tile = ", block, " * ", row_tiles, " + ",
-              groups_.dense_rows ? slow : fast, ";");
+    out_.line("const u32 place = ", groups_.dense_rows ? slow : fast, ";");
+    out_.line("const ix row_tile = ", block, " * ", groups_.block_step(), " + place",
+              groups_.overlap == 0 ? "" : text(" - ", groups_.overlap), ";");
     out_.line("const bool has_tile = row_tile < ", out_.index("row_tiles", groups_.row_tiles), ";");
     if (kernel_.outer_rank > 0) unflatten("row_tile", 0, kernel_.outer_rank);
   }

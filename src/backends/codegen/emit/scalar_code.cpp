@@ -194,7 +194,7 @@ std::string ScalarCode::name(int value) {
 void ScalarCode::declare_values(std::span<const int> values) {
   for (const int value : values) {
     const Instruction& instruction = kernel.instructions[value];
-    if (instruction.type != Instruction::Type::Apply) continue;
+    if (instruction.type != Instruction::Type::Apply || provided_.contains(value)) continue;
     std::vector<std::string> operands;
     for (const int operand : instruction.operands) {
       if (operand != absent) operands.push_back(name(operand));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,6 +40,11 @@ class ScalarCode {
   /// How to refer to an instruction's value in the present scope.
   std::string name(int value);
   void rename(int value, std::string name) { names_[value] = std::move(name); }
+  /// Names an `Apply` that has been computed in another way, so that it is not declared.
+  void provide(int value, std::string name) {
+    rename(value, std::move(name));
+    provided_.insert(value);
+  }
 
   const Kernel& kernel;
   const Analysis analysis;
@@ -50,6 +56,7 @@ class ScalarCode {
   int anchor_of(int offset) const { return anchors_.empty() ? offset : anchors_[offset]; }
 
   std::vector<std::string> names_;
+  std::set<int> provided_;
   /// For each offset, an earlier one that differs from it by a small constant, or else itself.
   std::vector<int> anchors_;
   std::map<int64_t, std::string> parameters_;

@@ -164,7 +164,9 @@ Generated generate_patches(const Kernel& kernel, const Limits& limits) {
   code.share_indices();
   // A thread has many registers, so small blocks fill a multiprocessor better.
   constexpr int threads = 128;
-  return write_map(code, vectors_along(kernel, kernel.rank() - 1, 1),
+  Lanes lanes = vectors_along(kernel, kernel.rank() - 1, 1);
+  lanes.joins_adjacent = true;
+  return write_map(code, lanes,
                    text("patches, with ", cost_of(kernel).loads, " loads for ",
                         kernel.stores.size(), " results in a thread"),
                    threads, limits);

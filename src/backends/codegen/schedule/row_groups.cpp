@@ -11,7 +11,6 @@ namespace {
 
 constexpr int usual_threads = 256;
 constexpr int warp = 32;
-constexpr int sector_bytes = 32;
 
 /// What the choice needs to know of a kernel.
 struct Needs {
@@ -127,6 +126,26 @@ void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& ana
       std::max(std::min(usual_threads, limits.most_threads) / groups.threads_per_row, 1);
 }
 
+/// For long columns whose lines do not start on sectors. A part of a sector costs a read as well as
+/// a write, so neighbouring blocks overlap, and each stores the sectors that start within it.
+bool overlap_blocks(RowGroups& groups, const Kernel& kernel, const Needs& needs,
+                    const Limits& limits) {
+  const Access& store = kernel.stores[0].access;
+  const int per_sector = sector_bytes / size_of(kernel.dtype_of(store));
+  if (per_sector > warp / 4 || kernel.in_place || kernel.stores.size() > 1 ||
+      kernel.offset_of(store).axes[groups.axis] != 1 || kernel.extents[groups.axis] < 256 ||
+      kernel.row_length() < 128 || limits.most_threads < 2 * warp)
+    return false;
+  groups.width = 1;
+  groups.row_tiles = kernel.row_count();
+  // With more elements a thread, too few threads fit to cover the barriers.
+  groups.unroll = std::min(6, resident_unroll(groups, needs));
+  groups.tiles_per_block = warp;
+  groups.threads_per_row = std::min(512, limits.most_threads) / warp;
+  groups.overlap = per_sector;
+  return true;
+}
+
 void group_for_columns(RowGroups& groups, const Kernel& kernel, const Analysis& analysis,
                        const Needs& needs, const Limits& limits) {
   const int threads = std::min(usual_threads, limits.most_threads);
@@ -150,6 +169,7 @@ void group_for_columns(RowGroups& groups, const Kernel& kernel, const Analysis& 
   const Access& store = kernel.stores[0].access;
   const bool splits_sectors =
       kernel.offset_of(store).axes.back() * size_of(kernel.dtype_of(store)) % sector_bytes != 0;
+  if (needs.scans && splits_sectors && overlap_blocks(groups, kernel, needs, limits)) return;
   const bool is_narrow = needs.revisits || (needs.scans && !splits_sectors);
   const int line = std::max(128 / (groups.width * std::min(needs.point_bytes, 4)), 1);
   const int across = power_of_two_for(
@@ -192,7 +212,7 @@ void split_rows(RowGroups& groups, const Needs& needs, const Limits& limits) {
       bytes > worth_a_launch) {
     groups.looks_back = true;
     // Few threads with long parts have the most loads in flight while a block waits.
-    groups.unroll = (needs.accumulator_bytes <= 4 ? 4 : 2) * resident_unroll(groups, needs);
+    groups.unroll = (needs.accumulator_bytes <= 8 ? 4 : 2) * resident_unroll(groups, needs);
     groups.threads_per_row = std::min(groups.threads_per_row, 128);
     groups.chunk = groups.vectors_per_iteration();
     groups.splits = ceil_div(groups.vectors_per_row, groups.chunk);
@@ -251,7 +271,8 @@ RowGroups::RowGroups(const Kernel& kernel, const Analysis& analysis, const Limit
   shifts_stores = limits.has_warp_shuffles;
   resident = vectors_per_row <= vectors_per_iteration();
   if (may_split) split_rows(*this, needs, limits);
-  if (!dense_rows && needs.each_element && threads_per_row > 1) align_row_tiles(*this, kernel);
+  if (!dense_rows && needs.each_element && threads_per_row > 1 && overlap == 0)
+    align_row_tiles(*this, kernel);
 }
 
 std::string RowGroups::describe() const {

@@ -18,7 +18,9 @@ struct RowGroups {
   int rows() const { return dense_rows ? 1 : width; }
   /// How many vectors a row group takes in one iteration.
   int vectors_per_iteration() const { return threads_per_row * unroll; }
-  int64_t row_blocks() const { return ceil_div(row_tiles, tiles_per_block); }
+  /// How far apart the blocks' first row tiles are.
+  int block_step() const { return tiles_per_block - overlap; }
+  int64_t row_blocks() const { return ceil_div(row_tiles + overlap, block_step()); }
   std::string describe() const;
 
   bool scans;
@@ -31,6 +33,8 @@ struct RowGroups {
   int64_t row_tiles = 1;
   /// Vectors start this far before the first row. That changes no row's order of addition.
   int64_t head = 0;
+  /// How many rows neighbouring blocks both compute, so that each stores only whole sectors.
+  int overlap = 0;
   int64_t vectors_per_row = 1;  ///< In a row tile.
   /// One iteration covers a row, which then stays in registers from sweep to sweep.
   bool resident = false;

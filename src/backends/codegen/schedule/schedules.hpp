@@ -25,6 +25,10 @@ std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limi
 /// Reductions and scans, with a row group of threads for each row.
 Generated generate_reduction(const Kernel& kernel, const Limits& limits);
 
+/// A scan through tiles in shared memory, if its input and its result disagree on the order of
+/// axes.
+std::optional<Generated> generate_scan_tiles(const Kernel& kernel, const Limits& limits);
+
 /// An axis this short, with the next one's elements right after it, is an image's channels.
 inline constexpr int64_t most_channels = 4;
 
