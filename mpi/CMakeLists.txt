@@ -10,7 +10,6 @@ if(NOT MPI_CXX_FOUND)
 endif()
 message(STATUS "Strida: MPI is on, with ${MPI_CXX_COMPILER}")
 
-# It sees the public headers alone.
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(strida_mpi SHARED ${sources})
 add_library(strida::mpi ALIAS strida_mpi)
@@ -19,5 +18,5 @@ strida_unify(strida_mpi)
 set_target_properties(strida_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 EXPORT_NAME mpi INSTALL_RPATH "$ORIGIN")
 target_include_directories(strida_mpi PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
-target_link_libraries(strida_mpi PUBLIC strida MPI::MPI_CXX)
+target_link_libraries(strida_mpi PUBLIC strida MPI::MPI_CXX PRIVATE strida_internal)
 target_compile_options(strida_mpi PRIVATE $<$<CONFIG:Release>:-O2>)

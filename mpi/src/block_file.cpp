@@ -1,6 +1,11 @@
 #include "block_file.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <system_error>
 
 #include "partition.hpp"
 #include "transfer.hpp"
@@ -55,22 +60,48 @@ class Pattern {
   MPI_Datatype type_ = MPI_DATATYPE_NULL;
 };
 
+/// A file's name for MPI-IO, which would take what precedes a colon for a kind of file system.
+class PlainName {
+ public:
+  explicit PlainName(std::string path) : name_(std::move(path)) {}
+  PlainName(const Communicator& ranks, const FileArray& array) : PlainName(array.path) {
+    if (name_.find(':') == std::string::npos) return;
+    ranks.together("MPI-IO", [&] {
+      descriptor_ = ::open(array.path.c_str(), O_PATH | O_CLOEXEC);
+      if (const int code = errno; descriptor_ < 0)
+        throw IoError(array.subject + std::generic_category().message(code), code);
+    });
+    name_ = text("/proc/self/fd/", descriptor_);
+  }
+  PlainName(const PlainName&) = delete;
+  PlainName& operator=(const PlainName&) = delete;
+  ~PlainName() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  const std::string& get() const { return name_; }
+
+ private:
+  std::string name_;
+  int descriptor_ = -1;
+};
+
 /// Every method is collective, and throws on all ranks or on none.
 class OpenFile {
  public:
   OpenFile(const Communicator& ranks, const FileArray& array, bool is_writing)
-      : ranks_(ranks), array_(array), is_writing_(is_writing) {
+      : ranks_(ranks), array_(array), name_(ranks, array), is_writing_(is_writing) {
 #if defined(OPEN_MPI)
     // It puts the name, a suffix and the rank in a buffer of 256 bytes, and aborts if they
     // overflow.
     constexpr size_t longest_name = 236;
-    if (array.path.size() > longest_name) {
+    if (name_.get().size() > longest_name) {
       throw IoError(
           text(array.subject, "Open MPI takes no path of more than ", longest_name, " bytes"));
     }
 #endif
     const int mode = is_writing ? MPI_MODE_WRONLY : MPI_MODE_RDONLY;
-    confirm(MPI_File_open(ranks.get(), array.path.c_str(), mode, MPI_INFO_NULL, &file_));
+    confirm(MPI_File_open(ranks.get(), name_.get().c_str(), mode, MPI_INFO_NULL, &file_));
     MPI_File_set_errhandler(file_, MPI_ERRORS_RETURN);
   }
   OpenFile(const OpenFile&) = delete;
@@ -114,6 +145,7 @@ class OpenFile {
 
   const Communicator& ranks_;
   const FileArray& array_;
+  PlainName name_;
   bool is_writing_;
   MPI_File file_ = MPI_FILE_NULL;
 };

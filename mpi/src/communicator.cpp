@@ -3,6 +3,8 @@
 #include <array>
 #include <new>
 
+#include "duplicates.hpp"
+
 namespace strida::mpi::detail {
 namespace {
 
@@ -59,14 +61,12 @@ Communicator::Communicator(const char* operation, MPI_Comm parent) {
   int joins_two_groups = 0;
   check(MPI_Comm_test_inter(parent, &joins_two_groups), "MPI_Comm_test_inter");
   if (joins_two_groups != 0) fail<MpiError>(operation, "an intercommunicator cannot hold a tensor");
-  check(MPI_Comm_dup(parent, &handle_), "MPI_Comm_dup");
-  MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
+  constexpr int tags = 32768;  // The fewest that MPI allows.
+  duplicate_ = duplicate(parent);
+  handle_ = duplicate_->handle;
+  tag_ = duplicate_->last_tag = (duplicate_->last_tag + 1) % tags;
   MPI_Comm_rank(handle_, &rank_);
   MPI_Comm_size(handle_, &size_);
-}
-
-Communicator::~Communicator() {
-  if (!is_finalized()) MPI_Comm_free(&handle_);  // A tensor in `main` outlives MPI_Finalize.
 }
 
 void Communicator::agree(const char* operation, const std::function<std::string()>& step) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <sstream>
 #include <string>
 
@@ -28,15 +29,16 @@ std::string describe_code(int code);
 /// Throws `MpiError` unless the code is success.
 void check(int code, const char* call);
 
+struct Duplicate;
+
 class Communicator {
  public:
   /// Collective.
   Communicator(const char* operation, MPI_Comm parent);
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
-  ~Communicator();
 
   MPI_Comm get() const { return handle_; }
+  /// For its messages, so that the ranks may start the exchanges of several tensors in any order.
+  int tag() const { return tag_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
 
@@ -56,7 +58,9 @@ class Communicator {
   void check_rank(const char* operation, int rank) const;
 
  private:
+  std::shared_ptr<Duplicate> duplicate_;
   MPI_Comm handle_ = MPI_COMM_NULL;
+  int tag_ = 0;
   int rank_ = 0;
   int size_ = 0;
 };

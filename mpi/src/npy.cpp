@@ -1,14 +1,9 @@
 // `.npy` files. Rank 0 deals with the header and the name, and every rank with its own block.
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <random>
-#include <system_error>
 
 #include "block_file.hpp"
+#include "core/atomic_file.hpp"
 #include "state.hpp"
 
 namespace strida::mpi {
@@ -32,64 +27,6 @@ void make_native(const Tensor& buffer, bool is_big_endian) {
   if (is_big_endian) numbers.assign(numbers.flip(1));
   if (buffer.dtype() == DType::Bool) numbers.assign(numbers != 0);
 }
-
-/// A file that is written beside its destination, and takes its place only when it is whole.
-class Replacement {
- public:
-  Replacement(const std::string& path, std::string subject) : subject_(std::move(subject)) {
-    namespace fs = std::filesystem;
-    if (path.find('\0') != std::string::npos)
-      throw IoError(subject_ + "its name holds a null character");
-    std::error_code problem;
-    destination_ = fs::weakly_canonical(fs::absolute(path, problem), problem);  // Through a link.
-    if (problem) refuse(problem.value());
-    const fs::file_status old = fs::status(destination_, problem);
-    if (fs::exists(old) && !fs::is_regular_file(old))
-      throw IoError(subject_ + "it is not a regular file");
-    if (fs::exists(old) && ::access(destination_.c_str(), W_OK) != 0) refuse(errno);
-    const std::string name =
-        destination_.parent_path() / text(".strida-", std::random_device()(), ".tmp");
-    descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) refuse(errno);
-    temporary_ = name;
-    if (fs::exists(old)) fs::permissions(name, old.permissions(), problem);
-  }
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-  ~Replacement() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-    if (!temporary_.empty()) ::unlink(temporary_.c_str());
-  }
-
-  const std::string& temporary() const { return temporary_; }
-
-  /// Claims the space now where it can: some MPIs hang or stay silent on a full disk.
-  void begin(const std::string& header, int64_t data_bytes) {
-    const int64_t size = std::ssize(header) + data_bytes;
-    if (::fallocate(descriptor_, 0, 0, size) != 0 &&
-        (errno != EOPNOTSUPP || ::ftruncate(descriptor_, size) != 0)) {
-      refuse(errno);
-    }
-    errno = ENOSPC;
-    if (::write(descriptor_, header.data(), header.size()) != std::ssize(header)) refuse(errno);
-    if (::fsync(descriptor_) != 0) refuse(errno);
-  }
-
-  void commit() {
-    if (::rename(temporary_.c_str(), destination_.c_str()) != 0) refuse(errno);
-    temporary_.clear();
-  }
-
- private:
-  [[noreturn]] void refuse(int code) const {
-    throw IoError(subject_ + std::generic_category().message(code), code);
-  }
-
-  std::string subject_;
-  std::filesystem::path destination_;
-  std::string temporary_;
-  int descriptor_ = -1;
-};
 
 }  // namespace
 
@@ -131,23 +68,27 @@ void save(const strida::detail::Path& path, const Sharded& x) {
   const Communicator& ranks = x.state().communicator;
   const std::string subject = text("save: cannot write '", path.text.c_str(), "': ");
   std::string header;
-  std::optional<Replacement> file;
+  std::optional<strida::detail::AtomicFile> file;
+  std::string temporary;
   ranks.agree("save", [&] {
     header = npy_header(x.dtype(), x.shape());
     if (ranks.rank() == 0) {
-      file.emplace(path.text, subject)
-          .begin(header, Layout(x.shape()).size() * static_cast<int64_t>(element_size(x.dtype())));
+      file.emplace("save", path.text).write(header.data(), header.size());
+      // Some MPIs hang or stay silent on a full disk.
+      file->reserve(std::ssize(header) +
+                    Layout(x.shape()).size() * static_cast<int64_t>(element_size(x.dtype())));
+      temporary = std::filesystem::absolute(file->temporary());
     }
     return text("'", path.text, "'");
   });
-  const detail::FileArray array = {ranks.broadcast(file ? file->temporary() : "", 0), subject,
-                                   std::ssize(header), x.shape(), x.dtype()};
+  const detail::FileArray array = {ranks.broadcast(temporary, 0), subject, std::ssize(header),
+                                   x.shape(), x.dtype()};
   detail::write_block(ranks, array, x.block(), x.device(),
                       [&](const Block& slab, const Tensor& buffer) {
                         buffer.copy_from(x.local()(slab.indices()));
                       });
   ranks.together("save", [&] {
-    if (file) file->commit();
+    if (file) file->commit(false);
   });
 }
 

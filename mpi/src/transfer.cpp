@@ -13,7 +13,6 @@ namespace {
 
 /// MPI counts in `int`, so a longer message goes in parts. They arrive in order.
 constexpr int64_t most_bytes_in_a_call = int64_t{1} << 30;
-constexpr int tag = 0;
 
 void copy_each(const std::vector<Tensor>& targets, const std::vector<Tensor>& sources) {
   for (size_t i = 0; i < targets.size(); ++i) targets[i].copy_from(sources[i]);
@@ -108,6 +107,7 @@ void Transfer::post_side(const Side& side, bool is_sending) {
       std::byte* first = addresses[i] + done;
       MPI_Request* request = &requests_.emplace_back(MPI_REQUEST_NULL);
       const MPI_Comm among = communicator_.get();
+      const int tag = communicator_.tag();
       if (is_sending) {
         check(MPI_Isend(first, count, MPI_BYTE, message.peer, tag, among, request), "MPI_Isend");
       } else {

@@ -180,6 +180,15 @@ TEST(Files, OfOtherWritersAreConverted) {
   EXPECT_HOLDS(mpi::sum(mpi::load(MPI_COMM_WORLD, path)), {2});
 }
 
+TEST(Files, MayHaveColonsInTheirPaths) {
+  const SharedFolder folder;
+  if (own_rank() == 0) std::filesystem::create_directory(folder / "run-12:30");
+  MPI_Barrier(MPI_COMM_WORLD);
+  const std::string path = folder / "run-12:30/a:b.npy";
+  mpi::save(path, split(st::arange(7)));
+  EXPECT_HOLDS(mpi::all_gather(mpi::load(MPI_COMM_WORLD, path)), {0, 1, 2, 3, 4, 5, 6});
+}
+
 TEST(Files, ThatFailSaySoEverywhereAndLoseNothing) {
   const SharedFolder folder;
   const std::string old = as_npy(st::ones({8}));

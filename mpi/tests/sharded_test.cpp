@@ -1,5 +1,6 @@
 // Blocks, halos and errors.
 #include <random>
+#include <thread>
 
 #include "ranks.hpp"
 
@@ -124,6 +125,24 @@ TEST(Blocks, LieOnAnyCommunicator) {
   x.local() = 1;
   EXPECT_HOLDS(mpi::sum(x), {5.0 + own_rank() % 2});
   EXPECT_EQ(mpi::local_device(MPI_COMM_WORLD).kind(), st::Device::best().kind());
+}
+
+TEST(Blocks, MayOutnumberMpisCommunicators) {
+  std::vector<mpi::Sharded> all(2100);
+  for (mpi::Sharded& x : all) x = {MPI_COMM_WORLD, {ranks()}, {.halo = 1, .periodic = true}};
+  const mpi::Sharded a = all.back();
+  const mpi::Sharded b(a.communicator(), a.shape(), a.options());
+  a.local() = 1;
+  b.local() = 2;
+  {
+    const bool is_odd = own_rank() % 2 == 1;
+    const mpi::Exchange first = (is_odd ? a : b).start_exchange();
+    const mpi::Exchange second = (is_odd ? b : a).start_exchange();
+  }
+  EXPECT_HOLDS(a.with_halo(), {1, 1, 1});
+  EXPECT_HOLDS(b.with_halo(), {2, 2, 2});
+  std::thread([&] { all.clear(); }).join();
+  EXPECT_HOLDS(mpi::sum(mpi::resplit(b, {})), {2.0 * ranks()});
 }
 
 TEST(Errors, BadArgumentsAreNamed) {

@@ -71,6 +71,13 @@ std::int64_t AtomicFile::seek(std::int64_t offset, int whence) {
   return position;
 }
 
+void AtomicFile::reserve(std::int64_t size) {
+  if (::fallocate(descriptor_, 0, 0, size) != 0 &&
+      (errno != EOPNOTSUPP || ::ftruncate(descriptor_, size) != 0))
+    fail_with_errno();
+  if (::fsync(descriptor_) != 0) fail_with_errno();
+}
+
 void AtomicFile::commit(bool durable) {
   if (durable && ::fsync(descriptor_) != 0) fail_with_errno();
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();

@@ -19,6 +19,9 @@ class AtomicFile {
   void write(const void* data, std::size_t size);
   /// As `lseek`.
   std::int64_t seek(std::int64_t offset, int whence);
+  /// For others to write the rest: claims the room for a whole size, and stores what it has.
+  void reserve(std::int64_t size);
+  const std::string& temporary() const { return temporary_; }
   /// Renames the file into place. If `durable`, its bytes reach the disk first.
   void commit(bool durable);
   /// Throws the error that names the operation and the file.

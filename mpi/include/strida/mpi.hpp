@@ -80,7 +80,8 @@ class [[nodiscard]] Exchange {
   std::shared_ptr<detail::State> state_;
 };
 
-/// A handle on one rank's block of a tensor. Copying it copies no data.
+/// A handle on one rank's block of a tensor. Copying it copies no data, and dropping it calls
+/// nothing of MPI's.
 ///
 /// Along an axis of length n in p blocks, the first n % p have n / p + 1 elements and the others
 /// n / p, which may be none. Ranks take the blocks in row-major order, as in `MPI_Cart_create`.
@@ -101,7 +102,7 @@ class Sharded {
   ShardOptions options() const;
   /// The number of blocks along each axis.
   const IntList& grid() const;
-  /// Its own copy, which lasts as long as it does.
+  /// Its copy, which lasts as long as it does. Past 512 living tensors, new ones share one.
   MPI_Comm communicator() const;
   /// The part of the whole tensor that this rank has, or that another has.
   Block block() const;
