@@ -121,10 +121,14 @@ void ReducerCode::add_lane(const std::string& position) {
   if (is_positional()) {
     // A thread meets its elements in order, so only a better one wins, and the first NaN stays.
     const int given = instruction_.operands[1];
-    out_.line("if (inside && ", best, " == ", best, " && !(", term,
-              instruction_.reducer == Reducer::ArgMax ? " <= " : " >= ", best, ")) { ", best, " = ",
-              term, "; ", where(row_of_lane()), " = ",
-              given == absent ? position : code_.name(given), "; }");
+    const std::string wins = text("wins", value_);
+    const std::string place = where(row_of_lane());
+    // With && and an if, each element would have a branch.
+    out_.line("const bool ", wins, " = inside & (", best, " == ", best, ") & !(", term,
+              instruction_.reducer == Reducer::ArgMax ? " <= " : " >= ", best, ");");
+    out_.line(best, " = ", wins, " ? ", term, " : ", best, ";");
+    out_.line(place, " = ", wins, " ? ", given == absent ? position : code_.name(given), " : ",
+              place, ";");
     return;
   }
   if (has_narrow_terms()) {

@@ -13,11 +13,13 @@ PatchCode::PatchCode(Writer& out, const KernelLoop& loop, const ByTile& order, c
     declare_mask(text("written", field), order.fields[field].written);
     declare_mask(text("used", field), order.fields[field].used);
   }
-  for (int patch = 0; patch < std::ssize(tiling.flow.fields); ++patch) {
-    for (int point = 0; point < tiling.points(); ++point)
-      out.line(type_name(order.fields[tiling.flow.fields[patch]].dtype), " ", value(patch, point),
-               " = {0};");
-  }
+  for (int patch = 0; patch < std::ssize(tiling.flow.fields); ++patch)
+    declare(tiling.flow.fields[patch], patch);
+}
+
+void PatchCode::declare(size_t field, int patch) {
+  for (int point = 0; point < tiling_.points(); ++point)
+    out_.line(type_name(order_.fields[field].dtype), " ", value(patch, point), " = {0};");
 }
 
 void PatchCode::locate() {
@@ -71,9 +73,8 @@ std::string PatchCode::moving_pointer(const char* end, size_t field) {
 }
 
 /// What the loop never writes is where it always was, and the rest where the last launch left it.
-void PatchCode::load(size_t field) {
+void PatchCode::load(size_t field, int patch) {
   const ByTile::Field& own = order_.fields[field];
-  const int patch = tiling_.flow.ends[field].first;
   const std::string home = out_.pointer(text("home", field), own.buffer, own.dtype);
   const std::string from = own.is_scratch ? home : moving_pointer("from", field);
   out_.block("", [&] {

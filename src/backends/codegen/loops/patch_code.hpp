@@ -26,7 +26,8 @@ class PatchCode {
   /// A mask, at the plane `g0`.
   std::string here(const std::string& mask) const;
 
-  void load(size_t field);
+  void declare(size_t field, int patch);
+  void load(size_t field, int patch);
   void store(size_t field);
 
  private:

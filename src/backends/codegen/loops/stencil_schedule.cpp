@@ -40,7 +40,8 @@ class StencilCode {
   }
 
   void stay() {
-    for (size_t field = 0; field < order_.fields.size(); ++field) patches_.load(field);
+    for (size_t field = 0; field < order_.fields.size(); ++field)
+      patches_.load(field, flow_.ends[field].first);
     for (size_t stage = 0; stage < order_.stages.size() && tiling_.holds_inputs; ++stage)
       hold_inputs(stage);
     out.block("ROLLED for (i64 i = first; i < end; ++i)", [&] {
@@ -53,15 +54,22 @@ class StencilCode {
 
   void march() {
     const int64_t longest_lag = std::ranges::max(flow_.ends, {}, &Dataflow::Ends::lag).lag;
+    // Each plane is loaded a round early, since few other threads are there to run meanwhile.
+    const auto early = [&](size_t field) { return static_cast<int>(flow_.fields.size() + field); };
+    for (size_t field = 0; field < order_.fields.size(); ++field)
+      patches_.declare(field, early(field));
+    const auto copy = [&](int to, int from) {
+      for (int point = 0; point < tiling_.points(); ++point)
+        out.line(PatchCode::value(to, point), " = ", PatchCode::value(from, point), ";");
+    };
     out.block(
-        text("ROLLED for (sx front = g0; front < middle_high0 + ", longest_lag, "; ++front)"), [&] {
-          for (const auto& [to, from] : flow_.shifts) {
-            for (int point = 0; point < tiling_.points(); ++point)
-              out.line(PatchCode::value(to, point), " = ", PatchCode::value(from, point), ";");
+        text("ROLLED for (sx front = g0 - 1; front < middle_high0 + ", longest_lag, "; ++front)"),
+        [&] {
+          for (const auto& [to, from] : flow_.shifts) copy(to, from);
+          for (size_t field = 0; field < order_.fields.size(); ++field) {
+            copy(flow_.ends[field].first, early(field));
+            at_lag(-1, [&] { patches_.load(field, early(field)); });
           }
-          at_lag(0, [&] {
-            for (size_t field = 0; field < order_.fields.size(); ++field) patches_.load(field);
-          });
           write_steps(flow_.steps);
 
           for (size_t field = 0; field < order_.fields.size(); ++field) {

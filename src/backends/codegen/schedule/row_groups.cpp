@@ -162,7 +162,9 @@ void group_for_columns(RowGroups& groups, const Kernel& kernel, const Analysis& 
 
   const bool is_window =
       groups.vectors_per_row <= 16 && groups.vectors_per_row * groups.width * needs.work <= 1024;
-  if (is_window) groups.unroll = std::max(groups.unroll, std::min(16, 64 / groups.width));
+  // All that an iteration loads is in registers at once.
+  const int held = 256 / (groups.width * std::max(needs.point_bytes, 4));
+  if (is_window) groups.unroll = std::max(groups.unroll, std::min(16, held));
 
   // A block that must take whole rows is narrow, so that there are more blocks. But where the lines
   // of a scan's result do not start on sectors, narrow blocks would share most of theirs.
