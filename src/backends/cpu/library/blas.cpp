@@ -1,6 +1,7 @@
 #include "backends/cpu/library/blas.hpp"
 
 #include <semaphore.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "core/spin_lock.hpp"
@@ -25,8 +27,49 @@ using GemmFunction = void(int order, int first_form, int second_form, int m, int
 /// What `openblas_get_parallel` gives.
 enum class Threading { None, Own, OpenMp };
 
+namespace {
+
+/// Whether a library is loaded already, and has a symbol.
+bool exports(const std::string& name, const char* symbol) {
+  void* handle = ::dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (handle == nullptr) return false;
+  const bool is_there = ::dlsym(handle, symbol) != nullptr;
+  ::dlclose(handle);
+  return is_there;
+}
+
+/// Up to 0.3.24, OpenBLAS takes an Intel CPU that it does not know for one from 2004, and has a
+/// quarter of its speed. It listens only to the environment, so it chooses again under a copy of
+/// that which names better kernels. `setenv` could free what another thread is reading.
+void correct_choice_of_kernels([[maybe_unused]] const SharedLibrary& library,
+                               [[maybe_unused]] const std::string& name) {
+#if defined(__x86_64__)
+  if (std::getenv("OPENBLAS_CORETYPE") != nullptr || !__builtin_cpu_supports("avx2") ||
+      std::strstr(library.find<char*()>("openblas_get_config")(), "DYNAMIC_ARCH") == nullptr ||
+      std::strcmp(library.find<char*()>("openblas_get_corename")(), "Prescott") != 0 ||
+      !exports(name, "gotoblas_dynamic_quit"))
+    return;
+  static char wide[] = "OPENBLAS_CORETYPE=SkylakeX";
+  static char narrow[] = "OPENBLAS_CORETYPE=Haswell";
+  static std::vector<char*> variables = {__builtin_cpu_supports("avx512vl") ? wide : narrow};
+  for (char** each = environ; each != nullptr && *each != nullptr; ++each)
+    variables.push_back(*each);
+  variables.push_back(nullptr);
+  auto* const forget = library.find<void()>("gotoblas_dynamic_quit");
+  auto* const choose = library.find<void()>("gotoblas_dynamic_init");
+  char** const own = std::exchange(environ, variables.data());
+  forget();
+  choose();
+  environ = own;
+#endif
+}
+
+}  // namespace
+
 struct Blas {
-  explicit Blas(const std::string& name) : library("OpenBLAS", {name}) {
+  explicit Blas(const std::string& name)
+      : has_other_users(exports(name, "cblas_sgemm")), library("OpenBLAS", {name}) {
+    if (!has_other_users) correct_choice_of_kernels(library, name);
     const char* setting =
         std::strstr(library.find<char*()>("openblas_get_config")(), "MAX_THREADS=");
     if (setting != nullptr)
@@ -48,6 +91,7 @@ struct Blas {
         length, 1, zeros.data(), 1, &zeros[length], 1);
   }
 
+  bool has_other_users;
   SharedLibrary library;
   GemmFunction<float>* sgemm = library.find<GemmFunction<float>>("cblas_sgemm");
   GemmFunction<double>* dgemm = library.find<GemmFunction<double>>("cblas_dgemm");
