@@ -172,17 +172,22 @@ std::optional<Kernel> jam_stencil(const Kernel& kernel) {
   };
   // More rows share more, but all that they load must fit in a thread's registers.
   constexpr int64_t rows = 8;
+  constexpr int most_held_bytes = 512;
   const int64_t loads = loads_along(flat, down);
   if (flat.extents[down] < 2 * rows || std::ranges::any_of(analysis.accesses(), is_transposed))
     return std::nullopt;
   Kernel jammed = unrolled(flat, down, rows, Spacing::Adjacent);
   const int64_t left = cost_of(jammed).loads - (cost_of(flat).loads - loads);
   if (4 * left > 3 * rows * loads) return std::nullopt;
-  const int64_t columns = aligned_columns(flat);
-  if (columns == 4) jammed = unrolled(flat, down, rows / 2, Spacing::Adjacent);
-  // Unrolling may have put the axes in another order.
-  if (columns == 1 || jammed.extents.back() != flat.extents.back()) return jammed;
-  return unrolled(jammed, jammed.rank() - 1, columns, Spacing::Adjacent);
+  const int64_t columns = 4 * cost_of(flat).work() <= most_work ? aligned_columns(flat) : 1;
+  for (int64_t height = 2 * rows / columns; columns > 1 && height >= rows / 2; height /= 2) {
+    const Kernel tall = unrolled(flat, down, height, Spacing::Adjacent);
+    // Unrolling may have put the axes in another order.
+    if (tall.extents.back() != flat.extents.back()) break;
+    Kernel wide = unrolled(tall, tall.rank() - 1, columns, Spacing::Adjacent);
+    if (cost_of(wide).bytes <= most_held_bytes) return wide;
+  }
+  return jammed;
 }
 
 void jam_rows(Kernel& kernel, JamFor device) {

@@ -1,9 +1,9 @@
 #include "ir/library/layers.hpp"
 
 #include <algorithm>
-#include "ir/library/product.hpp"
 
 #include "core/overlap.hpp"
+#include "ir/library/product.hpp"
 
 namespace strida::detail {
 namespace {
