@@ -143,3 +143,33 @@ def test_misuse_is_named_and_changes_nothing(call, error, words):
     with pytest.raises(error, match=words):
         call(x)
     assert x.tolist() == [1, 2]
+
+
+def attended(q, k, v):
+    return st.sum(st.astype(st.attention(q, k, v, causal=True), st.float32) ** 2)
+
+
+def by_all(f):
+    return st.grad(f, argnums=(0, 1, 2))
+
+
+def size_of_gradient(*x):
+    return sum(st.sum(st.astype(g, st.float32) ** 2) for g in by_all(attended)(*x))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    "f",
+    [
+        by_all(st.checkpoint(attended)),
+        by_all(size_of_gradient),
+        by_all(lambda *x: st.sum(st.vmap(attended)(*x))),
+        st.vmap(by_all(attended)),
+        lambda *x: st.jvp(by_all(attended), x, x)[1],
+    ],
+)
+def test_attention_of_halves_composes_though_a_library_has_its_gradient(device, f):
+    x = [st.random.normal(st.random.Key(i), (2, 2, 16, 8), dtype=st.float16) for i in range(3)]
+    exact = f(*(st.astype(each, st.float64) for each in x))
+    for found, expected in zip(f(*x), exact, strict=True):
+        assert st.max(abs(found - expected)) < 5e-3 * st.max(abs(expected))
