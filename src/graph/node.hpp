@@ -132,6 +132,12 @@ inline DType stored_type(const Node& value) {
   return value.is_rounded ? value.dtype : compute_type(value.dtype);
 }
 
+/// Whether it is a cast to its input's own dtype, which at most rounds a 16-bit float.
+inline bool only_rounds(const Node& node) {
+  return node.type == Node::Type::Apply && node.op == ScalarOp::Cast &&
+         node.input(0).dtype == node.dtype;
+}
+
 /// The map of an `Affine` node.
 AffineMap map_of(const Node& affine);
 

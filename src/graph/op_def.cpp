@@ -1,5 +1,7 @@
 #include "graph/op_def.hpp"
 
+#include <algorithm>
+
 namespace strida::detail {
 namespace {
 
@@ -29,6 +31,16 @@ Values make_results(const OpDef& def, Inputs inputs, const Attributes& attribute
 Expr make_op(const OpDef& def, Inputs inputs, const Attributes& attributes) {
   const ValueTypes types = def.infer(inputs, attributes);
   return result_of(op_node(def, types, inputs, attributes), types, 0);
+}
+
+Values as_library_call(const OpDef& def, Inputs inputs, const Attributes& attributes,
+                       const DeviceInfo& device) {
+  if (std::ranges::count(device.library_ops, def.library) == 0) return {};
+  LibraryCall call = {def.library, attributes, {}, {}};
+  for (const Expr& input : inputs) call.operands.push_back({input.dtype(), input.shape()});
+  for (const ValueType& type : def.infer(inputs, attributes))
+    call.results.push_back({type.dtype, type.shape});
+  return device.takes_layer(call) ? make_results(def, inputs, attributes) : Values{};
 }
 
 ValueTypes like_first_input(Inputs inputs, const Attributes& /*attributes*/) {

@@ -35,18 +35,13 @@ struct Readers {
       if (outputs[i].target->dtype != roots[i].dtype()) need_exact.insert(&roots[i].node());
     }
     for (size_t i = nodes.size(); i-- > 0;) {
-      const bool is_exact = !rounds(*nodes[i]) &&
+      const bool is_exact = !only_rounds(*nodes[i]) &&
                             (!commutes_with_rounding(*nodes[i]) || need_exact.contains(nodes[i]));
       for (const Node* input : nodes[i]->inputs) {
         ++counts[input];
         if (is_exact) need_exact.insert(input);
       }
     }
-  }
-
-  static bool rounds(const Node& node) {
-    return node.type == Node::Type::Apply && node.op == ScalarOp::Cast &&
-           node.dtype == node.input(0).dtype;
   }
 
   static bool commutes_with_rounding(const Node& node) {
@@ -80,10 +75,9 @@ Values as_one_call(const Expr& product, const Expr& addend, const DeviceInfo& de
   const bool is_row = addend.size() == gemm.shape[1];
   if (!is_row && (addend.size() != product.size() || !addend.node().view)) return {};
   operands.push_back(reshape(addend, is_row ? Shape{-1} : gemm.shape));
-  LibraryCall call = {&gemm_add_op, {}, {}, {{gemm.dtype, gemm.shape}}};
-  for (const Expr& operand : operands) call.operands.push_back({gemm.dtype, operand.shape()});
-  if (!device.takes_layer(call)) return {};
-  return {reshape(make_op(gemm_add_def, operands), product.shape())};
+  Values sum = as_library_call(gemm_add_def, operands, {}, device);
+  if (!sum.empty()) sum[0] = reshape(sum[0], product.shape());
+  return sum;
 }
 
 }  // namespace

@@ -12,8 +12,7 @@ bool is_view(const Node& node) {
 /// Whether storing its input in a dtype does all that it would.
 bool is_done_by_storing(const Node& node, DType dtype) {
   if (node.type != Node::Type::Apply || node.dtype != dtype) return false;
-  return (node.op == ScalarOp::Cast && node.input(0).dtype == dtype) ||
-         (node.op == ScalarOp::Promote && stored_type(node.input(0)) == dtype);
+  return only_rounds(node) || (node.op == ScalarOp::Promote && stored_type(node.input(0)) == dtype);
 }
 
 /// The layout of a view's result, given its input's.

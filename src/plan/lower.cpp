@@ -23,8 +23,7 @@ Expr placeholder_for(const View& input, Backend& backend) {
 
 /// Left in the graph, such a cast would make a library call read a copy of its operand.
 bool changes_nothing(const Node& node) {
-  return node.type == Node::Type::Apply && node.op == ScalarOp::Cast &&
-         node.input(0).dtype == node.dtype && stored_type(node.input(0)) == node.dtype;
+  return only_rounds(node) && stored_type(node.input(0)) == node.dtype;
 }
 
 /// Nothing for an op that stays, as a library call.

@@ -140,8 +140,7 @@ class Cutter {
   }
 
   Values values_to_keep(const Node& node, Inputs inputs) const {
-    const bool is_cast = node.type == Node::Type::Apply && node.op == ScalarOp::Cast;
-    if (is_cast && inputs[0].node().view && inputs[0].dtype() == node.dtype) return {inputs[0]};
+    if (only_rounds(node) && inputs[0].node().view) return {inputs[0]};
     if (node.def != nullptr && node.def->with_residuals != nullptr) {
       if (Values all = node.def->with_residuals(node, inputs, tape_.backend->info()); !all.empty())
         return all;

@@ -38,18 +38,8 @@ constexpr OpDef backward_def = {.name = "attention",
                                     },
                                 .library = &attention_backward_op};
 
-/// The op's results, if the device's library takes it.
-Values by_library(const OpDef& def, Inputs inputs, const Node& node, const DeviceInfo& device) {
-  if (std::ranges::count(device.library_ops, def.library) == 0) return {};
-  LibraryCall call = {def.library, node.parameters, {}, {}};
-  for (const Expr& input : inputs) call.operands.push_back({input.dtype(), input.shape()});
-  for (const ValueType& type : def.infer(inputs, node.parameters))
-    call.results.push_back({type.dtype, type.shape});
-  return device.takes_layer(call) ? make_results(def, inputs, node.parameters) : Values{};
-}
-
 Values lower_cotangents(const Node& node, Inputs inputs, const DeviceInfo& device) {
-  Values cotangents = by_library(backward_def, inputs, node, device);
+  Values cotangents = as_library_call(backward_def, inputs, node.parameters, device);
   if (!cotangents.empty()) cotangents.pop_back();
   return cotangents;
 }
@@ -116,8 +106,10 @@ constexpr OpDef with_totals_def = {
           return Values{rounded(weighted_values(node, inputs, softmax(scores))[0]),
                         logsumexp(promote("attention", scores, DType::Float32), -1, keepdims)};
         },
-    .lower = [](const Node& node, Inputs inputs,
-                const DeviceInfo& device) { return by_library(forward_def, inputs, node, device); },
+    .lower =
+        [](const Node& node, Inputs inputs, const DeviceInfo& device) {
+          return as_library_call(forward_def, inputs, node.parameters, device);
+        },
     .jvp =
         [](const Node& node, const Point& at) {
           Values inputs(at.inputs.begin(), at.inputs.end());
@@ -139,7 +131,7 @@ Tangents attention_jvp(const Node& node, const Point& at) {
 
 Values attention_with_totals(const Node& node, Inputs inputs, const DeviceInfo& device) {
   if (may_have_blind_queries(node, inputs) || inputs[1].shape()[1] != node.shape[1] ||
-      by_library(forward_def, inputs, node, device).empty())
+      as_library_call(forward_def, inputs, node.parameters, device).empty())
     return {};
   return make_results(with_totals_def, inputs, node.parameters);
 }

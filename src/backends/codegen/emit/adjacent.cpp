@@ -19,6 +19,7 @@ std::vector<int64_t> line_of(const Kernel& kernel, const Access& access) {
   return line;
 }
 
+/// Unlike a vector of `Lanes`, it lies along no axis, so every step must be a whole vector.
 bool starts_a_vector(const Kernel& kernel, const Access& access, int width) {
   const AffineExpr& offset = kernel.offset_of(access);
   const int size = size_of(kernel.dtype_of(access));
