@@ -28,7 +28,7 @@ Scalar require_truth_value(const char* operation, const Scalar& number, const Sc
 }
 
 /// Whether the value is of the target's own device, dtype and shape, as most are.
-bool needs_no_preparing(const View& target, const Node& value) {
+bool fits_as_it_is(const View& target, const Node& value) {
   if (value.backend != &target.backend() || value.dtype != target.dtype || is_record(value.dtype) ||
       value.shape.size() != target.shape().size())
     return false;
@@ -36,11 +36,14 @@ bool needs_no_preparing(const View& target, const Node& value) {
   return std::ranges::all_of(value.shape, [&](int64_t length) { return length == *wanted++; });
 }
 
-Prepared prepare(const char* operation, const View& target, const Expr& value) {
+[[gnu::always_inline]] inline Prepared prepare(const char* operation, const View& target,
+                                               const Expr& value) {
   const Node& node = value.node();
-  check_assignment(operation, target, node);
-  check_device(operation, target, node);
   Prepared prepared{{&target, &node}};
+  check_writable(operation, target);
+  if (fits_as_it_is(target, node)) return prepared;
+  check_value(operation, node, target.shape(), target.dtype);
+  check_device(operation, target, node);
   if (node.is_number() ||
       (node.dtype != target.dtype && (is_complex(target.dtype) || node.twin != nullptr))) {
     prepared.replace_value(cast(operation, value, target.dtype).take_node());
@@ -103,12 +106,6 @@ void check_value(const char* operation, const Node& value, const Shape& shape, D
 
 void assign_as(const char* operation, const Tensor& target, const Expr& value) {
   const View& view = target.view();
-  if (needs_no_preparing(view, value.node())) {
-    check_writable(operation, view);
-    const Output output = {&view, &value.node()};
-    if (view.layout.size() > 0) evaluate(view.backend(), {&output, 1});
-    return;
-  }
   const Prepared prepared = prepare(operation, view, value);
   if (view.layout.size() > 0) evaluate(view.backend(), {&prepared.output, 1});
 }
