@@ -212,7 +212,11 @@ TEST_P(Gradient, StoreARunningSumThatManyLayersRead) {
   const auto gradient = st::compile(st::grad(loss));
   const std::string plan = gradient.explain(table, rows);
   // Else each layer would add up all those before it, and scatter its own part of the gradient.
-  EXPECT_EQ(plan.find(" in " + std::to_string(layers) + " loads"), std::string::npos) << plan;
+  int most_loads = 0;
+  for (size_t at = 0; (at = plan.find("B in ", at + 1)) != std::string::npos;)
+    most_loads = std::max(most_loads, std::stoi(plan.substr(at + 5)));
+  EXPECT_TRUE(most_loads > 0 && most_loads < layers / 2) << plan;
+  ASSERT_NE(plan.find("work: scatter"), std::string::npos) << plan;
   EXPECT_EQ(plan.find("work: scatter"), plan.rfind("work: scatter")) << plan;
   const Tensor direction = noise({64, 64}, 4);
   const Tensor slope =
