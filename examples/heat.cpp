@@ -27,6 +27,14 @@ void diffuse(const mpi::Sharded& next, const mpi::Sharded& u, const mpi::Block& 
   next.local()(box.indices()) = (u.local() + rate * (around - 6 * u.local()))(box.indices());
 }
 
+// The work between the start and the end of an exchange, and after it.
+void diffuse_interior(const mpi::Sharded& next, const mpi::Sharded& u) {
+  diffuse(next, u, u.interior());
+}
+void diffuse_rim(const mpi::Sharded& next, const mpi::Sharded& u) {
+  for (const mpi::Block& box : u.rim()) diffuse(next, u, box);
+}
+
 /// A wave that keeps its form and only fades, so that the right answer is known.
 struct Wave {
   explicit Wave(std::int64_t length)
@@ -60,6 +68,8 @@ int simulate(std::int64_t side, int steps, const char* path) {
   const Wave wave(side);
   u.local() = wave.on(u);
 
+  const auto step_interior = st::compile(diffuse_interior);
+  const auto step_rim = st::compile(diffuse_rim);
   const int untimed = steps / 10;  // They compile the kernels.
   double start = 0;
   for (int step = 0; step < steps; ++step) {
@@ -69,9 +79,9 @@ int simulate(std::int64_t side, int steps, const char* path) {
       start = MPI_Wtime();
     }
     mpi::Exchange exchange = u.start_exchange();
-    diffuse(next, u, u.interior());  // While the halos are on their way.
+    step_interior(next, u);  // While the halos are on their way.
     exchange.finish();
-    for (const mpi::Block& box : u.rim()) diffuse(next, u, box);
+    step_rim(next, u);
     std::swap(u, next);
   }
   u.device().synchronize();

@@ -3,7 +3,7 @@
 #include <array>
 #include <new>
 
-#include "duplicates.hpp"
+#include "runtime/tracing.hpp"
 
 namespace strida::mpi::detail {
 namespace {
@@ -29,7 +29,7 @@ struct Kinds {
   }
 };
 using Carried = Kinds<AxisError, ShapeError, DTypeError, IndexError, DeviceError, OutOfMemory,
-                      IoError, MpiError>;
+                      IoError, TraceError, MpiError>;
 
 /// FNV-1a, since `std::hash` may differ between the ranks' machines.
 std::uint64_t hash_of(const std::string& words) {
@@ -63,10 +63,9 @@ Communicator::Communicator(const char* operation, MPI_Comm parent) {
   if (joins_two_groups != 0) fail<MpiError>(operation, "an intercommunicator cannot hold a tensor");
   constexpr int tags = 32768;  // The fewest that MPI allows.
   duplicate_ = duplicate(parent);
-  handle_ = duplicate_->handle;
   tag_ = duplicate_->last_tag = (duplicate_->last_tag + 1) % tags;
-  MPI_Comm_rank(handle_, &rank_);
-  MPI_Comm_size(handle_, &size_);
+  MPI_Comm_rank(get(), &rank_);
+  MPI_Comm_size(get(), &size_);
 }
 
 void Communicator::agree(const char* operation, const std::function<std::string()>& step) const {
@@ -74,6 +73,8 @@ void Communicator::agree(const char* operation, const std::function<std::string(
   std::string words;
   IntList failure;  // Its kind and its errno.
   try {
+    if (strida::detail::active_trace_id() != 0)
+      fail<TraceError>(operation, "a compiled function cannot make a collective call");
     words = text(operation, " of ", step());
   } catch (const std::exception& error) {
     const auto* of_a_file = dynamic_cast<const IoError*>(&error);
@@ -83,8 +84,7 @@ void Communicator::agree(const char* operation, const std::function<std::string(
   // One reduction finds the first rank that failed, and the least and the greatest hash.
   const auto hash = static_cast<int64_t>(hash_of(words));
   std::array<int64_t, 3> least = {failure.empty() ? size_ : rank_, hash, ~hash};
-  check(MPI_Allreduce(MPI_IN_PLACE, least.data(), 3, MPI_INT64_T, MPI_MIN, handle_),
-        "MPI_Allreduce");
+  check(MPI_Allreduce(MPI_IN_PLACE, least.data(), 3, MPI_INT64_T, MPI_MIN, get()), "MPI_Allreduce");
   if (least[0] < size_) {
     const auto culprit = static_cast<int>(least[0]);
     const std::string message = text(broadcast(words, culprit), " (on rank ", culprit, ")");
@@ -108,23 +108,23 @@ void Communicator::together(const char* operation, const std::function<void()>& 
 
 std::string Communicator::broadcast(std::string words, int root) const {
   auto length = static_cast<int>(words.size());
-  check(MPI_Bcast(&length, 1, MPI_INT, root, handle_), "MPI_Bcast");
+  check(MPI_Bcast(&length, 1, MPI_INT, root, get()), "MPI_Bcast");
   words.resize(length);
-  check(MPI_Bcast(words.data(), length, MPI_CHAR, root, handle_), "MPI_Bcast");
+  check(MPI_Bcast(words.data(), length, MPI_CHAR, root, get()), "MPI_Bcast");
   return words;
 }
 
 IntList Communicator::broadcast(const IntList& numbers, int root) const {
   auto length = static_cast<int>(numbers.size());
-  check(MPI_Bcast(&length, 1, MPI_INT, root, handle_), "MPI_Bcast");
+  check(MPI_Bcast(&length, 1, MPI_INT, root, get()), "MPI_Bcast");
   IntList received = numbers;
   received.resize(length, 0);
-  check(MPI_Bcast(received.data(), length, MPI_INT64_T, root, handle_), "MPI_Bcast");
+  check(MPI_Bcast(received.data(), length, MPI_INT64_T, root, get()), "MPI_Bcast");
   return received;
 }
 
 int64_t Communicator::greatest(int64_t own) const {
-  check(MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_MAX, handle_), "MPI_Allreduce");
+  check(MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_MAX, get()), "MPI_Allreduce");
   return own;
 }
 

@@ -8,6 +8,8 @@
 
 #include <strida/mpi.hpp>
 
+#include "duplicates.hpp"
+
 namespace strida::mpi::detail {
 
 using std::int64_t;
@@ -29,14 +31,12 @@ std::string describe_code(int code);
 /// Throws `MpiError` unless the code is success.
 void check(int code, const char* call);
 
-struct Duplicate;
-
 class Communicator {
  public:
   /// Collective.
   Communicator(const char* operation, MPI_Comm parent);
 
-  MPI_Comm get() const { return handle_; }
+  MPI_Comm get() const { return duplicate_->handle; }
   /// For its messages, so that the ranks may start the exchanges of several tensors in any order.
   int tag() const { return tag_; }
   int rank() const { return rank_; }
@@ -59,7 +59,6 @@ class Communicator {
 
  private:
   std::shared_ptr<Duplicate> duplicate_;
-  MPI_Comm handle_ = MPI_COMM_NULL;
   int tag_ = 0;
   int rank_ = 0;
   int size_ = 0;

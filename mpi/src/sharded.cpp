@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "runtime/tracing.hpp"
 #include "state.hpp"
 
 namespace strida::mpi {
@@ -130,6 +131,9 @@ std::vector<Block> Sharded::rim() const {
 }
 
 Exchange Sharded::start_exchange() const {
+  if (!state().halos || strida::detail::active_trace_id() != 0)
+    fail<TraceError>("start_exchange",
+                     "a compiled function cannot exchange halos: do it between calls");
   detail::Transfer& halos = *state().halos;
   if (halos.is_running()) fail<Error>("start_exchange", "the last exchange has not been finished");
   halos.pack();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "partition.hpp"
 #include "transfer.hpp"
@@ -10,12 +11,13 @@ namespace strida::mpi::detail {
 /// What the handles on a `Sharded` share.
 struct State {
   State(const char* operation, MPI_Comm parent) : communicator(operation, parent) {}
+  explicit State(Communicator ranks) : communicator(std::move(ranks)) {}
 
   Communicator communicator;
   std::optional<Partition> partition;
   Tensor with_halo;
   Tensor local;
-  std::optional<Transfer> halos;
+  std::optional<Transfer> halos;  ///< An argument of a function that is being traced has none.
 };
 
 /// The axes of a checked set, in order.

@@ -181,4 +181,40 @@ TEST(Errors, OfOneRankReachThemAll) {
   EXPECT_HOLDS(mpi::sum(x), {0});
 }
 
+TEST_P(Shards, AreArgumentsOfACompiledStep) {
+  int traces = 0;
+  const auto step = st::compile([&](const mpi::Sharded& next, const mpi::Sharded& u) {
+    ++traces;
+    next.local() = u.shifted({-1, 0}) + u.shifted({0, 1}) + u.block().start[0];
+  });
+  // The last two have blocks of one shape on some ranks, and only their places differ.
+  for (const int64_t rows : {5, 2 * ranks() + 6, 2 * ranks() + 7}) {
+    const mpi::ShardOptions options = {.grid = {0, 1}, .halo = 1, .periodic = true};
+    Tensor whole = counting({rows, 4});
+    mpi::Sharded u = split(whole, options);
+    mpi::Sharded next = split(whole, options);
+    const Tensor starts = st::zeros_like(whole);
+    for (int rank = 0; rank < ranks(); ++rank)
+      starts(u.block(rank).indices()) = u.block(rank).start[0];
+    for (int i = 0; i < 4; ++i) {
+      u.exchange_halos();
+      step(next, u);
+      std::swap(u, next);
+      whole = Tensor(st::roll(whole, 1, 0) + st::roll(whole, -1, 1) + starts);
+    }
+    EXPECT_TRUE(same(mpi::all_gather(u), whole));
+  }
+  EXPECT_EQ(traces, 3);
+}
+
+TEST_P(Shards, AreNotExchangedOrReducedInACompiledStep) {
+  const mpi::Sharded u = split(counting({6, 4}), {.halo = 1, .periodic = true});
+  EXPECT_THROW(st::compile([](const mpi::Sharded& x) { x.exchange_halos(); })(u), st::TraceError);
+  EXPECT_THROW(st::compile([&] { u.exchange_halos(); })(), st::TraceError);
+  EXPECT_THROW(st::compile([](const mpi::Sharded& x) { return mpi::sum(x); })(u), st::TraceError);
+  EXPECT_THROW(st::compile([&] { return mpi::all_gather(u); })(), st::TraceError);
+  u.exchange_halos();
+  EXPECT_EQ(mpi::sum(u).item<double>(), st::sum(counting({6, 4})).item<double>());
+}
+
 }  // namespace

@@ -81,7 +81,7 @@ class [[nodiscard]] Exchange {
 };
 
 /// A handle on one rank's block of a tensor. Copying it copies no data, and dropping it calls
-/// nothing of MPI's.
+/// nothing of MPI's. It may be an argument of a compiled function that makes no collective call.
 ///
 /// Along an axis of length n in p blocks, the first n % p have n / p + 1 elements and the others
 /// n / p, which may be none. Ranks take the blocks in row-major order, as in `MPI_Cart_create`.
@@ -134,6 +134,8 @@ class Sharded {
   detail::State& state() const;
 
  private:
+  friend struct strida::detail::Tree<Sharded>;
+
   std::shared_ptr<detail::State> state_;
 };
 
@@ -213,3 +215,15 @@ Sharded load(MPI_Comm communicator, const strida::detail::Path& path,
 void save(const strida::detail::Path& path, const Sharded& x);
 
 }  // namespace strida::mpi
+
+namespace strida::detail {
+
+template <>
+struct Tree<mpi::Sharded> {
+  using Type = mpi::Sharded;
+
+  static void write(Flat& flat, const mpi::Sharded& x, Function& function);
+  static Type read(FlatReader& reader, const mpi::Sharded& like);
+};
+
+}  // namespace strida::detail
