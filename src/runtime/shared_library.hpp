@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <initializer_list>
 #include <string>
+#include <vector>
 
 #include "core/text.hpp"
 
@@ -14,8 +14,7 @@ namespace strida::detail {
 class SharedLibrary {
  public:
   /// Opens the first name that loads. Throws a `DeviceError` that says what is missing.
-  SharedLibrary(std::string what, std::initializer_list<std::string> names)
-      : what_(std::move(what)) {
+  SharedLibrary(std::string what, const std::vector<std::string>& names) : what_(std::move(what)) {
     std::string first_problem;
     for (const std::string& name : names) {
       handle_ = ::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);

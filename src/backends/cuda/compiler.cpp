@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cuda/places.hpp"
 #include "embedded/cuda_prelude_text.hpp"
 #include "runtime/shared_library.hpp"
 
@@ -73,11 +74,10 @@ namespace {
 std::shared_ptr<const Nvrtc> find_nvrtc(int architecture, int driver_major) {
   std::string missing;
   std::string unsuitable;
-  const char* const as_built = STRIDA_NVRTC_FOLDER "/" STRIDA_NVRTC_NAME;
-  // First the version that the plug-in was built with, wherever the loader finds it or where it was
-  // then.
-  for (const char* name :
-       {STRIDA_NVRTC_NAME, as_built, "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}) {
+  // First the version that the plug-in was built with.
+  std::vector<std::string> names = places_of(STRIDA_NVRTC_NAME, STRIDA_NVRTC_FOLDER, "cuda_nvrtc");
+  names.insert(names.end(), {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"});
+  for (const std::string& name : names) {
     std::optional<SharedLibrary> library;
     try {
       library = SharedLibrary("NVRTC, the CUDA toolkit's run-time compiler,", {name});

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "backends/cuda/data_type.hpp"
+#include "backends/cuda/places.hpp"
 #include "core/heap_bytes.hpp"
 #include "ir/library/product.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 
 struct Cublas {
   explicit Cublas(const std::string& name)
-      : library("cuBLAS", {name, STRIDA_CUBLAS_FOLDER "/" + name}) {}
+      : library("cuBLAS", places_of(name, STRIDA_CUBLAS_FOLDER, "cublas")) {}
 
   SharedLibrary library;
   STRIDA_IMPORT(cublasCreate);

@@ -5,6 +5,7 @@
 #include <cublasLt.h>
 
 #include "backends/cuda/data_type.hpp"
+#include "backends/cuda/places.hpp"
 #include "ir/library/layers.hpp"
 #include "ir/library/product.hpp"
 #include "runtime/registry.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 struct CublasLt {
   explicit CublasLt(const std::string& name)
-      : library("cuBLASLt", {name, STRIDA_CUBLAS_FOLDER "/" + name}) {}
+      : library("cuBLASLt", places_of(name, STRIDA_CUBLAS_FOLDER, "cublas")) {}
 
   SharedLibrary library;
   STRIDA_IMPORT(cublasLtCreate);

@@ -4,15 +4,14 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/registry.hpp"
+#include "backends/cuda/places.hpp"
 
 namespace strida::detail::cuda {
 namespace {
 
 struct Cudnn {
   explicit Cudnn(const std::string& name)
-      : library("cuDNN",
-                {name, STRIDA_CUDNN_FOLDER "/" + name, nvidia_packages() + "/cudnn/lib/" + name}) {}
+      : library("cuDNN", places_of(name, STRIDA_CUDNN_FOLDER, "cudnn")) {}
 
   SharedLibrary library;
   STRIDA_IMPORT(cudnnBackendCreateDescriptor);

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 
+#include "backends/cuda/places.hpp"
+
 namespace strida::detail::cuda {
 namespace {
 
 struct Cufft {
   explicit Cufft(const std::string& name)
-      : library("cuFFT", {name, STRIDA_CUFFT_FOLDER "/" + name}) {}
+      : library("cuFFT", places_of(name, STRIDA_CUFFT_FOLDER, "cufft")) {}
 
   SharedLibrary library;
   STRIDA_IMPORT(cufftCreate);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "backends/cuda/data_type.hpp"
+#include "backends/cuda/places.hpp"
 #include "ir/library/product.hpp"
 
 namespace strida::detail::cuda {
@@ -13,7 +14,7 @@ namespace {
 
 struct Cusolver {
   explicit Cusolver(const std::string& name)
-      : library("cuSOLVER", {name, STRIDA_CUSOLVER_FOLDER "/" + name}) {}
+      : library("cuSOLVER", places_of(name, STRIDA_CUSOLVER_FOLDER, "cusolver")) {}
 
   /// Calls one of its functions, or of the cuBLAS that it has loaded. They come in four dtypes
   /// that differ only in what their pointers point to, so they are found by name.
