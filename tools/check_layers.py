@@ -32,7 +32,7 @@ ALLOWED = {
     "src/backends/sycl": [*BELOW_BACKENDS, "backends/codegen", "backends/sycl"],
     "python/src": ["api/binding.hpp"],
     "include": [],
-    "mpi": ["core/atomic_file.hpp"],
+    "mpi": ["core/atomic_file.hpp", "runtime/tracing.hpp"],
     "examples": [],
 }
 
