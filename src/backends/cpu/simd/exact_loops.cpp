@@ -1,4 +1,6 @@
 // Arithmetic, comparisons, bit operations and selection.
+#include <algorithm>
+
 #include "backends/cpu/simd/loops.hpp"
 #include "backends/cpu/simd/scalar_ops.hpp"
 
@@ -43,18 +45,27 @@ void where_loop(void* out, const void* a, const void* b, const void* c, size_t c
 template <class T>
 void multiply_complex(void* out, const void* a, const void* b, const void* /*c*/, size_t count) {
   namespace hn = hwy::HWY_NAMESPACE;
-  const auto multiply = [&](auto d, size_t i) HWY_ATTR {
-    for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
-      hn::Vec<decltype(d)> x_re, x_im, y_re, y_im;
-      hn::LoadInterleaved2(d, static_cast<const T*>(a) + 2 * i, x_re, x_im);
-      hn::LoadInterleaved2(d, static_cast<const T*>(b) + 2 * i, y_re, y_im);
-      hn::StoreInterleaved2(hn::Sub(hn::Mul(x_re, y_re), hn::Mul(x_im, y_im)),
-                            hn::Add(hn::Mul(x_re, y_im), hn::Mul(x_im, y_re)), d,
-                            static_cast<T*>(out) + 2 * i);
-    }
-    return i;
+  const hn::ScalableTag<T> d;
+  const auto multiply = [&](T* product, const T* x, const T* y) HWY_ATTR {
+    hn::Vec<decltype(d)> x_re, x_im, y_re, y_im;
+    hn::LoadInterleaved2(d, x, x_re, x_im);
+    hn::LoadInterleaved2(d, y, y_re, y_im);
+    hn::StoreInterleaved2(hn::Sub(hn::Mul(x_re, y_re), hn::Mul(x_im, y_im)),
+                          hn::Add(hn::Mul(x_re, y_im), hn::Mul(x_im, y_re)), d, product);
   };
-  multiply(hn::CappedTag<T, 1>(), multiply(hn::ScalableTag<T>(), 0));
+  auto* result = static_cast<T*>(out);
+  const auto* x = static_cast<const T*>(a);
+  const auto* y = static_cast<const T*>(b);
+  const size_t parts = 2 * count;
+  size_t i = 0;
+  for (; i + 2 * hn::Lanes(d) <= parts; i += 2 * hn::Lanes(d)) multiply(result + i, x + i, y + i);
+  if (i == parts) return;
+  // The tail is padded, since g++ 12 for Arm never finishes compiling vectors of one lane here.
+  T tail[2][2 * hn::MaxLanes(d)] = {};
+  std::copy(x + i, x + parts, tail[0]);
+  std::copy(y + i, y + parts, tail[1]);
+  multiply(tail[0], tail[0], tail[1]);
+  std::copy_n(tail[0], parts - i, result + i);
 }
 
 template <ScalarOp op, class T>

@@ -2,7 +2,7 @@
 //
 // A lane's result never depends on its neighbours, and a tail runs the same code as a full vector.
 // float32 exp, tanh and erf are Strida's own. The rest are SLEEF's deterministic ("finz") functions
-// on AVX2 and AVX-512, and the C library's elsewhere and wherever SLEEF's overflow too early.
+// on AVX2, AVX-512 and NEON, and the C library's elsewhere and wherever SLEEF's overflow too early.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -122,9 +122,12 @@ HWY_INLINE V repair(V result, V x, V y, double limit) {
 #elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
 #define STRIDA_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f8_##ulps##avx2
 #define STRIDA_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d4_##ulps##avx2
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#define STRIDA_SLEEF_FLOAT(name, ulps) Sleef_finz_##name##f4_##ulps##advsimd
+#define STRIDA_SLEEF_DOUBLE(name, ulps) Sleef_finz_##name##d2_##ulps##advsimd
 #endif
 
-#if defined(STRIDA_SLEEF_FLOAT) && defined(__clang__)
+#if defined(STRIDA_SLEEF_FLOAT) && defined(__clang__) && HWY_ARCH_X86_64
 constexpr bool has_vector_math = true;
 #define STRIDA_SLEEF_FORM(T, name, symbol, arity, limit)    \
   static HWY_INLINE Vec<T> apply(Vec<T> x, Vec<T> y) {      \
