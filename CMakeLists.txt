@@ -15,6 +15,7 @@ option(STRIDA_WERROR "Treat warnings as errors" OFF)
 option(STRIDA_UNITY "Compile the files of a folder together, which halves the build's time" ON)
 option(STRIDA_PRECOMPILE "Precompile the standard headers, for a build with no compiler cache" OFF)
 set(STRIDA_LOOP_FLAGS -O3 CACHE STRING "How to optimise the CPU's loops, in any kind of build")
+set(STRIDA_OWN_OPENBLAS "" CACHE FILEPATH "An OpenBLAS to install beside the library, and use")
 set(STRIDA_SANITIZE "" CACHE STRING "Build with these sanitizers: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

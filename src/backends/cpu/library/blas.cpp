@@ -14,6 +14,7 @@
 
 #include "core/spin_lock.hpp"
 #include "runtime/memory/host_memory.hpp"
+#include "runtime/registry.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace strida::detail::cpu {
@@ -128,7 +129,12 @@ Blas* blas() {
   static std::atomic<bool> is_tried{false};
   // As it loads, it starts a thread for each core.
   if (!is_tried && room_for_threads() <= std::thread::hardware_concurrency()) return nullptr;
-  static Blas* const found = load_optional<Blas>("STRIDA_OPENBLAS", "libopenblas.so.0");
+#ifdef STRIDA_OWN_OPENBLAS
+  static const std::string name = plugin_folder() + "/" STRIDA_OWN_OPENBLAS;
+#else
+  static const std::string name = "libopenblas.so.0";
+#endif
+  static Blas* const found = load_optional<Blas>("STRIDA_OPENBLAS", name);
   if (!is_tried) is_tried = true;
   return found;
 }
