@@ -28,7 +28,7 @@ add_dependencies(strida_tests strida_plugins)
 target_link_libraries(strida_tests PRIVATE
   strida strida_internal strida_codegen $<TARGET_NAME_IF_EXISTS:strida_nvrtc> strida_harness
   strida_references PkgConfig::STRIDA_SIMD)
-target_compile_definitions(strida_tests PRIVATE "HWY_DISABLED_TARGETS=${STRIDA_UNUSED_TARGETS}")
+target_compile_definitions(strida_tests PRIVATE ${STRIDA_HIGHWAY_TARGETS})
 set(STRIDA_OPENMP_OPENBLAS "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/libopenblas.so.0"
     CACHE FILEPATH "A build of OpenBLAS on OpenMP, to test beside the usual one")
 target_compile_definitions(strida_tests PRIVATE "STRIDA_OPENMP_OPENBLAS=\"${STRIDA_OPENMP_OPENBLAS}\"")
@@ -81,11 +81,15 @@ function(strida_add_rerun name filter)
     ENVIRONMENT "${strida_test_cache};${ARGN}")
 endfunction()
 
+# Most of a SYCL test's time goes to compiling its kernels, and a third of that to Intel's vectoriser.
+# So that is on only for a quarter of the shards, for users' own kernels, and for the manual.
+set(quick_sycl CL_CONFIG_USE_VECTORIZER=False)
+
 # The same for some of the SYCL tests, under a setting of STRIDA_SYCL.
 function(strida_add_sycl_run name setting cases)
   list(TRANSFORM ARGN REPLACE "(.+)" "On/\\1/sycl")
   list(JOIN ARGN ":" filter)
-  strida_add_rerun(Sycl.${name} ${filter} STRIDA_SYCL=${setting} STRIDA_TEST_CASES=${cases})
+  strida_add_rerun(Sycl.${name} ${filter} STRIDA_SYCL=${setting} STRIDA_TEST_CASES=${cases} ${quick_sycl})
 endfunction()
 
 strida_add_sycl_run(GpuSchedules as-gpu 8 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
@@ -106,7 +110,7 @@ strida_add_sycl_run(SmallGroups as-gpu,small-groups 2
 foreach(kind IN ITEMS cpu cuda)
   strida_add_rerun(WithoutPasses.${kind} On/Loops.*/${kind}:On/Compile.*/${kind} STRIDA_PASSES_OFF=all)
 endforeach()
-strida_add_rerun(Sycl.WithoutPasses On/Loops.*/sycl STRIDA_PASSES_OFF=all)
+strida_add_rerun(Sycl.WithoutPasses On/Loops.*/sycl STRIDA_PASSES_OFF=all ${quick_sycl})
 
 # Strida's own kernels, where a library would otherwise do the work.
 foreach(kind IN ITEMS cpu cuda)
@@ -118,7 +122,11 @@ gtest_discover_tests(strida_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_
   PROPERTIES ENVIRONMENT "${strida_test_cache}")
 # A SYCL runtime and its compiler take half a second to start, so its tests share a few processes.
 foreach(shard RANGE 11)
-  strida_add_rerun(Sycl.Shard${shard} */sycl GTEST_TOTAL_SHARDS=12 GTEST_SHARD_INDEX=${shard})
+  set(settings GTEST_TOTAL_SHARDS=12 GTEST_SHARD_INDEX=${shard})
+  if(shard GREATER 2)
+    list(APPEND settings ${quick_sycl})
+  endif()
+  strida_add_rerun(Sycl.Shard${shard} */sycl ${settings})
 endforeach()
 
 # The tests of a user's own kernels are built again by each device's compiler, with its own tests.
@@ -173,8 +181,9 @@ if(TARGET strida_python)
     add_test(NAME Python.${kind} COMMAND "${python}" -m pytest -q -rs -k "${cases_${kind}}"
              "${PROJECT_SOURCE_DIR}/python/tests")
     set_tests_properties(Python.${kind} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped"
-      ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+      ENVIRONMENT "${strida_test_cache};PYTHONPATH=${PROJECT_BINARY_DIR}/python;${quick_sycl}")
   endforeach()
+  set_tests_properties(Python.cpu Python.sycl PROPERTIES COST 100) # With no times yet, ctest would start them last.
   add_test(NAME Python.large CONFIGURATIONS large
            COMMAND "${python}" -m pytest -q -rs -m large "${PROJECT_SOURCE_DIR}/python/tests")
   set_tests_properties(Python.large PROPERTIES LABELS large
