@@ -61,7 +61,7 @@ compile_vector_code() {
   local build=$build/cross
   provide_arm64
   build_for_the_cpu --toolchain "$root/cmake/aarch64.cmake" -DSTRIDA_SYSROOT="$sysroot" \
-    -DSTRIDA_TESTS=OFF -DCMAKE_BUILD_TYPE=None -DSTRIDA_LOOP_FLAGS=-O0
+    -DSTRIDA_TESTS=OFF -DCMAKE_BUILD_TYPE=None -DSTRIDA_LOOP_FLAGS=-Og
   compile strida_cpu
 }
 
@@ -94,7 +94,9 @@ leg_debian-13() {
 test_with_newest() {
   local prefix=$downloads/newest
   require "$prefix" gxx_linux-64 clangxx libhwy sleef libzip zlib nlohmann_json gtest
+  # CMake takes that folder for one of the system's, since its compilers search it.
   PKG_CONFIG_PATH=$prefix/lib/pkgconfig build_for_the_cpu -DCMAKE_CXX_COMPILER="$prefix/bin/$1" \
+    -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-Wl,-rpath,$prefix/lib" \
     -DCMAKE_PREFIX_PATH="$prefix" -DSTRIDA_OPENMP_OPENBLAS="/usr/lib/$(g++ -print-multiarch)/openblas-openmp/libopenblas.so.0"
   compile strida_tests
   check -E "$not_of_the_cpu"

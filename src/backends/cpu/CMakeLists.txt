@@ -18,8 +18,11 @@ if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
   string(APPEND unused "|HWY_AVX3")
 endif()
 set(targets "HWY_DISABLED_TARGETS=(${unused})")
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64) # Every such CPU has NEON, so there is nothing to choose.
-  list(APPEND targets HWY_COMPILE_ONLY_STATIC HWY_DISABLE_ATTR)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Every such CPU has NEON, so there is nothing to choose. Highway's functions ask for the crypto
+  # extension, though none that are called use it, and an implicit constructor must match them.
+  list(APPEND targets HWY_COMPILE_ONLY_STATIC)
+  set_source_files_properties(simd/fft_loops.cpp PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
 endif()
 set(STRIDA_HIGHWAY_TARGETS "${targets}" CACHE INTERNAL "")
 file(GLOB loops simd/*_loops.cpp)
