@@ -22,6 +22,7 @@ constexpr double load_ops = 40;
 /// What a marching thread spends on masks and addresses, for each plane and for each step on it.
 constexpr double plane_ops = 100;
 constexpr double step_ops = 12;
+constexpr double marching_registers = 56;
 /// Its steps have no branches, so it issues nearly as fast as a unit can.
 constexpr double marching_ops_of_a_unit = 250;
 
@@ -48,7 +49,8 @@ std::vector<Candidate> candidates_for(size_t rank) {
     return {{{4, 1, 1}, {4, 8, 16}},        {{4, 2, 1}, {4, 8, 16}},
             {{1, 2, 1}, {1, 8, 32}, true},  {{1, 2, 2}, {1, 16, 16}, true},
             {{1, 2, 2}, {1, 16, 32}, true}, {{1, 2, 4}, {1, 16, 16}, true},
-            {{1, 4, 2}, {1, 8, 32}, true},  {{1, 4, 4}, {1, 8, 16}, true}};
+            {{1, 4, 2}, {1, 8, 32}, true},  {{1, 4, 4}, {1, 8, 16}, true},
+            {{1, 3, 4}, {1, 16, 16}, true}};
   }
   return {};
 }
@@ -129,7 +131,8 @@ class Model {
     words_ = 0;
     for (const int field : tiling.flow.fields)
       words_ += words_of(order_.fields[field].dtype) * tiling.points();
-    const double room = std::min(registers_of_a_unit / tiling.threads(), 255.0) * 0.56;
+    const double registers = std::min(registers_of_a_unit / tiling.threads(), 255.0);
+    const double room = tiling.flow.marches ? registers - marching_registers : registers * 0.56;
     tiling.holds_inputs = !tiling.flow.marches && words_ + input_words_ * tiling.points() <= room;
     if (tiling.holds_inputs) words_ += input_words_ * tiling.points();
     int64_t bytes = 0;

@@ -44,15 +44,11 @@ Dataflow Dataflow::in_place(const ByTile& order) {
 Dataflow Dataflow::marching(const ByTile& order, int iterations) {
   Dataflow flow;
   flow.marches = true;
-  // The newest plane is still on its way from memory, so no step may use it.
   std::vector<PlaneQueue> latest;
   for (int field = 0; field < std::ssize(order.fields); ++field) {
     latest.push_back({field, 0});
     flow.ends.push_back({patch_at(flow, latest.back(), 0), absent});
   }
-  const auto is_loaded = [&](const PlaneQueue& queue) {
-    return queue.patches[0] == flow.ends[queue.field].first;
-  };
   for (size_t number = 0; number < iterations * order.stages.size(); ++number) {
     Step step = {.stage = number % order.stages.size(),
                  .iteration = static_cast<int>(number / order.stages.size())};
@@ -61,11 +57,9 @@ Dataflow Dataflow::marching(const ByTile& order, int iterations) {
       // Other threads' values are exchanged before any step of this plane.
       const bool is_apart = std::any_of(read.offset.begin() + 1, read.offset.end(),
                                         [](int64_t by) { return by != 0; });
-      step.lag = std::max(step.lag, latest[read.field].lag + read.offset[0] +
-                                        (is_apart || is_loaded(latest[read.field]) ? 1 : 0));
+      step.lag = std::max(step.lag, latest[read.field].lag + read.offset[0] + (is_apart ? 1 : 0));
     }
-    for (const int field : stage.writes)
-      step.lag = std::max(step.lag, latest[field].lag + (is_loaded(latest[field]) ? 1 : 0));
+    for (const int field : stage.writes) step.lag = std::max(step.lag, latest[field].lag);
     for (const ByTile::Read& read : stage.reads)
       step.reads
           .emplace_back(
