@@ -176,6 +176,15 @@ TEST_P(Plans, ExplainSaysWhyEachTemporaryExists) {
     EXPECT_TRUE(says(st::explain(value), reason)) << st::explain(value);
 }
 
+TEST_P(Plans, OnlyTheCpuStoresCheapValuesThatAreRepeatedOften) {
+  const Tensor x = st::empty({64, 64}, on());
+  const Expr scale = x(0) * x(1);
+  EXPECT_TRUE(st::explain(x * scale).starts_with(on_cpu() ? "2 kernels" : "1 kernel"));
+  EXPECT_TRUE(st::explain(x * (x(0) * 2)).starts_with("1 kernel"));
+  const Tensor wide = st::empty({4, 4096}, on());
+  EXPECT_TRUE(st::explain(wide * (wide(0) * wide(1))).starts_with("1 kernel"));
+}
+
 TEST_P(Plans, ExplainShowsTheSourceOnRequest) {
   const Expr value = st::tanh(st::empty({100}, on()));
   const char* words = on_cpu() ? "= tanh v" : "strida_kernel(";

@@ -157,6 +157,7 @@ std::optional<Draft> fuse(const Dag& dag, const Reasons& stored, const Job& job,
   FusionConstraints constraints;
   constraints.budget = LoadBudget(device);
   constraints.repeats_work = options.repeats_work;
+  constraints.is_host = device.is_host;
   for (;;) {
     FusionSearch search(dag, stored, job, constraints);
     if (!search.run()) continue;

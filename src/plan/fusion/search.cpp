@@ -161,6 +161,17 @@ bool FusionSearch::is_costly_to_repeat(int vertex, int64_t points) const {
   return work >= costly && points >= negligible_total / work;
 }
 
+/// The CPU starts a kernel quickly, and copies each broadcast operand of a short row to every
+/// point. So there it pays to store even a sum of two loads, if that is far smaller than the
+/// kernel.
+bool FusionSearch::is_cheaper_to_store(int vertex, int64_t points) const {
+  constexpr int64_t fewest_repeats = 16;
+  constexpr int64_t work_of_a_launch = 1 << 13;
+  const int work = dag_.vertices[vertex].cost - Cost::load;
+  return constraints_.is_host && work > Cost::load && points >= work_of_a_launch / work &&
+         points / fewest_repeats >= product(dag_.node(vertex).shape);
+}
+
 bool FusionSearch::is_shared_by_rows(int vertex, const Demand& demand) const {
   const Vertex& facts = dag_.vertices[vertex];
   return demand.nested && is_pairwise(*facts.node, facts.source) &&
@@ -215,7 +226,9 @@ FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
   if (is_repeated(vertex, demand)) {
     if (facts.reduction != absent) {
       demand.row_consumer = std::max(demand.row_consumer, vertex);
-    } else if (is_costly_to_repeat(vertex, demand.points) && !is_shared_by_rows(vertex, demand)) {
+    } else if ((is_costly_to_repeat(vertex, demand.points) ||
+                is_cheaper_to_store(vertex, demand.points)) &&
+               !is_shared_by_rows(vertex, demand)) {
       return Choice::load("it is costly, and a broadcast would repeat it");
     }
   }

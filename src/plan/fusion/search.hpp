@@ -18,6 +18,7 @@ struct FusionConstraints {
   std::map<int, const char*> to_store;  ///< Vertices, each with its reason.
   size_t most_reads = 4096;
   bool repeats_work = false;
+  bool is_host = false;
   LoadBudget budget;  ///< With nothing spent.
 
   /// A value that is still to be decided usually counts as a load. But a wide formula of a few
@@ -90,6 +91,7 @@ class FusionSearch {
   bool is_sole(int vertex, const Demand& demand) const;
   bool is_repeated(int vertex, const Demand& demand) const;
   bool is_costly_to_repeat(int vertex, int64_t points) const;
+  bool is_cheaper_to_store(int vertex, int64_t points) const;
   /// Whether only a few rows of a reduction repeat a pairwise value, which `jam_rows` lets them
   /// share.
   bool is_shared_by_rows(int vertex, const Demand& demand) const;
