@@ -109,8 +109,12 @@ TEST_P(Contractions, MatmulIsRightHoweverThreadsShareIt) {
     const Tensor a = whole({sizes[0], sizes[1]}, -9, 9, 1, DType::Float32);
     const Tensor b = whole({sizes[1], sizes[2]}, -9, 9, 2, DType::Float32);
     const Tensor expected = st::sum(a(st::ellipsis, st::newaxis) * b, {1});
-    for (const st::Order order : {st::Order::RowMajor, st::Order::ColMajor})
-      EXPECT_TRUE(st::all(st::eval(st::matmul(a, b), {.order = order}) == expected)) << sizes;
+    for (const int threads : {1, 6, 7, 0}) {
+      st::set_threads(threads);
+      for (const st::Order order : {st::Order::RowMajor, st::Order::ColMajor})
+        EXPECT_TRUE(st::all(st::eval(st::matmul(a, b), {.order = order}) == expected))
+            << sizes << threads;
+    }
   }
 }
 

@@ -19,7 +19,7 @@ bool blas_multiplies(DType dtype);
 /// How many of the threads wanted can be inside it at once. It may be 0.
 int blas_threads(int wanted);
 
-/// Whether it may share a product among threads of its own.
+/// Whether it may share a call among threads of its own.
 bool blas_has_own_threads();
 
 /// Any number of threads may call it; some may wait.

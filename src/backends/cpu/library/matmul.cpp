@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <numeric>
 
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
@@ -12,14 +13,15 @@
 namespace strida::detail::cpu {
 namespace {
 
-constexpr int shortest_shared_side = 512;
-
 double terms_of(int64_t rows, int64_t columns, int64_t depth) {
   return static_cast<double>(rows * columns) * static_cast<double>(depth);
 }
 
 /// The sides of the parts into which each result is cut.
 struct Patch {
+  /// For each term of its sums. Packing an element costs about as much as 32 multiplications.
+  double work() const { return terms_of(rows, columns, 1) + terms_of(rows + columns, 1, 32); }
+
   int64_t rows;
   int64_t columns;
 };
@@ -52,24 +54,29 @@ void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* bu
                  find_tile_loop(dtype));
 }
 
-/// A few parts of the longer side for each of Strida's threads.
-Patch patch_for_each_thread(const Product& product, int threads) {
+/// As many for each thread, and as square as can be, since each packs its own operands.
+Patch patch_for_each_thread(const Product& product, int64_t threads) {
+  constexpr int64_t unit = 32;
   const double terms = terms_of(product.c.rows, product.c.columns, product.a.columns);
   const auto worth = static_cast<int64_t>(std::min(terms / terms_in_a_task, 1e6)) + 1;
+  const int64_t count = product.count();
   const int64_t parts =
-      std::min(worth, threads == 1 ? 1 : ceil_div(int64_t{2} * threads, product.count()));
-  Patch patch = {product.c.rows, product.c.columns};
-  int64_t& side = patch.rows >= patch.columns ? patch.rows : patch.columns;
-  side = std::min(side, round_up(ceil_div(side, parts), 32));
-  return patch;
+      count >= 4 * threads ? 1 : std::min(worth, threads / std::gcd(threads, count));
+  Patch best = {product.c.rows, product.c.columns};
+  for (int64_t down = 1; down <= parts; ++down) {
+    const Patch patch = {round_up(ceil_div(product.c.rows, down), unit),
+                         round_up(ceil_div(product.c.columns, parts / down), unit)};
+    if (patch.work() < best.work()) best = patch;
+  }
+  return best;
 }
 
 /// No interrupt is seen within a call of OpenBLAS, so where one may come, the calls are short.
-Patch interruptible(Patch patch, int64_t depth, int threads) {
+Patch interruptible(Patch patch, int64_t depth) {
   constexpr double most_terms = 0x1p32;  // A fifth of a second for a core, in float64.
   constexpr int64_t shortest_side = 64;
   while (Interruptible::current() != nullptr &&
-         terms_of(patch.rows, patch.columns, depth) > most_terms * threads) {
+         terms_of(patch.rows, patch.columns, depth) > most_terms) {
     int64_t& side = patch.rows >= patch.columns ? patch.rows : patch.columns;
     if (side <= shortest_side) break;
     side = round_up(ceil_div(side, 2), 32);
@@ -85,14 +92,11 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
   const int threads = terms < terms_in_a_task ? 1 : blas_threads(threads_here());
   if (threads == 0) return multiply_in_tiles(product, dtype, buffers);
 
-  // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
-  // are at hand, and do not spin on after the call in the way of the next kernel.
-  const bool shares = std::min(gemm.m, gemm.n) >= shortest_shared_side &&
-                      count < int64_t{4} * threads && blas_has_own_threads();
-  const UseBlasThreads inner(shares ? threads : 1);
-  const UseThreads outer("matmul", shares ? 1 : threads);
-  const Patch patch = interruptible(patch_for_each_thread(product, threads_here()),
-                                    depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
+  // OpenBLAS's own threads are no faster, and would spin on in the way of the next kernel.
+  const UseBlasThreads inner(1);
+  const UseThreads outer("matmul", threads);
+  const Patch patch =
+      interruptible(patch_for_each_thread(product, threads), depth * (is_complex(dtype) ? 4 : 1));
   for_each_patch(product, dtype, buffers, patch, [&](const Tile& tile) {
     Gemm part = gemm;
     (gemm.swaps ? part.n : part.m) = static_cast<int>(tile.rows);
