@@ -33,6 +33,28 @@ Expr box(const Tensor& x, int side, int step = 1) {
   return total;
 }
 
+// On the CPU, the vectors at a row's ends overlap their neighbours, unless it is written in place.
+TEST_P(Unrolling, RaggedRowsAreComputedAsIfOnce) {
+  for (const int length : {3, 17, 63, 65, 100, 129, 257, 300, 510}) {
+    for (const int start : {0, 1, 7}) {
+      const Tensor x = st::arange(520, on(DType::Float32));
+      const Tensor y = st::zeros_like(x);
+      const auto part = range(start, start + length);
+      y(part) = x(part) * 2 + 1;
+      x(part) = x(part) * 2 + 1;
+      std::vector<double> in_x(520);
+      std::vector<double> in_y(520);
+      for (int i = 0; i < 520; ++i) {
+        const bool is_inside = i >= start && i < start + length;
+        in_x[i] = is_inside ? 2 * i + 1 : i;
+        in_y[i] = is_inside ? 2 * i + 1 : 0;
+      }
+      EXPECT_HOLDS(x, in_x) << length << " from " << start;
+      EXPECT_HOLDS(y, in_y) << length << " from " << start;
+    }
+  }
+}
+
 TEST_P(Unrolling, WideStencilsShareTheirLoads) {
   const Tensor x = whole({2, 611, 517}, -9, 9, 1, DType::Float32);
   expect_as_on_the_cpu(

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include <strida/detail/launch.hpp>
 
@@ -143,8 +144,9 @@ class OnePass final : public CpuThunk {
     });
   }
 
-  void run_alone(std::byte* const* buffers, const uint64_t* arguments) const override {
-    run_points(buffers, arguments, 0, points_);
+  void run_alone(std::byte* const* buffers, const uint64_t* arguments,
+                 std::span<const std::byte> soon) const override {
+    run_points(buffers, arguments, 0, points_, soon);
   }
 
   size_t bytes() const override { return sizeof(*this) + heap_bytes(walks_, links_, sources_); }
@@ -161,8 +163,8 @@ class OnePass final : public CpuThunk {
   void add_links(const Chain& chain, const std::vector<Source>& sources, const Kernel& kernel,
                  bool is_body);
   void run_short_row(std::byte* const* buffers, const uint64_t* arguments);
-  void run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first,
-                  int64_t last) const;
+  void run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first, int64_t last,
+                  std::span<const std::byte> soon = {}) const;
   void call(const Addresses& rows, int64_t count, const uint64_t* arguments, Strips& strips) const;
 
   int64_t run_joined_rows(std::span<Link> links, const Addresses& rows, int64_t most) const;
@@ -236,6 +238,7 @@ bool OnePass::link(const Kernel& kernel, const Analysis& analysis) {
   add_links(prelude, sources, kernel, false);
   row_links_ = links_.size();
   add_links(body, sources, kernel, true);
+  links_.back().may_repeat = !streams_ && !kernel.in_place;
   is_one_short_row_ = extents_.size() == 1 && points_ <= points_in_a_task_;
   return true;
 }
@@ -312,13 +315,9 @@ int64_t OnePass::run_joined_rows(std::span<Link> links, const Addresses& rows, i
     if (kind == Source::Kind::Walk && index >= static_cast<int>(load_count_))
       links[i].address = results[index - load_count_];
   }
-  // The last strip overlaps the one before, which is quicker than ever narrower vectors.
-  const int64_t strip = int64_t{strip_bytes} / widest_store_;
-  loop_(links.data(), links.data() + links.size(), count < strip ? count : count - count % strip);
-  if (count > strip && count % strip != 0) {
-    for (Link& link : links) link.address += (count - strip) * link.pace;
-    loop_(links.data(), links.data() + links.size(), strip);
-  }
+  const bool may_repeat = std::exchange(links.back().may_repeat, true);
+  loop_(links.data(), links.data() + links.size(), count);
+  links.back().may_repeat = may_repeat;
   for (size_t i = load_count_; i < walks_.size(); ++i) {
     const Walk& store = walks_[i];
     find_plane_loop(store.size)(
@@ -329,7 +328,7 @@ int64_t OnePass::run_joined_rows(std::span<Link> links, const Addresses& rows, i
 }
 
 void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first,
-                         int64_t last) const {
+                         int64_t last, std::span<const std::byte> soon) const {
   alignas(64) Strips strips;
   SmallVector<uint64_t, 16> slots = slots_;
   Addresses rows;
@@ -348,7 +347,18 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
     links.back().address = address_of(sources_[i], arguments, slots.data(), strips);
   }
 
+  // More lines at once than the core can have on their way would stall it.
+  constexpr size_t most_bytes_ahead = 32 * line_bytes;
+  const size_t ahead =
+      soon.empty()
+          ? 0
+          : std::min<size_t>(
+                round_up(ceil_div(std::ssize(soon) * extents_[inner], last - first), line_bytes),
+                most_bytes_ahead);
   for (int64_t left = last - first; left > 0;) {
+    const size_t asked = std::min(ahead, soon.size());
+    for (size_t i = 0; i < asked; i += line_bytes) __builtin_prefetch(&soon[i], 0, 2);
+    soon = soon.subspan(asked);
     int64_t count = std::min(extents_[inner] - at[inner], left);
     for (size_t i = 0; i < links.size(); ++i) {
       if (sources_[i].kind == Source::Kind::Walk) links[i].address = rows[sources_[i].index];

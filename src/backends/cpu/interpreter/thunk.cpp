@@ -42,7 +42,8 @@ class Interpreted final : public CpuThunk {
     }
   }
 
-  void run_alone(std::byte* const* buffers, const uint64_t* arguments) const override {
+  void run_alone(std::byte* const* buffers, const uint64_t* arguments,
+                 std::span<const std::byte> /*soon*/) const override {
     Interpreter(code_, buffers, arguments).run_tiles(0, code_.blocking.tile_count);
   }
 

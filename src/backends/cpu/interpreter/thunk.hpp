@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "runtime/backend.hpp"
@@ -9,8 +10,10 @@ namespace strida::detail::cpu {
 
 class CpuThunk : public Thunk {
  public:
-  /// Does all of an element-wise kernel on the calling thread. Several may do so at once.
-  virtual void run_alone(std::byte* const* buffers, const uint64_t* arguments) const = 0;
+  /// Does all of an element-wise kernel on the calling thread. Several may do so at once. It
+  /// may bring memory that is wanted `soon` into the cache, a little at a time.
+  virtual void run_alone(std::byte* const* buffers, const uint64_t* arguments,
+                         std::span<const std::byte> soon) const = 0;
 
   virtual std::string describe(const Kernel& kernel) const = 0;
 };

@@ -61,7 +61,7 @@ Pieces::Piece Pieces::prepare(const IntList& origin, const Shape& extents) {
 }
 
 void Pieces::run(const Piece& piece, int64_t first, int64_t count, std::byte* const* buffers,
-                 const uint64_t* arguments) const {
+                 const uint64_t* arguments, std::span<const std::byte> soon) const {
   constexpr int64_t iterations_between_polls = 1024;
   SmallVector<std::byte*, 32> addresses;
   for (size_t i = 0; i < steps_.size(); ++i) {
@@ -71,7 +71,7 @@ void Pieces::run(const Piece& piece, int64_t first, int64_t count, std::byte* co
     addresses.push_back(buffers[member_.first_buffer + i] + offset);
   }
   for (int64_t done = 1;; ++done) {
-    piece.thunk->run_alone(addresses.data(), arguments + member_.first_argument);
+    piece.thunk->run_alone(addresses.data(), arguments + member_.first_argument, soon);
     if (done == count) return;
     if (done % iterations_between_polls == 0) poll_interrupt();
     for (size_t i = 0; i < steps_.size(); ++i) addresses[i] += steps_[i];

@@ -26,7 +26,7 @@ class Pieces {
 
   /// Does some iterations, given all the loop's buffers and arguments. Any thread may call it.
   void run(const Piece& piece, int64_t first, int64_t count, std::byte* const* buffers,
-           const uint64_t* arguments) const;
+           const uint64_t* arguments, std::span<const std::byte> soon = {}) const;
 
   size_t bytes() const;
 

@@ -4,7 +4,8 @@
 // from a band's ends than the step before, by as much as it reaches, so a band needs nothing new
 // from its neighbours. The wedges that this leaves between the bands are filled next. Within a band
 // or a wedge the steps follow each other a few rows apart, and in strips along the second axis if
-// rows are too long to keep.
+// rows are too long to keep. Only the first steps of such a front meet new memory, so all of them
+// ask for that of the next.
 #include <algorithm>
 
 #include "backends/cpu/kernel_loops/orders.hpp"
@@ -116,6 +117,44 @@ Bands::Bands(const KernelLoop& loop, const ByTile& order) {
   columns = ceil_div(width, ceil_div(width, std::max<int64_t>(room, order.rank() == 2 ? 1024 : 8)));
 }
 
+/// Some bytes of one of the loop's buffers.
+struct Stretch {
+  int buffer = 0;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
+/// Of each field, the memory that a front will be the first to meet, where that is nearly dense.
+std::vector<Stretch> new_memory(const ByTile& order, const std::vector<int64_t>& lags,
+                                const ByTile::Box& front) {
+  std::vector<int64_t> leads(order.fields.size(), INT32_MIN);
+  for (size_t step = 0; step < order.stages.size(); ++step) {
+    for (const ByTile::Read& read : order.stages[step].reads)
+      leads[read.field] = std::max(leads[read.field], read.offset[0] - lags[step]);
+    for (const int field : order.stages[step].writes)
+      leads[field] = std::max(leads[field], -lags[step]);
+  }
+  std::vector<Stretch> stretches;
+  for (size_t i = 0; i < order.fields.size(); ++i) {
+    const ByTile::Field& field = order.fields[i];
+    int64_t first = 0;
+    int64_t length = 1;
+    int64_t points = 1;
+    for (size_t axis = 0; axis < order.rank(); ++axis) {
+      const int64_t lead = axis == 0 ? leads[i] : 0;
+      const int64_t low = std::max(front.low[axis] + lead, field.used.low[axis]);
+      const int64_t count = std::min(front.high[axis] + lead, field.used.high[axis]) - low;
+      first += (low - field.written.low[axis]) * field.strides[axis];
+      length += (count - 1) * field.strides[axis];
+      points *= field.strides[axis] > 0 ? std::max<int64_t>(count, 0) : 0;
+    }
+    const int size = size_of(field.dtype);
+    if (points > 0 && length <= points + points / 4)
+      stretches.push_back({field.buffer, first * size, length * size});
+  }
+  return stretches;
+}
+
 class Wavefront final : public LoopThunk {
  public:
   Wavefront(const KernelLoop& loop, const ByTile& order) : bands_(loop, order), count_(loop.count) {
@@ -130,9 +169,10 @@ class Wavefront final : public LoopThunk {
            done + bands_.iterations <= count_ ? round_ : last_round_) {
         poll_interrupt();
         run_tasks(std::ssize(tasks), [&](int64_t i) {
-          for (const auto& [step, piece] : tasks[i])
+          for (const auto& [step, piece, soon] : tasks[i])
             runners_[step % runners_.size()].run(
-                piece, done + static_cast<int64_t>(step / runners_.size()), 1, buffers, arguments);
+                piece, done + static_cast<int64_t>(step / runners_.size()), 1, buffers, arguments,
+                {buffers[soon.buffer] + soon.offset, static_cast<size_t>(soon.bytes)});
         });
       }
     }
@@ -151,7 +191,12 @@ class Wavefront final : public LoopThunk {
   }
 
  private:
-  using Task = std::vector<std::pair<size_t, Pieces::Piece>>;
+  struct Part {
+    size_t step;
+    Pieces::Piece piece;
+    Stretch soon = {};
+  };
+  using Task = std::vector<Part>;
   using Round = std::array<std::vector<Task>, 2>;  ///< The bands, and then the wedges.
 
   /// Rows from `low` up to `high`, where each end moves by its slope times a step's lag.
@@ -185,6 +230,7 @@ class Wavefront final : public LoopThunk {
     for (int64_t left = grid.low[across]; left < grid.high[across] + along.back();
          left += bands_.columns) {
       for (int64_t top = part.low; top < part.high + 2 * down.back(); top += bands_.rows) {
+        const size_t first = task.size();
         for (size_t step = 0; step + 1 < down.size(); ++step) {
           ByTile::Box box = grid;
           if (across > 0) {
@@ -196,9 +242,27 @@ class Wavefront final : public LoopThunk {
               std::min(top + bands_.rows - down[step], part.high + part.high_slope * down[step]);
           add_piece(task, step, order.stages[step % order.stages.size()], box);
         }
+        if (bands_.rows == INT32_MAX) continue;
+        ByTile::Box next = grid;
+        if (across > 0) {
+          next.low[1] = left - 1;
+          next.high[1] = left + bands_.columns + 1;
+        }
+        next.low[0] = top + bands_.rows;
+        next.high[0] = std::min(top + 2 * bands_.rows,
+                                part.high + std::max<int64_t>(part.high_slope, 0) * down.back());
+        share(new_memory(order, down, next), std::span(task).subspan(first));
       }
     }
     return task;
+  }
+
+  static void share(const std::vector<Stretch>& stretches, std::span<Part> parts) {
+    const int64_t each = stretches.empty() ? 0 : std::ssize(parts) / std::ssize(stretches);
+    for (int64_t i = 0; i < each * std::ssize(stretches); ++i) {
+      const auto [buffer, offset, bytes] = stretches[i / each];
+      parts[i].soon = {buffer, offset + bytes / each * (i % each), bytes / each};
+    }
   }
 
   void add_piece(Task& task, size_t step, const ByTile::Stage& stage, ByTile::Box box) {
@@ -213,7 +277,7 @@ class Wavefront final : public LoopThunk {
       origin.push_back(box.low[axis] - stage.box.low[axis]);
       extents.push_back(box.high[axis] - box.low[axis]);
     }
-    task.emplace_back(step, runners_[step % runners_.size()].prepare(origin, extents));
+    task.push_back({step, runners_[step % runners_.size()].prepare(origin, extents)});
   }
 
   Bands bands_;

@@ -54,7 +54,8 @@ struct Link {
   bool is_uniform() const { return code % 2 != 0; }
 
   std::uint8_t code;
-  bool streams = false;  ///< A store that bypasses the cache, wherever it fills whole lines.
+  bool streams = false;     ///< A store that bypasses the cache, wherever it fills whole lines.
+  bool may_repeat = false;  ///< On the last link: computing an element twice does no harm.
   int pace;
   std::byte* address = nullptr;
 };

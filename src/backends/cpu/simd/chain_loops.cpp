@@ -230,14 +230,39 @@ HWY_INLINE void run_rest(const Link* first, const Link* last, int64_t i, int64_t
   if (i < end) run_strips<1>(hn::CappedTag<T, 1>(), first, last, i, end);
 }
 
+/// How many elements of a store lie before its first multiple of so many bytes.
+HWY_INLINE int64_t head_of(const Link& store, size_t bytes) {
+  return static_cast<int64_t>(-reinterpret_cast<std::uintptr_t>(store.address) % bytes) /
+         store.pace;
+}
+
+/// A row of at least one vector, in whole vectors that overlap at its ends. Its strips start where
+/// the last store is aligned, as are most of a stencil's loads then.
+template <class T>
+HWY_INLINE void run_overlapping(const Link* first, const Link* last, int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  constexpr int64_t strip = strip_vectors * lanes;
+  const int64_t head = count < 2 * strip ? 0 : head_of(last[-1], lanes * last[-1].pace);
+  if (head > 0) run_strips<1>(d, first, last, 0, lanes);
+  int64_t i = count < strip ? 0 : run_strips<strip_vectors>(d, first, last, head, count);
+  if (count >= strip && count - i > 2 * lanes) {
+    run_strips<strip_vectors>(d, first, last, count - strip, count);
+    return;
+  }
+  if (count - i >= lanes) i = run_strips<1>(d, first, last, i, count);
+  if (i < count) run_strips<1>(d, first, last, count - lanes, count);
+}
+
 template <class T>
 void chain_loop(const Link* first, const Link* last, int64_t count) {
   const hn::ScalableTag<T> d;
+  if (last[-1].may_repeat && count >= int64_t{hn::MaxLanes(d)})
+    return run_overlapping<T>(first, last, count);
   int64_t i = 0;
   if (count >= int64_t{strip_vectors * hn::MaxLanes(d)}) {
-    if (const Link& store = last[-1]; store.streams) {  // Strips start where its lines do.
-      i = static_cast<int64_t>(-reinterpret_cast<std::uintptr_t>(store.address) % line_bytes) /
-          store.pace;
+    if (last[-1].streams) {  // Strips start where its lines do.
+      i = head_of(last[-1], line_bytes);
       run_rest<T>(first, last, 0, i);
     }
     i = run_strips<strip_vectors>(d, first, last, i, count);
