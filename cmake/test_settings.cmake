@@ -5,7 +5,7 @@ set(strida_test_cache "STRIDA_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernels")
 # The last keeps hwloc from loading the system's OpenCL loader in place of the SYCL runtime's.
 set(strida_mpi_environment "${strida_test_cache}" STRIDA_THREADS=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
-  OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_oob_tcp_if_include=lo
+  OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HWLOC_PLUGINS_BLACKLIST=hwloc_opencl)

@@ -141,7 +141,7 @@ TEST(FirstLine, PrintsWithAPrecision) {
 
 #if defined(__FLT16_MAX__) && !defined(__clang__)
 TEST(FirstLine, WrapsTheCompilersHalves) {
-  _Float16 values[] = {1.5, -2};
+  _Float16 values[] = {static_cast<_Float16>(1.5), -2};
   EXPECT_TRUE(same(st::wrap(values, {2}), st::tensor<st::half>({1.5, -2})));
 }
 #endif
