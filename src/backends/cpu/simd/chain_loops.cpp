@@ -192,9 +192,11 @@ HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, int64_t
   }
 }
 
-/// Runs whole strips of `count` vectors from element `i` on, and gives where they end.
+/// Runs whole strips of `count` vectors from element `i` on, and gives where they end. If it
+/// `overlaps`, one more covers what is left, and ends at `end`.
 template <int count, class D>
-HWY_NOINLINE int64_t run_strips(D d, const Link* first, const Link* last, int64_t i, int64_t end) {
+HWY_NOINLINE int64_t run_strips(D d, const Link* first, const Link* last, int64_t i, int64_t end,
+                                bool overlaps = false) {
   constexpr int64_t length = count * hn::MaxLanes(D());
   static_assert(length * sizeof(hn::TFromD<D>) <= strip_bytes);
   hn::Vec<D> running[count];
@@ -214,7 +216,10 @@ HWY_NOINLINE int64_t run_strips(D d, const Link* first, const Link* last, int64_
   STRIDA_LABEL(each_##name, name, false) STRIDA_LABEL(uniform_##name, name, true)
   i -= length;
 next_strip:
-  if ((i += length) + length > end) return i;
+  if ((i += length) + length > end) {
+    if (!overlaps || i == end) return i;
+    i = end - length;
+  }
   link = first;
   STRIDA_GO;
   STRIDA_CHAIN_ACTIONS(STRIDA_LABELS)
@@ -245,13 +250,10 @@ HWY_INLINE void run_overlapping(const Link* first, const Link* last, int64_t cou
   constexpr int64_t strip = strip_vectors * lanes;
   const int64_t head = count < 2 * strip ? 0 : head_of(last[-1], lanes * last[-1].pace);
   if (head > 0) run_strips<1>(d, first, last, 0, lanes);
-  int64_t i = count < strip ? 0 : run_strips<strip_vectors>(d, first, last, head, count);
-  if (count >= strip && count - i > 2 * lanes) {
-    run_strips<strip_vectors>(d, first, last, count - strip, count);
-    return;
-  }
-  if (count - i >= lanes) i = run_strips<1>(d, first, last, i, count);
-  if (i < count) run_strips<1>(d, first, last, count - lanes, count);
+  int64_t i = 0;
+  if (count >= strip)
+    i = run_strips<strip_vectors>(d, first, last, head, count, (count - head) % strip > 2 * lanes);
+  if (i < count) run_strips<1>(d, first, last, i, count, true);
 }
 
 template <class T>
