@@ -18,16 +18,18 @@ if(STRIDA_SANITIZE) # Checked loops take far longer to compile.
   string(APPEND unused "|HWY_AVX3")
 endif()
 set(targets "HWY_DISABLED_TARGETS=(${unused})")
+set(architecture "")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   # Every such CPU has NEON, so there is nothing to choose. Highway's functions ask for the crypto
   # extension, though none that are called use it, and an implicit constructor must match them.
   list(APPEND targets HWY_COMPILE_ONLY_STATIC)
-  set_source_files_properties(simd/fft_loops.cpp PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
+  set(architecture -march=armv8-a+crypto)
 endif()
 set(STRIDA_HIGHWAY_TARGETS "${targets}" CACHE INTERNAL "")
 file(GLOB loops simd/*_loops.cpp)
 set_source_files_properties(${loops} library/scatter.cpp library/search.cpp interpreter/lookups.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_FLAGS "${architecture}"
   COMPILE_OPTIONS "${STRIDA_LOOP_FLAGS};-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>"
   COMPILE_DEFINITIONS "${STRIDA_HIGHWAY_TARGETS}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
