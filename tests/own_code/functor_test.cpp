@@ -124,7 +124,8 @@ TEST(TracedFunctors, AreRefusedIfTheyHoldAReference) {
 }
 
 TEST_P(Functors, EveryIndexIsVisitedOnce) {
-  for (const Shape& shape : {Shape{1, 1, 1}, {2, 3, 5}, {7, 1, 1500}, {300, 41, 3}, {4, 0, 2}}) {
+  for (const Shape& shape :
+       std::vector<Shape>{{1, 1, 1}, {2, 3, 5}, {7, 1, 1500}, {300, 41, 3}, {4, 0, 2}}) {
     const Tensor t = st::zeros(shape, on(DType::Int32));
     functors::add_positions(t);
     EXPECT_TRUE(same(t, counting(shape, DType::Int32)));

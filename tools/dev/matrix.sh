@@ -94,9 +94,8 @@ leg_debian-13() {
 test_with_newest() {
   local prefix=$downloads/newest
   require "$prefix" gxx_linux-64 clangxx libhwy sleef libzip zlib nlohmann_json gtest
-  # CMake takes that folder for one of the system's, since its compilers search it.
   PKG_CONFIG_PATH=$prefix/lib/pkgconfig build_for_the_cpu -DCMAKE_CXX_COMPILER="$prefix/bin/$1" \
-    -DCMAKE_{EXE,SHARED}_LINKER_FLAGS="-Wl,-rpath,$prefix/lib" \
+    -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$prefix/lib" \
     -DCMAKE_PREFIX_PATH="$prefix" -DSTRIDA_OPENMP_OPENBLAS="/usr/lib/$(g++ -print-multiarch)/openblas-openmp/libopenblas.so.0"
   compile strida_tests
   check -E "$not_of_the_cpu"
@@ -108,7 +107,8 @@ leg_nvcc-12() {
   local prefix=$downloads/cuda-12 STRIDA_NO_SYCL=1
   require "$prefix" cuda-version=12.4 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvvm-impl cuda-nvrtc-dev cuda-cudart-static \
     cuda-cudart-dev libcublas-dev libcufft-dev libcusolver-dev libcusparse-dev
-  configure -DSTRIDA_TESTS=ON -DSTRIDA_CUDA=ON -DSTRIDA_MPI=OFF -DCUDAToolkit_ROOT="$prefix/targets/x86_64-linux"
+  configure -DSTRIDA_TESTS=ON -DSTRIDA_CUDA=ON -DSTRIDA_MPI=OFF -DCUDAToolkit_ROOT="$prefix/targets/x86_64-linux" \
+    -DCUDAToolkit_BIN_DIR="$prefix/targets/x86_64-linux/bin" -DCUDAToolkit_NVCC_EXECUTABLE="$prefix/bin/nvcc"
   compile strida_tests strida_cuda_tests functor_cuda
   check -R 'Cuda|Nvidia|^OwnCode.cuda'
 }

@@ -88,8 +88,10 @@ __global__ void __launch_bounds__(256) run_body(const STRIDA_GRID_CONSTANT Body 
 template <class Body>
 void launch_body(Body body, void* queue) {
   void* arguments[] = {&body};
-  const cudaError_t error = cudaLaunchKernel(run_body<Body>, body.grid.blocks, body.grid.threads,
-                                             arguments, 0, static_cast<cudaStream_t>(queue));
+  void (*const kernel)(Body) = run_body<Body>;  // CUDA 12.4 cannot deduce its type.
+  const cudaError_t error =
+      cudaLaunchKernel(reinterpret_cast<const void*>(kernel), body.grid.blocks, body.grid.threads,
+                       arguments, 0, static_cast<cudaStream_t>(queue));
   if (error == cudaSuccess) return;
   cudaGetLastError();
   throw DeviceError(std::string("launch: ") + cudaGetErrorString(error));
