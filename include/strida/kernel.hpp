@@ -127,6 +127,13 @@ void transform_inputs(const Tensor& out, F& f, int threads, const Input<In>&... 
                 vector_width<Out, In...>, vector_count<Out, In...>);
 }
 
+/// In a lambda, CUDA 12.4 does not expand the two packs together.
+template <class Out, class... In, class F, std::size_t... which, class... Arguments>
+void transform_first(const Tensor& out, F& f, int threads, std::index_sequence<which...> /*all*/,
+                     const Arguments&... arguments) {
+  transform_inputs<Out, F, In...>(out, f, threads, Input<In>(nth<which>(arguments...))...);
+}
+
 }  // namespace STRIDA_COMPILER_NAMESPACE
 }  // namespace detail
 
@@ -176,14 +183,11 @@ void transform(const Tensor& out, F f, const Arguments&... arguments) {
   static_assert(
       sizeof...(Arguments) == count || sizeof...(Arguments) == count + 1,
       "transform<Out, In...> takes one input for each In, and then perhaps a thread count");
-  [&]<std::size_t... which>(std::index_sequence<which...> /*all*/) {
-    const auto threads = detail::nth<count>(arguments..., 0);
-    static_assert(detail::Integer<std::remove_cvref_t<decltype(threads)>>,
-                  "transform<Out, In...> needs an In for each input");
-    detail::transform_inputs<Out, F, In...>(out, f, static_cast<int>(threads),
-                                            detail::Input<In>(detail::nth<which>(arguments...))...);
-  }
-  (std::make_index_sequence<count>());
+  const auto threads = detail::nth<count>(arguments..., 0);
+  static_assert(detail::Integer<std::remove_cvref_t<decltype(threads)>>,
+                "transform<Out, In...> needs an In for each input");
+  detail::transform_first<Out, In...>(out, f, static_cast<int>(threads),
+                                      std::make_index_sequence<count>(), arguments...);
 }
 
 }  // namespace STRIDA_COMPILER_NAMESPACE
