@@ -139,7 +139,7 @@ TEST(FirstLine, PrintsWithAPrecision) {
   EXPECT_ERROR(st::to_string(t, {.precision = -1}), Error, "negative");
 }
 
-#if defined(__FLT16_MAX__) && !defined(__clang__)
+#if defined(__FLT16_MAX__) && !defined(__clang__) && (defined(__x86_64__) || __GNUC__ >= 13)
 TEST(FirstLine, WrapsTheCompilersHalves) {
   _Float16 values[] = {static_cast<_Float16>(1.5), -2};
   EXPECT_TRUE(same(st::wrap(values, {2}), st::tensor<st::half>({1.5, -2})));
