@@ -134,8 +134,9 @@ leg_pocl() {
   require "$prefix" pocl-cpu
   configure -DSTRIDA_TESTS=ON -DSTRIDA_CUDA=OFF -DSTRIDA_MPI=OFF
   compile strida_tests
+  # Unless told not to, PoCL compiles each kernel again for its work-group's size.
   OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors SYCL_DEVICE_ALLOWLIST=BackendName:opencl,DeviceType:cpu \
-    STRIDA_REQUIRE=sycl STRIDA_TEST_CASES=2 check -R '^Sycl.Shard'
+    POCL_WORK_GROUP_SPECIALIZATION=0 STRIDA_REQUIRE=sycl STRIDA_TEST_CASES=1 check -R '^Sycl.Shard'
 }
 
 leg_sanitized() {

@@ -69,7 +69,9 @@ Crew crew_for(const Worksheet& sheet, const Limits& limits) {
     if (const std::optional<Crew> crew = in_shared_memory(sheet, limits)) return *crew;
   }
   if (side <= longest_side) return {Worker::Thread, threads};
-  const bool is_wide = !limits.is_cpu && std::max(sheet.n, sheet.k) > 64;
+  // A CPU's block is one core's anyway, and PoCL never finishes compiling barriers in these loops.
+  if (limits.is_cpu) return {Worker::Block, 1};
+  const bool is_wide = std::max(sheet.n, sheet.k) > 64;
   const int all = is_wide ? std::min(limits.most_threads, 256) : threads;
   return {Worker::Block, all, all};
 }
