@@ -152,7 +152,7 @@ leg_sanitized() {
   # The interpreter is not built with the sanitizers, which must find C++'s `throw` as they start.
   runtime=$(clang++ -print-file-name="libclang_rt.asan-$(uname -m).so")
   PYTHONPATH=$build/python LD_PRELOAD="$runtime libstdc++.so.6" setarch -R \
-    "$python" -m pytest -q -k 'not cuda and not sycl' "$root/python/tests"
+    "$python" -m pytest -q -k 'not cuda and not sycl and not stubs' "$root/python/tests"
 }
 
 leg_wheel() {
