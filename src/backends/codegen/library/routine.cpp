@@ -69,7 +69,7 @@ Crew crew_for(const Worksheet& sheet, const Limits& limits) {
     if (const std::optional<Crew> crew = in_shared_memory(sheet, limits)) return *crew;
   }
   if (side <= longest_side) return {Worker::Thread, threads};
-  // A CPU's block is one core's anyway, and PoCL never finishes compiling barriers in these loops.
+  // A CPU's block is one core's anyway, and is quicker with no barriers.
   if (limits.is_cpu) return {Worker::Block, 1};
   const bool is_wide = std::max(sheet.n, sheet.k) > 64;
   const int all = is_wide ? std::min(limits.most_threads, 256) : threads;

@@ -30,7 +30,13 @@ DEVICE Real power_near(Real x) {
 DEVICE Real choose(Truth truth, Real x, Real y) { return truth ? x : y; }
 DEVICE Truth either(Truth a, Truth b) { return a || b; }
 
+// PoCL 7.1 puts barriers in each loop that all threads run alike, and then takes a time that is
+// exponential in their number. It cannot tell that this term is 0 for all.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define LOOP(i, from, to) for (Int i = (from); i < (to) + (Int)(THREAD >> 16); ++i)
+#else
 #define LOOP(i, from, to) LOOPS for (Int i = (from); i < (to); ++i)
+#endif
 #if LANES > 1
 #define EACH(i, from, to) LOOPS for (Int i = (from) + (Int)(THREAD % LANES); i < (to); i += LANES)
 #define CELLS(rows, columns, work) \
