@@ -89,7 +89,11 @@ TEST(CpuSchedules, SuitTheLayoutAndTheSize) {
   const std::vector<std::pair<Expr, std::string>> cases = {
       {small * small, "flat, in one pass"},
       {st::tanh(small * small(0) + 1), "rows, in one pass"},
+#ifdef __x86_64__
       {halves + halves(st::all_of_axis, range(0, 1)), "rows, in one pass"},
+#else  // There a chain does not convert float16.
+      {halves + halves(st::all_of_axis, range(0, 1)), "rows, in blocks"},
+#endif
       {large * large, "in one pass, with streaming stores"},
       {small.reshape({-1, 4}) * small(0, range(0, 4)), "in blocks"},
       {large + large.transpose(), "tiles"},
