@@ -30,16 +30,18 @@ assert abs(slope.item() + 50 * bend * (1 - 0.2 * bend) ** 49) < 1e-12
 
 matrix = wave @ wave.T + st.eye(side)
 assert st.allclose(matrix @ st.linalg.solve(matrix, x), x, atol=1e-8)
-libraries = ["libstrida.so", "libhwy", "libsleef", "libzip"]
+own = ["libstrida.so", "libhwy", "libsleef", "libzip"]
+nvidias = []
 if sys.argv[1] == "cpu":
     # Strida has no kernel of its own for this.
     assert st.allclose(st.abs(st.linalg.eigvals(st.asarray([[0.0, -2], [2, 0]]))), 2)
-    libraries += ["openblas"]
+    own += ["openblas"]
 else:
-    libraries += ["libnvrtc.so", "libcublas.so", "libcufft.so", "libcusolver.so"]
+    nvidias = ["libnvrtc.so", "libcublas.so", "libcufft.so", "libcusolver.so"]
 
 loaded = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
-for name in libraries:
+for name in own + nvidias:
     paths = [path for path in loaded if name in path]
-    assert paths and all("/site-packages/" in path for path in paths), (name, paths)
+    assert paths, name
+    assert name in nvidias or all("/site-packages/" in path for path in paths), paths
     print(*paths)

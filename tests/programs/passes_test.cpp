@@ -239,10 +239,12 @@ TEST_P(Passes, FollowLongRowsAndPlanesAsAWavefront) {
       x[1 - t % 2](in, in) = u(low, in) + u(high, low) - u(in, high) * 3;
     }
   };
+  st::set_threads(2);  // Many cores would hold these grids in their caches.
   for (const Shape& shape : {Shape{170, 9001}, Shape{60, 90, 300}}) {
     const Optimized outcome = optimized(steps, {whole(shape, 0, 99), whole(shape, 0, 99, 2)});
     EXPECT_TRUE(outcome.did("rows by ")) << outcome.explanation;
   }
+  st::set_threads(0);
 }
 
 TEST_P(Passes, CanBeSwitchedOff) {
