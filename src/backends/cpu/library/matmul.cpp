@@ -13,6 +13,8 @@
 namespace strida::detail::cpu {
 namespace {
 
+constexpr int shortest_shared_side = 1024;
+
 double terms_of(int64_t rows, int64_t columns, int64_t depth) {
   return static_cast<double>(rows * columns) * static_cast<double>(depth);
 }
@@ -72,11 +74,11 @@ Patch patch_for_each_thread(const Product& product, int64_t threads) {
 }
 
 /// No interrupt is seen within a call of OpenBLAS, so where one may come, the calls are short.
-Patch interruptible(Patch patch, int64_t depth) {
+Patch interruptible(Patch patch, int64_t depth, int threads) {
   constexpr double most_terms = 0x1p32;  // A fifth of a second for a core, in float64.
   constexpr int64_t shortest_side = 64;
   while (Interruptible::current() != nullptr &&
-         terms_of(patch.rows, patch.columns, depth) > most_terms) {
+         terms_of(patch.rows, patch.columns, depth) > most_terms * threads) {
     int64_t& side = patch.rows >= patch.columns ? patch.rows : patch.columns;
     if (side <= shortest_side) break;
     side = round_up(ceil_div(side, 2), 32);
@@ -92,11 +94,14 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
   const int threads = terms < terms_in_a_task ? 1 : blas_threads(threads_here());
   if (threads == 0) return multiply_in_tiles(product, dtype, buffers);
 
-  // OpenBLAS's own threads are no faster, and would spin on in the way of the next kernel.
-  const UseBlasThreads inner(1);
-  const UseThreads outer("matmul", threads);
-  const Patch patch =
-      interruptible(patch_for_each_thread(product, threads), depth * (is_complex(dtype) ? 4 : 1));
+  // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
+  // are at hand, and do not spin on after the call in the way of the next kernel.
+  const bool shares = std::min(gemm.m, gemm.n) >= shortest_shared_side &&
+                      count < int64_t{4} * threads && blas_has_own_threads();
+  const UseBlasThreads inner(shares ? threads : 1);
+  const UseThreads outer("matmul", shares ? 1 : threads);
+  const Patch patch = interruptible(patch_for_each_thread(product, threads_here()),
+                                    depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
   for_each_patch(product, dtype, buffers, patch, [&](const Tile& tile) {
     Gemm part = gemm;
     (gemm.swaps ? part.n : part.m) = static_cast<int>(tile.rows);
