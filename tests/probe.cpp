@@ -82,7 +82,7 @@ void multiply_after_fork(st::Device /*device*/) {
   for (const bool is_parent : {true, false}) {
     if (!is_parent && ::fork() != 0) break;
     ::alarm(60);
-    print_product({600, 600});
+    print_product({1024, 1024});
     print_product({16, 300, 300});
   }
   ::wait(nullptr);
@@ -94,7 +94,7 @@ void multiply_in_little_room(bool is_loaded) {
   st::set_threads(4);
   if (is_loaded) print_product({8, 8});
   limit_memory(100 << 20);
-  print_product({600, 600});
+  print_product({1024, 1024});
   print_product({100, 100});
 }
 

@@ -125,12 +125,12 @@ TEST(WholeProcessOnTheCpu, OpenBlasTakesAnyNumberOfThreads) {
 }
 
 TEST(WholeProcessOnTheCpu, AProductEndsWhereOpenBlasHasNoRoom) {
-  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room"), "600 600\n100 100\nstatus 0");
-  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room-later"), "8 8\n600 600\n100 100\nstatus 0");
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room"), "1024 1024\n100 100\nstatus 0");
+  EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "little-room-later"), "8 8\n1024 1024\n100 100\nstatus 0");
 }
 
 TEST(WholeProcessOnTheCpu, EachBuildOfOpenBlasWorksAfterAFork) {
-  const std::string expected = "600 600\n300 300\n600 600\n300 300\nstatus 0";
+  const std::string expected = "1024 1024\n300 300\n1024 1024\n300 300\nstatus 0";
   EXPECT_EQ(probe("STRIDA_DEVICE=cpu", "fork"), expected);
   if (!fs::exists(STRIDA_OPENMP_OPENBLAS)) GTEST_SKIP() << "there is no OpenMP build to try";
   EXPECT_EQ(probe("STRIDA_DEVICE=cpu STRIDA_OPENBLAS=" STRIDA_OPENMP_OPENBLAS, "fork"), expected);

@@ -105,7 +105,8 @@ TEST_P(Contractions, MatmulTakesAnyLayoutAndSize) {
 }
 
 TEST_P(Contractions, MatmulIsRightHoweverThreadsShareIt) {
-  for (const Shape& sizes : {Shape{1000, 70, 40}, Shape{40, 70, 1000}, Shape{520, 9, 530}}) {
+  for (const Shape& sizes :
+       {Shape{1000, 70, 40}, Shape{40, 70, 1000}, Shape{520, 9, 530}, Shape{1030, 3, 1040}}) {
     const Tensor a = whole({sizes[0], sizes[1]}, -9, 9, 1, DType::Float32);
     const Tensor b = whole({sizes[1], sizes[2]}, -9, 9, 2, DType::Float32);
     const Tensor expected = st::sum(a(st::ellipsis, st::newaxis) * b, {1});
