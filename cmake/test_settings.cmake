@@ -1,7 +1,8 @@
 # The environments that tests run in.
 set(strida_test_cache "STRIDA_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernels")
 
-# For Open MPI: shared memory and loopback alone, more ranks than cores, and root in a container.
+# For Open MPI: messages by shared memory alone, more ranks than cores, and root in a container.
+# Version 4's launcher keeps to the loopback interface; version 5's does not start if told to.
 # The last keeps hwloc from loading the system's OpenCL loader in place of the SYCL runtime's.
 set(strida_mpi_environment "${strida_test_cache}" STRIDA_THREADS=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
