@@ -27,6 +27,11 @@ struct ByPoint {
 struct ByTile {
   /// Some points of the grid, from `low` up to but not including `high`.
   struct Box {
+    /// Then it has no axes either.
+    bool is_empty() const { return low.empty(); }
+    Shape extents() const;
+    Box moved(const IntList& by) const;
+
     IntList low;
     IntList high;
 
@@ -89,5 +94,7 @@ struct KernelLoop {
 };
 
 ByTile::Box hull(const ByTile::Box& a, const ByTile::Box& b);
+/// The points that are in both.
+ByTile::Box meet(const ByTile::Box& a, const ByTile::Box& b);
 
 }  // namespace strida::detail

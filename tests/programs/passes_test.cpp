@@ -230,7 +230,7 @@ TEST_P(Passes, TakeSeveralStepsOfAStencilOnEachTile) {
     EXPECT_EQ(outcome.did("pass tile"), tiles_stencils(device)) << outcome.explanation;
 }
 
-TEST_P(Passes, FollowLongRowsAndPlanesAsAWavefront) {
+TEST_P(Passes, FollowLongRowsAsAWavefront) {
   if (!on_cpu()) return;
   const st::Index in = range(1, -1), low = range(0, -2), high = range(2, none);
   const auto steps = [&](const Tensors& x) {
@@ -240,9 +240,36 @@ TEST_P(Passes, FollowLongRowsAndPlanesAsAWavefront) {
     }
   };
   st::set_threads(2);  // Many cores would hold these grids in their caches.
-  for (const Shape& shape : {Shape{170, 9001}, Shape{60, 90, 300}}) {
-    const Optimized outcome = optimized(steps, {whole(shape, 0, 99), whole(shape, 0, 99, 2)});
-    EXPECT_TRUE(outcome.did("rows by ")) << outcome.explanation;
+  const Optimized outcome =
+      optimized(steps, {whole({170, 9001}, 0, 99), whole({170, 9001}, 0, 99, 2)});
+  EXPECT_TRUE(outcome.did("rows by ")) << outcome.explanation;
+  st::set_threads(0);
+}
+
+TEST_P(Passes, MarchThroughALargeVolumeInTiles) {
+  if (!on_cpu()) return;
+  const st::Index in = range(1, -1), low = range(0, -2), high = range(2, none);
+  const auto smooth = [&](const Tensor& u) {
+    return 0.2 * (u(low, in, in) + u(high, low, in) + u(in, high, high) + u(in, in, low));
+  };
+  const auto turns = [&](const Tensors& x) {
+    for (int t = 0; t < 22; ++t) x[1 - t % 2](in, in, in) = smooth(x[t % 2]);
+  };
+  // Two fields outlive each step, and one goes through a temporary and has walls.
+  const auto waves = [&](const Tensors& x) {
+    for (int t = 0; t < 13; ++t) {
+      x[1](in, in, in) += smooth(x[0]) * x[2](t);
+      x[0](in, in, in) = smooth(x[0]) - x[1](high, in, in) * x[3](in, in, in);
+      x[0](whole_axis, whole_axis, -1) = x[0](whole_axis, whole_axis, -2);
+      x[0](0) = t;
+    }
+  };
+  for (const auto& [threads, shape] : {std::pair(16, Shape{19, 250, 300}), {18, {24, 60, 2101}}}) {
+    st::set_threads(threads);
+    for (const Optimized& outcome :
+         {optimized(turns, {noise(shape), noise(shape, 2)}),
+          optimized(waves, {noise(shape), noise(shape, 2), noise({13}), noise(shape, 3)})})
+      EXPECT_TRUE(outcome.did("overlapping tiles")) << outcome.explanation;
   }
   st::set_threads(0);
 }

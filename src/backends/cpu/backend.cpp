@@ -44,7 +44,9 @@ void* allocate_padded(size_t bytes) {
 
 std::unique_ptr<LoopThunk> loop_thunk_for(const KernelLoop& loop) {
   const auto* tiles = std::get_if<ByTile>(&loop.order);
-  return tiles != nullptr ? prepare_wavefront(loop, *tiles) : prepare_recurrence(loop);
+  if (tiles == nullptr) return prepare_recurrence(loop);
+  if (auto marching = prepare_marching(loop, *tiles)) return marching;
+  return prepare_wavefront(loop, *tiles);
 }
 
 /// Work is done when its call returns, so there is never any to wait for.

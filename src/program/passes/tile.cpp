@@ -161,7 +161,7 @@ class GridFinder {
     for (ByTile::Read& read : stage.reads) {
       read.offset = moved(read.offset, low, -1);
       Box& used = order_.fields[read.field].used;
-      used = hull(used, {moved(low, read.offset), moved(stage.box.high, read.offset)});
+      used = hull(used, stage.box.moved(read.offset));
     }
     order_.stages.push_back(std::move(stage));
     return true;

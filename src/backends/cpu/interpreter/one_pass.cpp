@@ -33,6 +33,17 @@ constexpr size_t most_call_inputs = most_strips - 1;
 constexpr int64_t joined_bytes = 8 << 10;
 constexpr size_t most_joined_stores = 3;
 
+/// More lines at once than the core can have on their way would stall it.
+constexpr size_t most_bytes_ahead = size_t{32} * line_bytes;
+
+/// A long row is cut where its store is aligned.
+int64_t until_the_next_errand(const std::byte* store, int size, int64_t count) {
+  constexpr int64_t bytes = 4096;
+  if (count * size < 2 * bytes) return count;
+  return (bytes + static_cast<int64_t>(-reinterpret_cast<std::uintptr_t>(store) % line_bytes)) /
+         size;
+}
+
 /// An access that is a plain sum, with its strides in bytes.
 struct Walk {
   Walk(const Kernel& kernel, const Access& access)
@@ -145,8 +156,8 @@ class OnePass final : public CpuThunk {
   }
 
   void run_alone(std::byte* const* buffers, const uint64_t* arguments,
-                 std::span<const std::byte> soon) const override {
-    run_points(buffers, arguments, 0, points_, soon);
+                 const Errands& errands) const override {
+    run_points(buffers, arguments, 0, points_, errands);
   }
 
   size_t bytes() const override { return sizeof(*this) + heap_bytes(walks_, links_, sources_); }
@@ -164,7 +175,7 @@ class OnePass final : public CpuThunk {
                  bool is_body);
   void run_short_row(std::byte* const* buffers, const uint64_t* arguments);
   void run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first, int64_t last,
-                  std::span<const std::byte> soon = {}) const;
+                  Errands errands = {}) const;
   void call(const Addresses& rows, int64_t count, const uint64_t* arguments, Strips& strips) const;
 
   int64_t run_joined_rows(std::span<Link> links, const Addresses& rows, int64_t most) const;
@@ -328,7 +339,7 @@ int64_t OnePass::run_joined_rows(std::span<Link> links, const Addresses& rows, i
 }
 
 void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, int64_t first,
-                         int64_t last, std::span<const std::byte> soon) const {
+                         int64_t last, Errands errands) const {
   alignas(64) Strips strips;
   SmallVector<uint64_t, 16> slots = slots_;
   Addresses rows;
@@ -347,19 +358,20 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
     links.back().address = address_of(sources_[i], arguments, slots.data(), strips);
   }
 
-  // More lines at once than the core can have on their way would stall it.
-  constexpr size_t most_bytes_ahead = 32 * line_bytes;
-  const size_t ahead =
-      soon.empty()
-          ? 0
-          : std::min<size_t>(
-                round_up(ceil_div(std::ssize(soon) * extents_[inner], last - first), line_bytes),
-                most_bytes_ahead);
+  const bool has_errands = !errands.is_empty();
+  const auto share_of = [&](size_t bytes, int64_t count, int64_t left) {
+    return static_cast<size_t>(round_up(static_cast<int64_t>(bytes) * count / left, line_bytes));
+  };
   for (int64_t left = last - first; left > 0;) {
-    const size_t asked = std::min(ahead, soon.size());
-    for (size_t i = 0; i < asked; i += line_bytes) __builtin_prefetch(&soon[i], 0, 2);
-    soon = soon.subspan(asked);
     int64_t count = std::min(extents_[inner] - at[inner], left);
+    if (has_errands) {
+      count = until_the_next_errand(rows.back(), walks_.back().size, count);
+      const Errands part =
+          errands.take(std::min(share_of(errands.wanted.size(), count, left), most_bytes_ahead),
+                       share_of(errands.leaving.size(), count, left));
+      part.prefetch();
+      part.copy();
+    }
     for (size_t i = 0; i < links.size(); ++i) {
       if (sources_[i].kind == Source::Kind::Walk) links[i].address = rows[sources_[i].index];
     }
@@ -377,6 +389,11 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
                        : call(rows, count, arguments, strips);
     }
     if ((left -= count) == 0) break;
+    if (at[inner] + count < extents_[inner]) {
+      at[inner] += count;
+      for (size_t i = 0; i < rows.size(); ++i) rows[i] += count * walks_[i].step;
+      continue;
+    }
     // Back to the start of each axis that has ended, and one step along the next.
     for (size_t axis = inner;; --axis) {
       const bool ends = axis == inner || at[axis] + 1 == extents_[axis];
@@ -387,6 +404,7 @@ void OnePass::run_points(std::byte* const* buffers, const uint64_t* arguments, i
       if (!ends) break;
     }
   }
+  errands.copy();
   if (streams_) finish_streaming();
 }
 

@@ -43,7 +43,8 @@ class Interpreted final : public CpuThunk {
   }
 
   void run_alone(std::byte* const* buffers, const uint64_t* arguments,
-                 std::span<const std::byte> /*soon*/) const override {
+                 const Errands& errands) const override {
+    errands.copy();
     Interpreter(code_, buffers, arguments).run_tiles(0, code_.blocking.tile_count);
   }
 

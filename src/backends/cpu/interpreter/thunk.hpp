@@ -1,19 +1,18 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
+#include "backends/cpu/interpreter/errands.hpp"
 #include "runtime/backend.hpp"
 
 namespace strida::detail::cpu {
 
 class CpuThunk : public Thunk {
  public:
-  /// Does all of an element-wise kernel on the calling thread. Several may do so at once. It
-  /// may bring memory that is wanted `soon` into the cache, a little at a time.
+  /// Does all of an element-wise kernel on the calling thread. Several may do so at once.
   virtual void run_alone(std::byte* const* buffers, const uint64_t* arguments,
-                         std::span<const std::byte> soon) const = 0;
+                         const Errands& errands) const = 0;
 
   virtual std::string describe(const Kernel& kernel) const = 0;
 };

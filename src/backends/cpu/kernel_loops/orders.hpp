@@ -17,6 +17,8 @@ class LoopThunk : public Thunk {
 /// Each piece goes through every iteration before the next starts.
 std::unique_ptr<LoopThunk> prepare_recurrence(const KernelLoop& loop);
 
+/// Null unless it should be faster than the wavefront.
+std::unique_ptr<LoopThunk> prepare_marching(const KernelLoop& loop, const ByTile& order);
 std::unique_ptr<LoopThunk> prepare_wavefront(const KernelLoop& loop, const ByTile& order);
 bool gains_from_tiles(const KernelLoop& loop, const ByTile& order);
 

@@ -29,10 +29,12 @@ double time_of_a_point(const Kernel& kernel) {
   return (cost.bytes + 4.0 * cost.arithmetic) / 80;
 }
 
-Pieces::Pieces(const KernelLoop& loop, size_t member) : member_(loop.members[member]) {
+Pieces::Pieces(const KernelLoop& loop, size_t member, Kernel own)
+    : member_{std::move(own), loop.members[member].first_buffer,
+              loop.members[member].first_argument} {
   const Kernel& kernel = member_.kernel;
   const auto first = loop.steps.begin() + member_.first_buffer;
-  steps_.assign(first, first + std::ssize(kernel.buffers));
+  steps_.assign(first, first + std::ssize(loop.members[member].kernel.buffers));
   if (!is_movable(kernel)) return;
   strides_.resize(kernel.buffers.size());
   const Analysis analysis(kernel);
@@ -60,18 +62,30 @@ Pieces::Piece Pieces::prepare(const IntList& origin, const Shape& extents) {
   return {thunk.get(), origin};
 }
 
+Pieces::Piece Pieces::prepare(const ByTile::Stage& stage, const ByTile::Box& box) {
+  IntList origin;
+  Shape extents;
+  for (const size_t axis : stage.axes) {
+    origin.push_back(box.low[axis] - stage.box.low[axis]);
+    extents.push_back(box.high[axis] - box.low[axis]);
+  }
+  return prepare(origin, extents);
+}
+
 void Pieces::run(const Piece& piece, int64_t first, int64_t count, std::byte* const* buffers,
-                 const uint64_t* arguments, std::span<const std::byte> soon) const {
+                 const uint64_t* arguments, const Errands& errands,
+                 std::span<std::byte* const> further) const {
   constexpr int64_t iterations_between_polls = 1024;
-  SmallVector<std::byte*, 32> addresses;
+  Addresses addresses;
   for (size_t i = 0; i < steps_.size(); ++i) {
     int64_t offset = first * steps_[i];
     for (size_t axis = 0; !strides_.empty() && axis < strides_[i].size(); ++axis)
       offset += piece.origin[axis] * strides_[i][axis];
     addresses.push_back(buffers[member_.first_buffer + i] + offset);
   }
+  for (std::byte* address : further) addresses.push_back(address);
   for (int64_t done = 1;; ++done) {
-    piece.thunk->run_alone(addresses.data(), arguments + member_.first_argument, soon);
+    piece.thunk->run_alone(addresses.data(), arguments + member_.first_argument, errands);
     if (done == count) return;
     if (done % iterations_between_polls == 0) poll_interrupt();
     for (size_t i = 0; i < steps_.size(); ++i) addresses[i] += steps_[i];

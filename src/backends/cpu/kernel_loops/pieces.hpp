@@ -20,13 +20,22 @@ class Pieces {
     IntList origin;
   };
 
-  Pieces(const KernelLoop& loop, size_t member);
+  using Addresses = SmallVector<std::byte*, 32>;
+
+  Pieces(const KernelLoop& loop, size_t member)
+      : Pieces(loop, member, loop.members[member].kernel) {}
+  /// With another kernel in the member's place, which may have further buffers after its own.
+  Pieces(const KernelLoop& loop, size_t member, Kernel own);
 
   Piece prepare(const IntList& origin, const Shape& extents);
+  /// For some points of a stencil's stage.
+  Piece prepare(const ByTile::Stage& stage, const ByTile::Box& box);
 
   /// Does some iterations, given all the loop's buffers and arguments. Any thread may call it.
+  /// `further` has the addresses of the piece's own first elements.
   void run(const Piece& piece, int64_t first, int64_t count, std::byte* const* buffers,
-           const uint64_t* arguments, std::span<const std::byte> soon = {}) const;
+           const uint64_t* arguments, const Errands& errands = {},
+           std::span<std::byte* const> further = {}) const;
 
   size_t bytes() const;
 

@@ -8,8 +8,10 @@
 // ask for that of the next.
 #include <algorithm>
 
+#include "backends/cpu/kernel_loops/march_plan.hpp"
 #include "backends/cpu/kernel_loops/orders.hpp"
 #include "backends/cpu/kernel_loops/pieces.hpp"
+#include "backends/cpu/kernel_loops/stencils.hpp"
 #include "core/text.hpp"
 #include "runtime/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
@@ -17,36 +19,9 @@
 namespace strida::detail::cpu {
 namespace {
 
-/// What one core can keep: half of a recent second-level cache.
-constexpr double kept_bytes = 640 << 10;
-
 /// Handing out tasks and waiting for them, and starting one kernel, in nanoseconds.
 constexpr double round_ns = 4000;
 constexpr double piece_ns = 120;
-
-constexpr int64_t most_steps_in_a_round = 256;
-
-/// How far each step of some iterations must stay behind the first, along an axis; and then the
-/// furthest that any reads beyond that.
-std::vector<int64_t> lags_of(const ByTile& order, size_t axis, int64_t iterations) {
-  std::vector<int64_t> lags;
-  std::vector<int64_t> written(order.fields.size(), INT32_MIN);
-  std::vector<int64_t> read(order.fields.size(), 0);
-  int64_t lag = 0;
-  for (int64_t i = 0; i < iterations; ++i) {
-    for (const ByTile::Stage& stage : order.stages) {
-      for (const ByTile::Read& own : stage.reads)
-        lag = std::max(lag, written[own.field] + std::abs(own.offset[axis]));
-      for (const int field : stage.writes) lag = std::max(lag, read[field]);
-      for (const ByTile::Read& own : stage.reads)
-        read[own.field] = std::max(read[own.field], lag + std::abs(own.offset[axis]));
-      for (const int field : stage.writes) written[field] = lag;
-      lags.push_back(lag);
-    }
-  }
-  lags.push_back(std::max(lag, std::ranges::max(read)));
-  return lags;
-}
 
 struct Bands {
   Bands(const KernelLoop& loop, const ByTile& order);
@@ -124,9 +99,8 @@ struct Stretch {
   int64_t bytes = 0;
 };
 
-/// Of each field, the memory that a front will be the first to meet, where that is nearly dense.
-std::vector<Stretch> new_memory(const ByTile& order, const std::vector<int64_t>& lags,
-                                const ByTile::Box& front) {
+/// How far ahead of a front its first iteration meets each field.
+std::vector<int64_t> leads_of(const ByTile& order, const std::vector<int64_t>& lags) {
   std::vector<int64_t> leads(order.fields.size(), INT32_MIN);
   for (size_t step = 0; step < order.stages.size(); ++step) {
     for (const ByTile::Read& read : order.stages[step].reads)
@@ -134,6 +108,12 @@ std::vector<Stretch> new_memory(const ByTile& order, const std::vector<int64_t>&
     for (const int field : order.stages[step].writes)
       leads[field] = std::max(leads[field], -lags[step]);
   }
+  return leads;
+}
+
+/// Of each field, the memory that a front will be the first to meet, where that is nearly dense.
+std::vector<Stretch> new_memory(const ByTile& order, const std::vector<int64_t>& leads,
+                                const ByTile::Box& front) {
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < order.fields.size(); ++i) {
     const ByTile::Field& field = order.fields[i];
@@ -172,7 +152,7 @@ class Wavefront final : public LoopThunk {
           for (const auto& [step, piece, soon] : tasks[i])
             runners_[step % runners_.size()].run(
                 piece, done + static_cast<int64_t>(step / runners_.size()), 1, buffers, arguments,
-                {buffers[soon.buffer] + soon.offset, static_cast<size_t>(soon.bytes)});
+                {.wanted = {buffers[soon.buffer] + soon.offset, static_cast<size_t>(soon.bytes)}});
         });
       }
     }
@@ -226,6 +206,7 @@ class Wavefront final : public LoopThunk {
     const size_t across = std::min<size_t>(order.rank() - 1, 1);
     const std::vector<int64_t> down = lags_of(order, 0, iterations);
     const std::vector<int64_t> along = lags_of(order, across, iterations);
+    const std::vector<int64_t> leads = leads_of(order, down);
     Task task;
     for (int64_t left = grid.low[across]; left < grid.high[across] + along.back();
          left += bands_.columns) {
@@ -251,7 +232,7 @@ class Wavefront final : public LoopThunk {
         next.low[0] = top + bands_.rows;
         next.high[0] = std::min(top + 2 * bands_.rows,
                                 part.high + std::max<int64_t>(part.high_slope, 0) * down.back());
-        share(new_memory(order, down, next), std::span(task).subspan(first));
+        share(new_memory(order, leads, next), std::span(task).subspan(first));
       }
     }
     return task;
@@ -265,19 +246,9 @@ class Wavefront final : public LoopThunk {
     }
   }
 
-  void add_piece(Task& task, size_t step, const ByTile::Stage& stage, ByTile::Box box) {
-    for (size_t axis = 0; axis < box.low.size(); ++axis) {
-      box.low[axis] = std::max(box.low[axis], stage.box.low[axis]);
-      box.high[axis] = std::min(box.high[axis], stage.box.high[axis]);
-      if (box.low[axis] >= box.high[axis]) return;
-    }
-    IntList origin;
-    Shape extents;
-    for (const size_t axis : stage.axes) {
-      origin.push_back(box.low[axis] - stage.box.low[axis]);
-      extents.push_back(box.high[axis] - box.low[axis]);
-    }
-    task.push_back({step, runners_[step % runners_.size()].prepare(origin, extents)});
+  void add_piece(Task& task, size_t step, const ByTile::Stage& stage, const ByTile::Box& box) {
+    if (const ByTile::Box own = meet(box, stage.box); !own.is_empty())
+      task.push_back({step, runners_[step % runners_.size()].prepare(stage, own)});
   }
 
   Bands bands_;
@@ -295,7 +266,7 @@ std::unique_ptr<LoopThunk> prepare_wavefront(const KernelLoop& loop, const ByTil
 
 bool gains_from_tiles(const KernelLoop& loop, const ByTile& order) {
   return std::ranges::all_of(loop.members, is_movable, &KernelLoop::Member::kernel) &&
-         Bands(loop, order).gains;
+         (Bands(loop, order).gains || choose_march(loop, order));
 }
 
 }  // namespace strida::detail::cpu
