@@ -162,6 +162,17 @@ class Linker {
   bool is_only_running_ = false;  ///< The running value is nowhere else.
 };
 
+void count_followers(std::vector<Link>& links) {
+  for (size_t i = 0, length = 1; i < links.size(); i += length) {
+    Link& link = links[i];
+    length = takes_two_links(link.action()) ? 2 : 1;
+    for (size_t next = i + length; next < links.size() && links[next].code == link.code &&
+                                   links[next].pace == link.pace && link.followers < UINT8_MAX;
+         next += length)
+      ++link.followers;
+  }
+}
+
 }  // namespace
 
 std::optional<DType> chain_type_of(const Kernel& kernel, int value) {
@@ -194,6 +205,7 @@ Chain::Chain(const Kernel& kernel, DType dtype, std::span<const int> values,
   for (const int value : outputs) {
     if (std::ranges::count(values, value) == 0) linker.store(value);
   }
+  count_followers(links);
 }
 
 }  // namespace strida::detail::cpu

@@ -54,8 +54,9 @@ struct Link {
   bool is_uniform() const { return code % 2 != 0; }
 
   std::uint8_t code;
-  bool streams = false;     ///< A store that bypasses the cache, wherever it fills whole lines.
-  bool may_repeat = false;  ///< On the last link: computing an element twice does no harm.
+  bool streams = false;        ///< A store that bypasses the cache, wherever it fills whole lines.
+  bool may_repeat = false;     ///< On the last link: computing an element twice does no harm.
+  std::uint8_t followers = 0;  ///< How many links right after it have its code and its pace.
   int pace;
   std::byte* address = nullptr;
 };

@@ -123,9 +123,11 @@ HWY_INLINE auto narrow(V x) {
 
 /// One link, on `count` vectors.
 template <Action action, bool is_uniform, class D, int count>
-HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, int64_t first) {
+HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, std::byte* operand,
+                    int64_t first) {
   using T = hn::TFromD<D>;
-  [[maybe_unused]] std::byte* const operand = link.address + first * link.pace;
+  // Kept as one register: Intel's cores split an instruction whose address has two.
+  if constexpr (action < Action::Square) asm("" : "+r"(operand));
   constexpr size_t lanes = hn::MaxLanes(D());
   if constexpr (!has<T>(action) || (is_uniform && !takes_uniform(action))) {
     __builtin_trap();
@@ -192,6 +194,24 @@ HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, int64_t
   }
 }
 
+/// One link, and for the terms of a long sum those like it that follow. Each then has loads of its
+/// own, whose strides the core can learn, and needs no jump. Gives the next link.
+template <Action action, bool is_uniform, class D, int count>
+HWY_INLINE const Link* act_from(D d, hn::Vec<D> (&running)[count], const Link* link,
+                                int64_t first) {
+  constexpr bool repeats = (action == Action::Add || action == Action::AddProduct) && !is_uniform &&
+                           count > 1 && hwy::IsFloat<hn::TFromD<D>>();
+  constexpr int most = repeats ? 8 : 1;
+  const int64_t offset = is_uniform ? 0 : first * link->pace;
+  const int followers = link->followers;
+  STRIDA_EACH(most) {
+    act<action, is_uniform>(d, running, *link, link->address + offset, first);
+    link += takes_two_links(action) ? 2 : 1;
+    if (k == followers) break;
+  }
+  return link;
+}
+
 /// Runs whole strips of `count` vectors from element `i` on, and gives where they end. If it
 /// `overlaps`, one more covers what is left, and ends at `end`.
 template <int count, class D>
@@ -207,10 +227,9 @@ HWY_NOINLINE int64_t run_strips(D d, const Link* first, const Link* last, int64_
   static const void* const actions[] = {STRIDA_CHAIN_ACTIONS(STRIDA_ADDRESSES)};
   const Link* link = first;
 #define STRIDA_GO goto* actions[link->code]
-#define STRIDA_LABEL(label, name, uniform)                                \
-  label:                                                                  \
-  act<Action::name, uniform>(d, running, *link, i);                       \
-  if ((link += takes_two_links(Action::name) ? 2 : 1) != last) STRIDA_GO; \
+#define STRIDA_LABEL(label, name, uniform)                                              \
+  label:                                                                                \
+  if ((link = act_from<Action::name, uniform>(d, running, link, i)) != last) STRIDA_GO; \
   goto next_strip;
 #define STRIDA_LABELS(name) \
   STRIDA_LABEL(each_##name, name, false) STRIDA_LABEL(uniform_##name, name, true)
