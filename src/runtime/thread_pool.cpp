@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <span>
 #include <system_error>
 #include <thread>
 
@@ -56,14 +57,43 @@ int default_threads() {
   return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, most_threads);
 }
 
+/// The tasks that one thread starts on. So from one job to the next it meets the same part of an
+/// array, which its cache may still hold.
+struct alignas(128) Share {
+  std::atomic<std::int64_t> next{0};
+  std::int64_t end = 0;
+};
+
 struct Job {
-  void work() {
+  void deal(std::span<Share> room) {
+    shares = room.first(std::min<size_t>(room.size(), helpers + 1));
+    std::int64_t end = 0;
+    std::int64_t left = std::ssize(shares);
+    for (Share& share : shares) {
+      share.next.store(end, std::memory_order_relaxed);
+      share.end = end += (count - end) / left--;
+    }
+  }
+
+  /// A thread that has done its own share helps with the others.
+  void work(size_t thread) {
     attempt([&] {
-      for (std::int64_t i = next++; i < count; i = next++) {
-        if (i > 0) poll_interrupt();
-        task(context, i);
+      for (size_t turn = 0; turn < shares.size(); ++turn) {
+        Share& share = shares[(thread + turn) % shares.size()];
+        while (share.next < share.end && !failed) {
+          const std::int64_t i = share.next++;
+          if (i >= share.end) break;
+          if (i > 0) poll_interrupt();
+          task(context, i);
+        }
       }
     });
+  }
+
+  void work_alone() {
+    Share all;
+    deal({&all, 1});
+    work(0);
   }
 
   template <class Action>
@@ -71,7 +101,6 @@ struct Job {
     try {
       action();
     } catch (...) {
-      next = count;
       if (!failed.exchange(true)) error = std::current_exception();
     }
   }
@@ -81,7 +110,7 @@ struct Job {
   const void* context;
   int helpers;
   Interruptible* scope = Interruptible::current();
-  std::atomic<std::int64_t> next{0};
+  std::span<Share> shares = {};
   std::atomic<bool> failed{false};
   std::exception_ptr error = nullptr;
 };
@@ -91,10 +120,11 @@ class Workers {
  public:
   void run(Job& job) {
     if (taken_.exchange(true)) {
-      job.work();
+      job.work_alone();
       return;
     }
     hire(job.helpers);
+    job.deal(shares_);
     job_ = &job;
     ++round_;
     // Waking threads that the job has no use for would cost more than a small job gains.
@@ -102,7 +132,7 @@ class Workers {
     if (std::any_of(asleep_.begin(), asleep_.begin() + std::min(job.helpers, hired_), is_set)) {
       round_.notify_all();
     }
-    job.work();
+    job.work(0);
     // From here no worker can enter, so the wait is only for those that hold a task.
     job_ = nullptr;
     while (inside_ != 0) {
@@ -148,7 +178,7 @@ class Workers {
       helped = job == nullptr || number < job->helpers;
       if (job != nullptr && helped) {
         Interruptible::share(job->scope);
-        job->work();
+        job->work(number + 1);
       }
       --inside_;
     }
@@ -160,6 +190,7 @@ class Workers {
   std::atomic<unsigned> round_{0};
   std::atomic<int> inside_{0};
   std::array<std::atomic<bool>, most_threads> asleep_{};
+  std::array<Share, 32> shares_{};  ///< With more, looking through them all would take too long.
 };
 
 constinit Workers workers;
@@ -167,12 +198,13 @@ constinit Workers workers;
 }  // namespace
 
 void run_tasks(std::int64_t count, void (*task)(const void*, std::int64_t), const void* context) {
+  if (count <= 0) return;
   Job job{count, task, context,
           static_cast<int>(std::min<std::int64_t>(threads_here(), count)) - 1};
   if (job.helpers > 0) {
     workers.run(job);
   } else {
-    job.work();
+    job.work_alone();
   }
   if (job.error) std::rethrow_exception(job.error);
 }
