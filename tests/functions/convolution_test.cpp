@@ -152,6 +152,23 @@ TEST_P(Convolutions, LayersMatchPlainLoopsInBothLayouts) {
   check(DType::Float64);
 }
 
+TEST_P(Convolutions, PadALargeInputABoxAtATime) {
+  if (!on_cpu()) return;
+  // Boxes of several groups, of some rows, and of part of a line; and some lie wholly in the
+  // padding.
+  for (const auto& [shape, taps, geometry] :
+       {std::tuple{Shape{1, 21, 50, 45}, Shape{21, 1, 4, 4},
+                   Geometry{{1, 1}, {1, 1}, {{2, 1}, {0, 3}}, {}, 21}},
+        {{2, 16, 75, 131}, {10, 8, 2, 2}, {{3, 2}, {2, 1}, {{1, 70}, {2, 0}}, {}, 2}},
+        {{1, 8, 11003}, {5, 8, 2}, {{1}, {3}, {{5, 9}}, {}}}}) {
+    const Tensor x = whole(shape, -4, 5, 1, DType::Float32);
+    const Tensor filters = whole(taps, -4, 5, 2, DType::Float32);
+    expect_convolved(x, filters, geometry, false);
+    const Tensor last = st::eval(st::moveaxis(x, 1, -1), {.order = st::Order::RowMajor});
+    expect_convolved(st::moveaxis(last, -1, 1), filters, geometry, false);
+  }
+}
+
 TEST_P(Convolutions, KeepEveryBitOfFloat32) {
   const Tensor x = st::full({8, 64, 64, 64}, 1 + 0x1p-12, on());
   for (const int64_t taps : {1, 3}) {

@@ -60,9 +60,27 @@ struct Attention {
   std::vector<std::array<int64_t, 3>> strides;
 };
 
-/// Sums each window's products with each filter. The windows are (batch, group, terms...,
-/// positions...), the filters (group, output, terms...), and the result (batch, group, output,
-/// positions...), each in any layout. Only the CPU has it.
+/// Position `i` and tap `t` read element `i * stride + t * dilation - before` of an axis, or zero
+/// where there is none.
+struct Walk {
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+  int64_t count;
+
+  /// How many elements lie from the first that it reads to the last.
+  int64_t span(int64_t taps) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
+  bool stays_within(int64_t length, int64_t taps) const {
+    return before <= 0 && span(taps) - before <= length;
+  }
+};
+
+/// As many are used as there are spatial axes.
+using ThreeWalks = std::array<Walk, 3>;
+
+/// Sums each window's products with each filter. The input is (batch, group, channel, lengths...),
+/// the filters (group, output, channel, taps...), and the result (batch, group, output,
+/// positions...), each in any layout. It has `ThreeWalks`. Only the CPU has it.
 extern const LibraryOp window_product_op;
 /// With no more filters than this in a group, copying the windows costs more than using them, and
 /// most lanes of a panel of filters would be empty. Positions then go in the lanes, if the rows of

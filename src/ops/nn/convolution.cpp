@@ -32,14 +32,6 @@ constexpr int64_t most_written_terms_on_cpu = 49;
 constexpr int64_t gpu_workspace_bytes = 64 << 20;
 constexpr int64_t cpu_workspace_bytes = 8 << 20;
 
-/// Position `i` and tap `t` read element `i * stride + t * dilation - before` of an axis.
-struct Walk {
-  int64_t stride;
-  int64_t dilation;
-  int64_t before;
-  int64_t count;
-};
-
 using Walks = std::vector<Walk>;
 
 /// How many products make one element of the result.
@@ -52,30 +44,29 @@ Shape result_shape(const Expr& x, const Expr& filters, const Walks& walks) {
   return shape;
 }
 
-/// Gives (batch, group, channel, taps..., positions...).
-Expr windows_of(const Expr& x, const Shape& filters, const Walks& walks) {
+/// Moves the walks, which then stay within the result.
+Expr padded_for(const Expr& x, const Shape& filters, Walks& walks) {
   std::vector<std::pair<int64_t, int64_t>> widths(x.rank());
   for (size_t i = 0, axis = first_spatial; i < walks.size(); ++i, ++axis) {
-    const Walk& walk = walks[i];
-    const int64_t last =
-        (walk.count - 1) * walk.stride + (filters[axis] - 1) * walk.dilation - walk.before;
+    Walk& walk = walks[i];
     widths[axis] = {std::max<int64_t>(walk.before, 0),
-                    std::max<int64_t>(last + 1 - x.shape()[axis], 0)};
+                    std::max<int64_t>(walk.span(filters[axis]) - walk.before - x.shape()[axis], 0)};
+    walk.before -= widths[axis].first;
   }
-  const bool pads = std::ranges::count(widths, std::pair<int64_t, int64_t>()) != std::ssize(widths);
-  Expr padded = x;
-  if (pads && dense_axis(x.node()) == 2 && filters[1] > few_filters) {
-    // If it is stored, then with its channels still last.
-    std::rotate(widths.begin() + 2, widths.begin() + 3, widths.end());
-    padded = moveaxis(pad(moveaxis(x, 2, -1), widths), -1, 2);
-    std::rotate(widths.begin() + 2, widths.end() - 1, widths.end());
-  } else if (pads) {
-    padded = pad(x, widths);
-  }
+  if (std::ranges::count(widths, std::pair<int64_t, int64_t>()) == std::ssize(widths)) return x;
+  if (dense_axis(x.node()) != 2 || filters[1] <= few_filters) return pad(x, widths);
+  // If it is stored, then with its channels still last.
+  std::rotate(widths.begin() + 2, widths.begin() + 3, widths.end());
+  return moveaxis(pad(moveaxis(x, 2, -1), widths), -1, 2);
+}
+
+/// Gives (batch, group, channel, taps..., positions...).
+Expr windows_of(const Expr& x, const Shape& filters, Walks walks) {
+  const Expr padded = padded_for(x, filters, walks);
   AffineMap map(padded.shape());
   for (size_t axis = 0; axis < first_spatial; ++axis) map.add_axis(x.shape()[axis], axis);
   for (size_t i = 0, axis = first_spatial; i < walks.size(); ++i, ++axis) {
-    map.starts[axis] = widths[axis].first - walks[i].before;
+    map.starts[axis] = -walks[i].before;
     map.add_axis(filters[axis], axis, filters[axis] > 1 ? walks[i].dilation : 1);
   }
   for (size_t i = 0; i < walks.size(); ++i)
@@ -137,17 +128,41 @@ Expr by_products(const Expr& windows, const Expr& matrices, size_t spatial, size
                             : concat(pieces, cut == 0 ? 0 : axis - static_cast<int64_t>(spatial));
 }
 
+Walks walks_in(const ThreeWalks& walks, const Expr& x) {
+  return {walks.begin(), walks.begin() + (x.shape().size() - first_spatial)};
+}
+
+Expr by_reduction(const Expr& x, const Expr& filters, const Walks& walks) {
+  return as_reduction(windows_of(x, filters.shape(), walks), filters);
+}
+
 constexpr OpDef window_product_def = {
     .name = "conv",
     .infer =
-        [](Inputs inputs, const Attributes& /*attributes*/) {
-          const Shape& filters = inputs[1].shape();
+        [](Inputs inputs, const Attributes& walks) {
           return ValueTypes{
-              {inputs[0].dtype(), spliced(inputs[0].shape(), 2, {filters[1]}, filters.size() - 2)}};
+              {inputs[0].dtype(),
+               result_shape(inputs[0], inputs[1], walks_in(unpack<ThreeWalks>(walks), inputs[0]))}};
         },
-    .decompose = [](const Node& /*node*/,
-                    Inputs inputs) { return Values{as_reduction(inputs[0], inputs[1])}; },
+    .decompose =
+        [](const Node& node, Inputs inputs) {
+          return Values{by_reduction(inputs[0], inputs[1],
+                                     walks_in(unpack<ThreeWalks>(node.parameters), inputs[0]))};
+        },
     .library = &window_product_op};
+
+Expr by_window_product(const Expr& x, const Expr& filters, Walks walks) {
+  // Each thread pads a few windows at a time, unless even those would not stay in its cache.
+  constexpr int64_t largest_window = 16384;
+  const Shape& shape = filters.shape();
+  int64_t window = shape[2];
+  for (size_t i = 0; i < walks.size() && window <= largest_window; ++i)
+    window *= std::min((shape[first_spatial + i] - 1) * walks[i].dilation, largest_window) + 1;
+  const Expr input = window > largest_window ? padded_for(x, shape, walks) : x;
+  ThreeWalks three = {};
+  std::ranges::copy(walks, three.begin());
+  return make_op(window_product_def, {input, filters}, pack(three));
+}
 
 bool is_dense_along_positions(const Expr& windows) {
   const Node& node = windows.node();
@@ -167,12 +182,13 @@ bool suits_the_cpus_loops(const Expr& windows, const Expr& filters) {
          (shape[1] > few_filters || has_rows);
 }
 
-Expr by_fastest_way(const Expr& windows, const Expr& filters, Precision precision,
+Expr by_fastest_way(const Expr& x, const Expr& filters, const Walks& walks, Precision precision,
                     const DeviceInfo& device) {
   const Shape& shape = filters.shape();
+  const Expr windows = windows_of(x, shape, walks);
   const int64_t terms = terms_of(shape);
   if (device.is_host && suits_the_cpus_loops(windows, filters))
-    return make_op(window_product_def, {windows, filters});
+    return by_window_product(x, filters, walks);
   if (terms > most_written_terms && shape[1] > few_filters && !is_depthwise(shape)) {
     return by_products(windows, reshape(filters, {shape[0], shape[1], terms}),
                        shape.size() - first_spatial, 0, precision, device);
@@ -185,14 +201,14 @@ Expr by_fastest_way(const Expr& windows, const Expr& filters, Precision precisio
 }
 
 /// A way to sum each window's products with each filter.
-using Correlate = std::function<Expr(const Expr& windows, const Expr& filters)>;
+using Correlate = std::function<Expr(const Expr& x, const Expr& filters, const Walks& walks)>;
 
 /// The transpose, for which element `i` and tap `t` go to position `i * stride + t * dilation -
 /// before`. Positions that are alike modulo the stride meet the same taps, and so are a plain
 /// correlation. The walks before `done` have been turned into those.
 Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done,
             const Correlate& correlate) {
-  if (done == walks.size()) return correlate(windows_of(x, filters.shape(), walks), filters);
+  if (done == walks.size()) return correlate(x, filters, walks);
   const auto axis = static_cast<int64_t>(first_spatial + done);
   const Walk walk = walks[done];
   const int64_t common = std::gcd(walk.stride, walk.dilation);
@@ -216,14 +232,13 @@ Expr spread(const Expr& x, const Expr& filters, Walks walks, size_t done,
 }
 
 struct ConvAttributes {
-  std::array<Walk, 3> walks;  ///< As many are used as there are spatial axes.
+  ThreeWalks walks;
   ConvRole role;
   int precision;
 };
 
 Walks walks_in(const Attributes& attributes, const Expr& x) {
-  const std::array<Walk, 3> walks = unpack<ConvAttributes>(attributes).walks;
-  return {walks.begin(), walks.begin() + (x.shape().size() - first_spatial)};
+  return walks_in(unpack<ConvAttributes>(attributes).walks, x);
 }
 
 ValueTypes infer_conv(Inputs inputs, const Attributes& attributes) {
@@ -237,7 +252,7 @@ Values convolve_by(const Correlate& correlate, const Node& node, Inputs inputs) 
 }
 
 Values decompose_conv(const Node& node, Inputs inputs) {
-  return convolve_by(as_reduction, node, inputs);
+  return convolve_by(by_reduction, node, inputs);
 }
 
 Shape library_conv_shape(Inputs inputs, const ConvolutionOptions& options) {
@@ -334,8 +349,8 @@ Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
   }
   const auto precision = static_cast<Precision>(unpack<ConvAttributes>(node.parameters).precision);
   return convolve_by(
-      [&](const Expr& windows, const Expr& filters) {
-        return by_fastest_way(windows, filters, precision, device);
+      [&](const Expr& x, const Expr& filters, const Walks& walks) {
+        return by_fastest_way(x, filters, walks, precision, device);
       },
       node, inputs);
 }

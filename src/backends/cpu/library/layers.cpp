@@ -4,61 +4,10 @@
 
 #include "backends/cpu/library/calls.hpp"
 #include "backends/cpu/library/share_out.hpp"
-#include "core/heap_bytes.hpp"
 
 namespace strida::detail::cpu {
-namespace {
 
-bool goes_by_rows(const WindowProduct& work) {
-  return work.outputs <= few_filters && !work.rows.strides.empty();
-}
-
-class WindowThunk final : public Thunk {
- public:
-  explicit WindowThunk(const LibraryCall& call) : work_(call), dtype_(call.result().dtype) {}
-
-  std::vector<size_t> workspace_bytes() const override {
-    if (goes_by_rows(work_)) return {};
-    return {static_cast<size_t>(work_.groups * work_.terms() *
-                                round_up(work_.outputs * size_of(dtype_), widest_panel))};
-  }
-
-  void run(Queue& /*queue*/, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
-    const LayerLoops loops = find_layer_loops(dtype_);
-    const auto terms = static_cast<double>(work_.terms());
-    if (goes_by_rows(work_)) {
-      return share_ranges(
-          product(work_.rows.extents), 4 * terms * static_cast<double>(work_.row_length),
-          [&](int64_t first, int64_t end) { loops.filter_rows(work_, buffers, first, end); });
-    }
-    const int64_t panels = work_.groups * ceil_div(work_.outputs, loops.panel);
-    const double panel_terms = terms * static_cast<double>(loops.panel);
-    constexpr double terms_for_a_move = 128;
-    share_ranges(
-        panels * work_.terms(), terms_for_a_move * static_cast<double>(loops.panel),
-        [&](int64_t first, int64_t end) { loops.pack_filters(work_, buffers, first, end); });
-    share_ranges(panels * ceil_div(product(work_.points.extents), WindowProduct::tile),
-                 WindowProduct::tile * panel_terms, [&](int64_t first, int64_t end) {
-                   loops.multiply_windows(work_, buffers, first, end);
-                 });
-  }
-
-  size_t bytes() const override {
-    return sizeof(*this) + heap_bytes(work_.window_terms, work_.filter_terms, work_.points.strides,
-                                      work_.rows.strides);
-  }
-
- private:
-  WindowProduct work_;
-  DType dtype_;
-};
-
-}  // namespace
-
-WindowProduct::WindowProduct(const LibraryCall& call) {
-  const Layout& windows = call.operands[0].layout;
-  const Layout& filters = call.operands[1].layout;
-  const Layout& result = call.result().layout;
+WindowProduct::WindowProduct(const Layout& windows, const Layout& filters, const Layout& result) {
   groups = filters.shape()[0];
   outputs = filters.shape()[1];
   group_strides = {windows.strides()[1], filters.strides()[0], result.strides()[1]};
@@ -94,14 +43,6 @@ WindowProduct::WindowProduct(const LibraryCall& call) {
     add(points, result.shape()[axis], strides);
     if (axis != -1 && !rows.strides.empty()) add(rows, result.shape()[axis], strides);
   }
-}
-
-std::string describe_window_product(const LibraryCall& call) {
-  return goes_by_rows(WindowProduct(call)) ? "a position in each lane" : "an output in each lane";
-}
-
-std::unique_ptr<Thunk> prepare_window_product(const LibraryCall& call) {
-  return std::make_unique<WindowThunk>(call);
 }
 
 std::unique_ptr<Thunk> prepare_attention(const LibraryCall& call) {

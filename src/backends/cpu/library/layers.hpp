@@ -7,12 +7,13 @@
 
 namespace strida::detail::cpu {
 
-/// A call of `window_product_op`.
+/// A call of `window_product_op`, or a part of one, whose windows all lie in memory.
 struct WindowProduct {
   /// How many windows share one pass over a panel of filters.
   static constexpr int64_t tile = 48;
 
-  explicit WindowProduct(const LibraryCall& call);
+  /// The windows are (batch, group, channel, taps..., positions...).
+  WindowProduct(const Layout& windows, const Layout& filters, const Layout& result);
 
   int64_t terms() const { return std::ssize(window_terms); }
 
@@ -46,9 +47,6 @@ struct LayerLoops {
   void (*attend)(const Attention& work, std::byte* const* buffers, int64_t first, int64_t end);
   int64_t panel;  ///< How many outputs or queries are worked on together.
 };
-
-/// The widest panel of any CPU, in bytes.
-inline constexpr int64_t widest_panel = 256;
 
 /// For float32 or float64.
 LayerLoops find_layer_loops(DType dtype);

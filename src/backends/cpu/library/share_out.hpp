@@ -10,12 +10,17 @@ namespace strida::detail::cpu {
 /// About 20 microseconds of multiplying.
 inline constexpr int64_t terms_in_a_task = 1 << 19;
 
-/// Calls `work(first, end)` for ranges that make up [0, count), each item of which takes as long as
-/// that many terms of a matrix product.
+/// How many tasks some items are worth, each of which takes as long as that many terms of a matrix
+/// product.
+inline int64_t range_count(int64_t count, double terms) {
+  const double worth = std::min(static_cast<double>(count) * terms / terms_in_a_task, 1e9);
+  return std::min(count, task_count(static_cast<int64_t>(worth) + 1));
+}
+
+/// Calls `work(first, end)` for ranges that make up [0, count).
 template <class Work>
 void share_ranges(int64_t count, double terms, const Work& work) {
-  const double worth = std::min(static_cast<double>(count) * terms / terms_in_a_task, 1e9);
-  const int64_t tasks = std::min(count, task_count(static_cast<int64_t>(worth) + 1));
+  const int64_t tasks = range_count(count, terms);
   run_tasks(tasks, [&](int64_t task) { work(task * count / tasks, (task + 1) * count / tasks); });
 }
 

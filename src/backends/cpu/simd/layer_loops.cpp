@@ -1,5 +1,5 @@
-// Convolution and attention. Both multiply a panel that is packed, a few vectors wide, by elements
-// that are read where they lie, so neither copies its large operand.
+// Convolution and attention, as products with a packed panel. Neither copies out its windows or
+// its scores.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -20,56 +20,11 @@ HWY_BEFORE_NAMESPACE();
 namespace strida::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-// So many rows by so many vectors of sums fill the CPU's registers.
-constexpr int strip_rows = 6;
-constexpr int panel_vectors = HWY_MAX_BYTES >= 64 ? 4 : 2;
-/// So much of a panel stays in the first-level cache, beside its sums.
-constexpr int64_t panel_depth = 64;
+#include "backends/cpu/simd/panels.inc"
+
 constexpr int64_t keys_at_a_time = 8 * int64_t{strip_rows};
 
-template <class T>
-constexpr int64_t lanes_of = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));
-template <class T>
-constexpr int64_t width_of = panel_vectors* lanes_of<T>;
-
 // NOLINTBEGIN(modernize-loop-convert): a counted loop is what the compilers unroll.
-#undef STRIDA_UNROLLED
-#define STRIDA_UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
-
-/// `sums[i][j] += rows[i][offsets[k]] * panel[k][j]`, for the first few vectors of `j`.
-template <class T, int vectors = panel_vectors>
-HWY_NOINLINE void multiply_strip(const T* const* rows, const int64_t* offsets, int64_t depth,
-                                 const T* panel, T* sums, bool adds) {
-  const hn::ScalableTag<T> d;
-  hn::Vec<decltype(d)> held[strip_rows][vectors];
-  STRIDA_UNROLLED(i, strip_rows)
-  STRIDA_UNROLLED(j, vectors)
-  held[i][j] = adds ? hn::LoadU(d, sums + i * width_of<T> + j * lanes_of<T>) : hn::Zero(d);
-  for (int64_t k = 0; k < depth; ++k, panel += width_of<T>) {
-    STRIDA_UNROLLED(i, strip_rows) {
-      const auto factor = hn::Set(d, rows[i][offsets[k]]);
-      STRIDA_UNROLLED(j, vectors)
-      held[i][j] = hn::MulAdd(factor, hn::LoadU(d, panel + j * lanes_of<T>), held[i][j]);
-    }
-  }
-  STRIDA_UNROLLED(i, strip_rows)
-  STRIDA_UNROLLED(j, vectors) hn::StoreU(held[i][j], d, sums + i * width_of<T> + j * lanes_of<T>);
-}
-
-/// The same for any number of rows, of which `row_at(i)` gives each, and of columns.
-template <class T, class RowAt>
-HWY_INLINE void multiply_panel(int64_t count, const RowAt& row_at, const int64_t* offsets,
-                               int64_t depth, const T* panel, int64_t columns, T* sums, bool adds) {
-  for (int64_t top = 0; top < count; top += strip_rows, sums += strip_rows * width_of<T>) {
-    const T* rows[strip_rows];
-    STRIDA_UNROLLED(i, strip_rows) rows[i] = row_at(std::min(top + i, count - 1));
-    if (2 * columns <= width_of<T>) {
-      multiply_strip<T, panel_vectors / 2>(rows, offsets, depth, panel, sums, adds);
-    } else {
-      multiply_strip(rows, offsets, depth, panel, sums, adds);
-    }
-  }
-}
 
 template <class T>
 void pack_filters(const WindowProduct& work, std::byte* const* buffers, int64_t first,
@@ -342,7 +297,6 @@ void attend(const Attention& work, std::byte* const* buffers, int64_t first, int
 
 template <class T>
 LayerLoops loops_in() {
-  static_assert(width_of<T> * sizeof(T) <= widest_panel);
   return {pack_filters<T>, multiply_windows<T>, filter_rows<T>, attend<T>, width_of<T>};
 }
 
