@@ -2,6 +2,7 @@
 #include <map>
 
 #include "support/harness.hpp"
+#include "support/instruction_sets.hpp"
 
 namespace {
 
@@ -117,6 +118,21 @@ TEST_P(Contractions, MatmulIsRightHoweverThreadsShareIt) {
             << sizes << threads;
     }
   }
+}
+
+TEST_P(Contractions, MatmulAddsUpSeveralBlocksOfTerms) {
+  const auto check = [&] {
+    for (const DType dtype : {DType::Float32, DType::Float64}) {
+      const Tensor a = whole({101, 1030}, -9, 9, 1, dtype);
+      const Tensor b = whole({1030, 291}, -9, 9, 2, dtype);
+      const Tensor expected = st::sum(a(st::ellipsis, st::newaxis) * b, {1});
+      const st::Options by_column = {.order = st::Order::ColMajor};
+      EXPECT_TRUE(same(st::matmul(a, b.to(by_column)), expected)) << dtype;
+      EXPECT_TRUE(same(st::matmul(a.to(by_column), b), expected)) << dtype;
+      EXPECT_TRUE(same(st::eval(st::matmul(a, b), by_column), expected)) << dtype;
+    }
+  };
+  on_cpu() ? on_each_instruction_set(check) : check();
 }
 
 TEST_P(Contractions, MatmulBroadcastsItsStacks) {

@@ -22,7 +22,9 @@ double terms_of(int64_t rows, int64_t columns, int64_t depth) {
 /// The sides of the parts into which each result is cut.
 struct Patch {
   /// For each term of its sums. Packing an element costs about as much as 32 multiplications.
-  double work() const { return terms_of(rows, columns, 1) + terms_of(rows + columns, 1, 32); }
+  double work(bool packs_rows) const {
+    return terms_of(rows, columns, 1) + terms_of((packs_rows ? rows : 0) + columns, 1, 32);
+  }
 
   int64_t rows;
   int64_t columns;
@@ -51,13 +53,8 @@ void for_each_patch(const Product& product, DType dtype, std::byte* const* buffe
   });
 }
 
-void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers) {
-  for_each_patch(product, dtype, buffers, {Tile::most_rows, Tile::most_columns},
-                 find_tile_loop(dtype));
-}
-
 /// As many for each thread, and as square as can be, since each packs its own operands.
-Patch patch_for_each_thread(const Product& product, int64_t threads) {
+Patch patch_for_each_thread(const Product& product, int64_t threads, bool packs_rows) {
   constexpr int64_t unit = 32;
   const double terms = terms_of(product.c.rows, product.c.columns, product.a.columns);
   const auto worth = static_cast<int64_t>(std::min(terms / terms_in_a_task, 1e6)) + 1;
@@ -68,12 +65,12 @@ Patch patch_for_each_thread(const Product& product, int64_t threads) {
   for (int64_t down = 1; down <= parts; ++down) {
     const Patch patch = {round_up(ceil_div(product.c.rows, down), unit),
                          round_up(ceil_div(product.c.columns, parts / down), unit)};
-    if (patch.work() < best.work()) best = patch;
+    if (patch.work(packs_rows) < best.work(packs_rows)) best = patch;
   }
   return best;
 }
 
-/// No interrupt is seen within a call of OpenBLAS, so where one may come, the calls are short.
+/// No interrupt is seen within a patch, so where one may come, they are short.
 Patch interruptible(Patch patch, int64_t depth, int threads) {
   constexpr double most_terms = 0x1p32;  // A fifth of a second for a core, in float64.
   constexpr int64_t shortest_side = 64;
@@ -84,6 +81,18 @@ Patch interruptible(Patch patch, int64_t depth, int threads) {
     side = round_up(ceil_div(side, 2), 32);
   }
   return patch;
+}
+
+void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers) {
+  Patch patch = {128, 256};
+  if (is_floating(dtype)) {
+    // Rows that few columns share would come from memory no faster than they are used.
+    const bool are_rows_costly =
+        product.a.column_stride != 1 || product.c.columns < int64_t{256} * threads_here();
+    patch = interruptible(patch_for_each_thread(product, threads_here(), are_rows_costly),
+                          product.a.columns, 1);
+  }
+  for_each_patch(product, dtype, buffers, patch, find_tile_loop(dtype));
 }
 
 void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
@@ -100,7 +109,7 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
                       count < int64_t{4} * threads && blas_has_own_threads();
   const UseBlasThreads inner(shares ? threads : 1);
   const UseThreads outer("matmul", shares ? 1 : threads);
-  const Patch patch = interruptible(patch_for_each_thread(product, threads_here()),
+  const Patch patch = interruptible(patch_for_each_thread(product, threads_here(), true),
                                     depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
   for_each_patch(product, dtype, buffers, patch, [&](const Tile& tile) {
     Gemm part = gemm;
@@ -110,10 +119,19 @@ void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
   });
 }
 
+bool suits_blas(const Product& product, DType dtype) {
+  constexpr int64_t shortest_side = 64;
+  const bool is_large =
+      std::min({product.c.rows, product.c.columns, product.a.columns}) >= shortest_side;
+  const bool is_outrun =
+      is_large && is_floating(dtype) && product.c.column_stride == 1 && panels_outrun_blas();
+  return !is_outrun && Gemm::of(product) && blas_multiplies(dtype);
+}
+
 void multiply(const Product& product, DType dtype, std::byte* const* buffers) {
-  const std::optional<Gemm> gemm = Gemm::of(product);
-  gemm&& blas_multiplies(dtype) ? multiply_with_blas(product, *gemm, dtype, buffers)
-                                : multiply_in_tiles(product, dtype, buffers);
+  const std::optional<Gemm> gemm = suits_blas(product, dtype) ? Gemm::of(product) : std::nullopt;
+  gemm ? multiply_with_blas(product, *gemm, dtype, buffers)
+       : multiply_in_tiles(product, dtype, buffers);
 }
 
 /// The second operand has 16-bit floats. Each thread widens a few of its columns at a time, which
@@ -160,9 +178,7 @@ void multiply_widening(const Product& product, DType stored, std::byte* const* b
 
 }  // namespace
 
-bool uses_blas(const LibraryCall& call) {
-  return blas_multiplies(call.result().dtype) && Gemm::of(Product(call));
-}
+bool uses_blas(const LibraryCall& call) { return suits_blas(Product(call), call.result().dtype); }
 
 std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call) {
   const Product product(call);

@@ -75,9 +75,6 @@ FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows);
 
 /// A part of one result of a `Product`, by its first element and those of its rows and columns.
 struct Tile {
-  static constexpr int64_t most_rows = 128;
-  static constexpr int64_t most_columns = 256;
-
   const Product& product;
   const void* a;
   const void* b;
@@ -89,5 +86,7 @@ struct Tile {
 using TileLoop = void (*)(const Tile& tile);
 
 TileLoop find_tile_loop(DType dtype);
+/// Whether those for real floats are faster than OpenBLAS on large matrices, as with AVX-512.
+bool panels_outrun_blas();
 
 }  // namespace strida::detail::cpu

@@ -1,9 +1,12 @@
-// A tile of a matrix product, for the dtypes that BLAS lacks and for machines that lack BLAS.
+// A tile of a matrix product, for where OpenBLAS is missing, lacks the dtype or is slower.
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "backends/cpu/simd/loops.hpp"
+#include "backends/cpu/simd/product_room.hpp"
 #include "backends/cpu/simd/scalar_ops.hpp"
+#include "core/per_thread.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/matmul_loops.cpp"
@@ -13,12 +16,121 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace strida::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
 namespace {
 
-// A patch of the result stays in the CPU's registers, and a panel of `b` in its first-level cache.
+#include "backends/cpu/simd/panels.inc"
+
+/// A product of real floats. A block of `b` is packed into panels that stay in the second-level
+/// cache, and all the rows of `a` go by them, a few at a time.
+template <class T>
+class PanelProduct {
+ public:
+  explicit PanelProduct(const Tile& tile)
+      : tile_(tile), a_(tile.product.a), b_(tile.product.b), c_(tile.product.c) {
+    std::iota(offsets_, offsets_ + panel_depth, 0);
+  }
+
+  void run() {
+    const int64_t step = ceil_div(a_.columns, ceil_div(a_.columns, ProductRoom::depth));
+    for (int64_t left = 0; left < tile_.columns; left += block_columns) {
+      const int64_t columns = std::min(block_columns, tile_.columns - left);
+      for (done_ = 0; done_ < a_.columns; done_ += step) {
+        depth_ = std::min(step, a_.columns - done_);
+        pack(left, columns);
+        for (int64_t top = 0; top < tile_.rows; top += ProductRoom::rows)
+          multiply_rows(top, left, columns);
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t width = width_of<T>;
+  static constexpr int64_t per_line = line_bytes / sizeof(T);
+  static constexpr int64_t block_columns = ProductRoom::row_bytes / sizeof(T);
+
+  T* panel(int64_t column) const { return reinterpret_cast<T*>(room_.panels) + column * depth_; }
+
+  void pack(int64_t left, int64_t columns) const {
+    const T* from =
+        static_cast<const T*>(tile_.b) + done_ * b_.row_stride + left * b_.column_stride;
+    if (columns % width != 0) std::fill_n(panel(columns / width * width), depth_ * width, 0);
+    // Its memory is read in long pieces, whichever way it lies.
+    const int64_t rows = b_.column_stride == 1 ? 8 : depth_;
+    for (int64_t k = 0; k < depth_; k += rows) {
+      for (int64_t j = 0; j < columns; j += width) {
+        copy_(panel(j) + k * width, from + k * b_.row_stride + j * b_.column_stride,
+              {std::min(rows, depth_ - k), std::min(width, columns - j), width, 1, b_.row_stride,
+               b_.column_stride});
+      }
+    }
+  }
+
+  void multiply_rows(int64_t top, int64_t left, int64_t columns) {
+    const int64_t count = std::min(ProductRoom::rows, tile_.rows - top);
+    const T* rows = static_cast<const T*>(tile_.a) + top * a_.row_stride + done_ * a_.column_stride;
+    int64_t pitch = a_.row_stride;
+    int64_t next = top + count < tile_.rows ? count * pitch : 0;
+    if (a_.column_stride != 1) {
+      pitch = ProductRoom::pitch_bytes / sizeof(T);
+      next = 0;
+      copy_(room_.turned, rows, {count, depth_, pitch, 1, a_.row_stride, a_.column_stride});
+      rows = reinterpret_cast<const T*>(room_.turned);
+    }
+    for (int64_t j = 0; j < columns; j += width) {
+      T* result = static_cast<T*>(tile_.c) + top * c_.row_stride + (left + j) * c_.column_stride;
+      const int64_t own = std::min(width, columns - j);
+      for (int64_t k = 0, chunk = 0; k < depth_; k += panel_depth, ++chunk) {
+        // Meanwhile it asks for the next rows and for the result, a line at a time.
+        const int64_t along = j / width * per_line;
+        const auto row_at = [&](int64_t i) {
+          if (along < panel_depth) __builtin_prefetch(rows + i * pitch + next + k + along, 0, 2);
+          if (chunk * per_line < own)
+            __builtin_prefetch(result + i * c_.row_stride + chunk * per_line, 1, 2);
+          return rows + i * pitch + k;
+        };
+        multiply_panel(count, row_at, offsets_, std::min(panel_depth, depth_ - k),
+                       panel(j) + k * width, own, sums_, k > 0);
+      }
+      add_sums(result, count, own);
+    }
+  }
+
+  void add_sums(T* result, int64_t count, int64_t columns) const {
+    if (done_ == 0)
+      return copy_(result, sums_, {count, columns, c_.row_stride, c_.column_stride, width, 1});
+    for (int64_t i = 0; i < count; ++i, result += c_.row_stride) {
+      const T* HWY_RESTRICT sums = sums_ + i * width;
+      if (c_.column_stride == 1) {
+        for (int64_t j = 0; j < columns; ++j) result[j] += sums[j];
+      } else {
+        for (int64_t j = 0; j < columns; ++j) result[j * c_.column_stride] += sums[j];
+      }
+    }
+  }
+
+  HWY_ALIGN T sums_[ProductRoom::rows * width];
+  const Tile& tile_;
+  const Product::Matrix a_, b_, c_;
+  const PlaneLoop copy_ = find_plane_loop(sizeof(T));
+  ProductRoom& room_ = per_thread<ProductRoom>();
+  int64_t offsets_[panel_depth];
+  int64_t done_ = 0;   ///< How many terms came before the packed block,
+  int64_t depth_ = 0;  ///< and how many it has.
+};
+
+template <class T>
+void panel_loop(const Tile& tile) {
+  PanelProduct<T>(tile).run();
+}
+
+// For the other dtypes, a patch of the result stays in the CPU's registers, and a panel of `b` in
+// its first-level cache.
 constexpr int patch_rows = 4;
 constexpr int patch_bytes = HWY_MAX_BYTES >= 64 ? 128 : 64;
-constexpr int64_t panel_depth = 192;
+constexpr int64_t patch_depth = 192;
 
 template <class T>
 HWY_INLINE T multiply_add(T a, T b, T sum) {
@@ -49,9 +161,9 @@ template <class T>
 void tile_loop(const Tile& tile) {
   constexpr int width = patch_bytes / sizeof(T);
   const auto [a, b, c] = std::array{tile.product.a, tile.product.b, tile.product.c};
-  alignas(64) T panel[panel_depth][width];
-  for (int64_t done = 0; done < a.columns; done += panel_depth) {
-    const int64_t depth = std::min(panel_depth, a.columns - done);
+  alignas(64) T panel[patch_depth][width];
+  for (int64_t done = 0; done < a.columns; done += patch_depth) {
+    const int64_t depth = std::min(patch_depth, a.columns - done);
     for (int64_t left = 0; left < tile.columns; left += width) {
       const int64_t columns = std::min<int64_t>(width, tile.columns - left);
       const T* from = static_cast<const T*>(tile.b) + done * b.row_stride + left * b.column_stride;
@@ -81,8 +193,8 @@ void tile_loop(const Tile& tile) {
 
 TileLoop tile_loop_for(DType dtype) {
   switch (dtype) {
-    case DType::Float32: return tile_loop<float>;
-    case DType::Float64: return tile_loop<double>;
+    case DType::Float32: return panel_loop<float>;
+    case DType::Float64: return panel_loop<double>;
     case DType::Complex64: return tile_loop<ComplexOf<float>>;
     case DType::Complex128: return tile_loop<ComplexOf<double>>;
     default: break;
@@ -95,6 +207,8 @@ TileLoop tile_loop_for(DType dtype) {
   }
 }
 
+bool has_wide_vectors() { return HWY_MAX_BYTES >= 64; }
+
 }  // namespace strida::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -102,6 +216,9 @@ HWY_AFTER_NAMESPACE();
 namespace strida::detail::cpu {
 
 HWY_EXPORT(tile_loop_for);
+HWY_EXPORT(has_wide_vectors);
+
+bool panels_outrun_blas() { return HWY_DYNAMIC_DISPATCH(has_wide_vectors)(); }
 
 TileLoop find_tile_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(tile_loop_for)(dtype); }
 
