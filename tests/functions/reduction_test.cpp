@@ -75,6 +75,34 @@ TEST_P(Reductions, StartFromTheDataAndTakeTheFirstOfEquals) {
   }
 }
 
+TEST_P(Reductions, FindTheFirstNearestOfManyCentres) {
+  const auto check = [&](int64_t count, int64_t length, DType dtype) {
+    // Many centres tie. Those at the end lie where no other does.
+    const Tensor centres = whole({length}, 0, 900, 1, dtype);
+    centres(range(-3, st::none)) = st::arange(1000, 1003, on(dtype));
+    const Tensor points = whole({count, 1}, -5, 1010, 2, dtype);
+    const auto agrees = [&](const auto& search) {
+      const Expr found = search(points, centres);
+      EXPECT_TRUE(same(found, search(points.to(st::Device()), centres.to(st::Device()))))
+          << count << " " << dtype;
+      EXPECT_TRUE(!device.is_gpu() || st::explain(found).find("afterwards") != std::string::npos)
+          << st::explain(found);
+    };
+    agrees([](const Tensor& x, const Tensor& y) { return st::argmin(st::abs(x - y), 1); });
+    if (dtype == DType::Int32) return;
+    // Zeros of both signs, rows of infinities, and NaN in some rows only.
+    points(range(0, 4), 0) = list<float>({0, INFINITY, -INFINITY, NAN});
+    centres(range(0, length / 2)) += 1;
+    centres(range(length / 2, st::none, 2)) *= -1;
+    agrees([](const Tensor& x, const Tensor& y) { return st::argmax(x * y, 1); });
+  };
+  const int64_t many = device.is_gpu() ? 140001 : 5001;
+  check(many, 601, DType::Float32);
+  if (compiles_slowly()) return;
+  check(many + 3, 520, DType::Float64);
+  check(many / 4, 9001, DType::Int32);
+}
+
 TEST_P(Reductions, CountPositionsInRowMajorOrderWhateverTheLayout) {
   const Tensor x = st::zeros({300, 200}, {.device = device, .order = st::Order::ColMajor});
   x(7, 150) = 5;

@@ -73,6 +73,34 @@ DEVICE u16 f32_to_bf16(f32 x) {
 }
 #endif
 
+#define HAS_EXTREMES (__CUDA_ARCH__ >= 800)
+#if HAS_EXTREMES
+DEVICE f32 least_f32(f32 a, f32 b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+DEVICE f32 greatest_f32(f32 a, f32 b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
+// The library's functions would spend a third of their time on cases that this operand never is.
+// With x = 2^e (1 + t) and |t| <= 1/3, the fit of -2 log(1 + t) has a relative error of 3e-8.
+#define HAS_NORMAL_RADIUS 1
+DEVICE f32 normal_radius(f32 x) {
+  const i32 exponent = (as_i32(x) - as_i32(2.0f / 3)) & 0xff800000;
+  const f32 t = as_f32(as_i32(x) - exponent) - 1;
+  const f32 terms[] = {0.30777097f, -0.27991614f, 0.3283192f, -0.40022337f, 0.5001564f, -0.66666394f, 0.99999875f, -2};
+  f32 fit = -0.28052717f;
+  UNROLL for (const f32 term : terms) fit = fmaf(fit, t, term);
+  f32 radius = fmaf((f32)exponent, -1.38629436f * 0x1p-23f, fit * t);
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(radius));
+  return radius;
+}
+
+#define PREFETCH(p) asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(p)))
+
 // Shuffles a value of any size, a word at a time.
 #define SHUFFLE(name, intrinsic)                                                          \
   template <class T>                                                                      \

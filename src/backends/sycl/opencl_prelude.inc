@@ -34,6 +34,8 @@ typedef double f64;
 #define as_f64 as_double
 #define as_i64 as_long
 #define HAS_BFLOAT16_ROUNDING 0
+#define HAS_EXTREMES 0
+#define HAS_NORMAL_RADIUS 0
 #define wide_product_u32(a, b) ((u64)(a) * (b))
 #define high_product_u32(a, b) ((u32)((u64)(a) * (b) >> 32))
 #define high_product_u64 mul_hi

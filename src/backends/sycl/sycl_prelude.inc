@@ -41,6 +41,8 @@ extern "C" __attribute__((sycl_device)) __attribute__((opencl_local)) u8* __sycl
 #define as_f64(x) __builtin_bit_cast(f64, (i64)(x))
 #define as_i64(x) __builtin_bit_cast(i64, x)
 #define HAS_BFLOAT16_ROUNDING 0
+#define HAS_EXTREMES 0
+#define HAS_NORMAL_RADIUS 0
 #define wide_product_u32(a, b) ((u64)(a) * (b))
 #define high_product_u32(a, b) ((u32)((u64)(a) * (b) >> 32))
 #define high_product_u64 __spirv_ocl_u_mul_hi

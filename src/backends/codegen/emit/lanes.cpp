@@ -161,19 +161,36 @@ void LaneCode::declare_input(int value) {
 }
 
 void LaneCode::fetch(std::span<const int> values) {
-  std::vector<int> singles;
-  std::vector<int> scalars;
-  std::vector<int> words;
   const std::vector<int> joined = fetch_adjacent(values);
+  std::vector<int> inputs;
   for (const int value : values) {
     if (!is_input(kernel_.instructions[value]) || std::ranges::count(joined, value) != 0) continue;
     declare_input(value);
+    inputs.push_back(value);
+  }
+  read_inputs(inputs);
+  if (!inputs.empty()) draw_random_words(values);
+}
+
+void LaneCode::refetch(std::span<const int> values) {
+  for (const int value : values) {
+    if (!lanes_.ragged || form(value) == Form::Single || form(value) == Form::Scalar) continue;
+    out_.unrolled("i", words_in_all(kernel_.instructions[value].access),
+                  [&] { out_.line("in", value, "[i] = 0;"); });
+  }
+  read_inputs(values);
+}
+
+void LaneCode::read_inputs(std::span<const int> inputs) {
+  std::vector<int> singles;
+  std::vector<int> scalars;
+  std::vector<int> words;
+  for (const int value : inputs)
     (form(value) == Form::Single   ? singles
      : form(value) == Form::Scalar ? scalars
                                    : words)
         .push_back(value);
-  }
-  if (singles.empty() && scalars.empty() && words.empty()) return;
+  if (inputs.empty()) return;
   each_vector([&] {
     if (!words.empty())
       out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] { fetch_words(words); });
@@ -182,7 +199,21 @@ void LaneCode::fetch(std::span<const int> values) {
     if (!scalars.empty()) each_lane([&] { fetch_scalars(scalars, false); });
     if (!singles.empty()) fetch_scalars(singles, true);
   });
-  draw_random_words(values);
+}
+
+void LaneCode::prefetch(std::span<const int> values) {
+  each_vector([&] {
+    for (const int value : values) {
+      const Instruction& load = kernel_.instructions[value];
+      if (load.type != Instruction::Type::Load || load.access.mask != absent ||
+          !kernel_.offset_of(load.access).terms.empty())
+        continue;
+      out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] {
+        code_.declare_indices({&load.access.offset, 1});
+        out_.line("PREFETCH(&", code_.element(load.access), ");");
+      });
+    }
+  });
 }
 
 /// One counter of Philox gives the words of four lanes, where it can be known which four.

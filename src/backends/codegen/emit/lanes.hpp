@@ -54,6 +54,10 @@ class LaneCode {
   /// Reads the loads and positions among these instructions, and names them in terms of `u` and
   /// `k`.
   void fetch(std::span<const int> values);
+  /// Reads them again into the same names. They are all loads with no mask.
+  void refetch(std::span<const int> values);
+  /// Asks that the memory of those loads be brought into the cache.
+  void prefetch(std::span<const int> values);
   /// Writes `body` for each lane. It may use `inside`: whether the lane is a point of the kernel.
   void for_each_lane(const std::function<void()>& body);
   /// Writes `body` for each lane, and stores the values that it has named.
@@ -69,6 +73,7 @@ class LaneCode {
   void each_lane(const std::function<void()>& body);
   Form form(int value) const;
   void declare_input(int value);
+  void read_inputs(std::span<const int> inputs);
   void fetch_scalars(std::span<const int> values, bool single);
   std::vector<int> fetch_adjacent(std::span<const int> values);
   std::vector<const Store*> store_adjacent(std::span<const Store> stores);

@@ -178,6 +178,16 @@ INTEGER_OPS(u64, u64, 0)
 
 FLOATING_OPS(f32, c64, i32)
 
+// They give some NaN if either is one, and either of two zeros.
+#if !HAS_EXTREMES
+DEVICE f32 least_f32(f32 a, f32 b) { return a < b || a != a ? a : b; }
+DEVICE f32 greatest_f32(f32 a, f32 b) { return a > b || a != a ? a : b; }
+#endif
+
+#if !HAS_NORMAL_RADIUS
+DEVICE f32 normal_radius(f32 x) { return sqrt(log(x) * -2); }
+#endif
+
 DEVICE f32 bf16_to_f32(bf16 x) { return as_f32((i32)((u32)x << 16)); }
 #if !HAS_BFLOAT16_ROUNDING
 DEVICE bf16 f32_to_bf16(f32 x) {

@@ -85,63 +85,86 @@ void ReducerCode::define_state() {
                 ";\n");
     // NaN beats every number, and of equals the first wins.
     body = text(
-        "const bool tie = a.value == b.value || (a.value != a.value && b.value != b.value);\n"
-        "  if (tie ? b.where < a.where : b.value != b.value || b.value ",
-        instruction_.reducer == Reducer::ArgMax ? ">" : "<", " a.value) a = b;\n  return a;");
+        "const bool tie = (a.value == b.value) | ((a.value != a.value) & (b.value != b.value));\n"
+        "  const bool wins = (tie & (b.where < a.where)) | (!tie & ((b.value != b.value) | "
+        "(b.value ",
+        instruction_.reducer == Reducer::ArgMax ? ">" : "<",
+        " a.value)));\n"
+        "  a.value = wins ? b.value : a.value;\n  a.where = wins ? b.where : a.where;\n  return "
+        "a;");
   } else {
     out_.define("typedef ", type(), " ", name, ";\n");
   }
   out_.define("DEVICE ", name, " combine", value_, "(", name, " a, ", name, " b) {\n  ", body,
-              "\n}\n",
-              instruction_.type == Instruction::Type::Scan ? "BLOCK_SCAN(" : "BLOCK_REDUCE(", name,
-              ", combine", value_, ")\n");
+              "\n}\n");
+  if (instruction_.type != Instruction::Type::Scan)
+    return out_.define("BLOCK_REDUCE(", name, ", combine", value_, ")\n");
+  out_.define("typedef ", run_type(), " Run", value_, ";\nBLOCK_SCAN(Run", value_, ", combine",
+              value_, ")\n");
 }
 
 void ReducerCode::declare() {
   define_state();
   out_.line("State", value_, " total", value_, "[", groups_.rows(), "];");
-  out_.unrolled("k", groups_.rows(), [&] {
-    out_.line(total("k"), " = ", identity(), ";");
-    // Position 0 is right for a row in which nothing beats the identity.
-    if (is_positional()) out_.line(where("k"), " = 0;");
-  });
+  out_.unrolled("k", groups_.rows(), [&] { reset("k"); });
   if (is_compensated()) out_.line(type(), " error", value_, "[", groups_.rows(), "] = {0};");
+}
+
+void ReducerCode::reset(const std::string& row) {
+  out_.line(total(row), " = ", identity(), ";");
+  // Position 0 is right for a row in which nothing beats the identity.
+  if (is_positional()) out_.line(where(row), " = 0;");
 }
 
 void ReducerCode::begin_iteration() {
   if (!has_parts()) return;
-  out_.line(has_narrow_terms() ? "i32" : type(), " part", value_, "[", groups_.rows(), "];");
+  out_.line(run_type(), " part", value_, "[", groups_.rows(), "];");
   out_.line("UNROLL for (int k = 0; k < ", groups_.rows(), "; ++k) part", value_,
-            "[k] = ", identity(), ";");
+            "[k] = ", locates_later() ? total("k") : identity(), ";");
+}
+
+void ReducerCode::keep_better(const std::string& row, const std::string& inside,
+                              const std::string& term, const std::string& position) {
+  // A thread meets its elements in order, so only a better one wins, and the first NaN stays.
+  const std::string best = total(row);
+  const std::string wins = text("wins", value_);
+  // With && and an if, each element would have a branch.
+  out_.line("const bool ", wins, " = ", inside, " & (", best, " == ", best, ") & !(", term,
+            instruction_.reducer == Reducer::ArgMax ? " <= " : " >= ", best, ");");
+  out_.line(best, " = ", wins, " ? ", term, " : ", best, ";");
+  out_.line(where(row), " = ", wins, " ? ", position, " : ", where(row), ";");
+}
+
+void ReducerCode::compare_lane(const std::string& position) {
+  const int given = instruction_.operands[1];
+  keep_better(row_of_lane(), "inside", code_.name(instruction_.operands[0]),
+              given == absent ? position : code_.name(given));
 }
 
 void ReducerCode::add_lane(const std::string& position) {
+  if (is_positional() && !locates_later()) return compare_lane(position);
   const std::string term = code_.name(instruction_.operands[0]);
-  const std::string best = total(row_of_lane());
-  if (is_positional()) {
-    // A thread meets its elements in order, so only a better one wins, and the first NaN stays.
-    const int given = instruction_.operands[1];
-    const std::string wins = text("wins", value_);
-    const std::string place = where(row_of_lane());
-    // With && and an if, each element would have a branch.
-    out_.line("const bool ", wins, " = inside & (", best, " == ", best, ") & !(", term,
-              instruction_.reducer == Reducer::ArgMax ? " <= " : " >= ", best, ");");
-    out_.line(best, " = ", wins, " ? ", term, " : ", best, ";");
-    out_.line(place, " = ", wins, " ? ", given == absent ? position : code_.name(given), " : ",
-              place, ";");
-    return;
-  }
   if (has_narrow_terms()) {
     out_.line("part", value_, "[", row_of_lane(), "] += inside ? (i32)", term, " : 0;");
     return;
   }
-  const std::string into = is_compensated() ? text("part", value_, "[", row_of_lane(), "]") : best;
-  out_.line(into, " = inside ? (", combine(into, term), ") : ", into, ";");
+  const std::string into =
+      has_parts() ? text("part", value_, "[", row_of_lane(), "]") : total(row_of_lane());
+  const char* extreme = instruction_.reducer == Reducer::ArgMax ? "greatest_f32(" : "least_f32(";
+  out_.line(into, " = inside ? (",
+            locates_later() && dtype_ == DType::Float32 ? text(extreme, into, ", ", term, ")")
+                                                        : combine(into, term),
+            ") : ", into, ";");
 }
 
-void ReducerCode::end_iteration() {
+void ReducerCode::end_iteration(const std::string& first_vector) {
   if (!has_parts()) return;
-  out_.unrolled("k", groups_.rows(), [&] { add_to_total("k", text("part", value_, "[k]")); });
+  const std::string part = text("part", value_, "[k]");
+  out_.unrolled("k", groups_.rows(), [&] {
+    if (!locates_later()) return add_to_total("k", part);
+    keep_better("k", "true", part, first_vector);
+    out_.line(total("k"), " = ", part, ";");  // It began as that, so no choice is needed.
+  });
 }
 
 void ReducerCode::add_to_total(const std::string& row, const std::string& term) {
@@ -160,8 +183,8 @@ void ReducerCode::reduce_across_group() {
 }
 
 void ReducerCode::scan_across_group(int runs) {
-  out_.line(type(), " before[", runs, "];");
-  out_.line("block_scan_State", value_, "(all, before, ", runs, ", ", identity(), ", ", pool(),
+  out_.line(run_type(), " before[", runs, "];");
+  out_.line("block_scan_Run", value_, "(all, before, ", runs, ", ", identity(), ", ", pool("Run"),
             ", thread);");
 }
 

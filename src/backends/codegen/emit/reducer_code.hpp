@@ -25,6 +25,8 @@ class ReducerCode {
   std::string identity() const;
   std::string combine(const std::string& a, const std::string& b) const;
   const char* type() const { return type_name(dtype_); }
+  /// Of what is added up within one iteration.
+  const char* run_type() const { return has_narrow_terms() ? "i32" : type(); }
   std::string total(const std::string& row) const {
     return state(row) + (is_positional() ? ".value" : "");
   }
@@ -35,7 +37,10 @@ class ReducerCode {
   // One iteration of a reduction: before its lanes, at each, and after them.
   void begin_iteration();
   void add_lane(const std::string& position);
-  void end_iteration();
+  void end_iteration(const std::string& first_vector);
+  /// Has a lane replace its row's value and position if it is better.
+  void compare_lane(const std::string& position);
+  void reset(const std::string& row);
   /// Adds to the total of a row, compensating a floating sum.
   void add_to_total(const std::string& row, const std::string& term);
   /// Leaves the whole row group's total with every thread.
@@ -52,12 +57,16 @@ class ReducerCode {
   }
   /// Whether it adds up narrow integers, which 32 bits can hold for an iteration.
   bool has_narrow_terms() const;
-  bool has_parts() const { return is_compensated() || has_narrow_terms(); }
+  bool has_parts() const { return is_compensated() || has_narrow_terms() || locates_later(); }
+  bool locates_later() const { return is_positional() && groups_.locates_later; }
+  /// Takes a term, and `position`, as the state of a row if it is better and `inside` holds.
+  void keep_better(const std::string& row, const std::string& inside, const std::string& term,
+                   const std::string& position);
   std::string row_of_lane() const { return groups_.dense_rows ? "0" : "k"; }
   const char* position_type() const { return instruction_.operands[1] == absent ? "ix" : "i64"; }
   std::string state(const std::string& row) const { return text("total", value_, "[", row, "]"); }
-  std::string pool() const {
-    return text("(SHARED State", value_, "*)", pool_bytes() > 0 ? "pool" : "0");
+  std::string pool(const char* state = "State") const {
+    return text("(SHARED ", state, value_, "*)", pool_bytes() > 0 ? "pool" : "0");
   }
   void define_state();
 

@@ -17,15 +17,17 @@ class ReductionWriter {
         code_(kernel),
         out_(code_.out),
         scan_(scan_of(kernel)),
+        reads_ahead_(groups.reads_ahead && scan_ != absent),
         rows_(code_, groups.dense_rows ? Lanes{} : lanes(1),
               [this] {
                 out_.line("const bool live = has_tile", only_first_ ? " && thread == 0;" : ";");
               }),
-        elements_(code_, lanes(groups.unroll), [this] { locate_vector(); }) {
+        elements_(code_, lanes(groups.unroll), [this] { locate_vector(own_vector()); }) {
     // Ragged rows and idle threads reach a little past the true counts.
     if (groups.row_blocks() * groups.tiles_per_block > INT32_MAX / 2 ||
         groups.vectors_per_row > INT32_MAX / 2)
       out_ = Writer(true);
+    if (groups.locates_later) code_.share_indices();
   }
 
   Launch write(Part part) {
@@ -107,14 +109,20 @@ class ReductionWriter {
     if (kernel_.outer_rank > 0) unflatten("row_tile", 0, kernel_.outer_rank);
   }
 
-  void locate_vector() {
+  /// The number of the thread's vector `u` in an iteration.
+  std::string own_vector() const {
+    if (groups_.locates_later) return "stretch + u";
     // A thread scans a column's consecutive vectors itself; otherwise neighbours take neighbours.
     const bool consecutive = scan_ != absent && !groups_.dense_rows;
-    out_.line("const ix vector = ", groups_.resident ? "" : "start + ",
-              consecutive ? text("thread * ", groups_.unroll, " + u")
-                          : text("thread + u * ", groups_.threads_per_row),
+    return text(groups_.resident ? "" : "start + ",
+                consecutive ? text("thread * ", groups_.unroll, " + u")
+                            : text("thread + u * ", groups_.threads_per_row));
+  }
+
+  void locate_vector(const std::string& number, const char* end = "last") {
+    out_.line("const ix vector = ", number, ";");
+    out_.line("const bool live = has_tile", groups_.locates_later ? "" : text(" && vector < ", end),
               ";");
-    out_.line("const bool live = has_tile && vector < last;");
     unflatten("vector", kernel_.outer_rank, kernel_.rank());
   }
 
@@ -146,12 +154,42 @@ class ReductionWriter {
       out_.block("", iteration);
       return;
     }
-    out_.block(text("ROLLED for (ix start = first; start < last; start += ",
+    if (reads_ahead_) {
+      out_.line("const ix start = first;");
+      elements_.fetch(stage.element_values);
+    }
+    out_.block(text(groups_.locates_later ? "if (has_tile) " : "",
+                    "ROLLED for (ix start = first; start < last; start += ",
                     groups_.vectors_per_iteration(), ")"),
                [&] {
-                 elements_.fetch(stage.element_values);
+                 if (groups_.locates_later) {
+                   // To meet a term twice does no harm, so the last stretches overlap.
+                   out_.line("ix stretch = start + thread * ", groups_.unroll, ";");
+                   out_.line("if (stretch + ", groups_.unroll, " > last) stretch = last - ",
+                             groups_.unroll, ";");
+                 }
+                 if (!reads_ahead_) elements_.fetch(stage.element_values);
+                 if (groups_.prefetch_distance > 0) prefetch(stage);
                  iteration();
                });
+  }
+
+  void read_next_iteration(const Stage& stage) {
+    std::vector<int> loads = stage.element_values;
+    std::erase_if(loads, [&](int value) {
+      return kernel_.instructions[value].type != Instruction::Type::Load;
+    });
+    LaneCode(code_, lanes(groups_.unroll), [&] {
+      locate_vector(text(own_vector(), " + ", groups_.vectors_per_iteration()));
+    }).refetch(loads);
+  }
+
+  void prefetch(const Stage& stage) {
+    LaneCode later(code_, lanes(groups_.unroll), [&] {
+      locate_vector(text(own_vector(), " + ", out_.index("ahead", groups_.prefetch_distance)),
+                    groups_.looks_back ? "vectors_per_row" : "last");
+    });
+    later.prefetch(stage.element_values);
   }
 
   /// The present lane's row-major position over the axes in [first, last).
@@ -176,14 +214,42 @@ class ReductionWriter {
                                ? flat_position(elements_, kernel_.outer_rank, kernel_.rank())
                                : "");
       });
-      for (ReducerCode& reducer : reducers) reducer.end_iteration();
+      for (ReducerCode& reducer : reducers) reducer.end_iteration("stretch");
     });
+    for (ReducerCode& reducer : reducers) reducer.reduce_across_group();
+    if (groups_.locates_later)
+      out_.block("if (has_tile && thread == 0)", [&] { locate(stage, reducers); });
     for (size_t i = 0; i < reducers.size(); ++i) {
-      reducers[i].reduce_across_group();
       code_.rename(stage.reductions[i], reducers[i].is_positional()
                                             ? "(i64)" + reducers[i].where(row_of_lane())
                                             : reducers[i].total(row_of_lane()));
     }
+  }
+
+  /// Turns the first vector of each row's best iteration into the best position within it.
+  void locate(const Stage& stage, std::span<ReducerCode> reducers) {
+    const auto for_each_row = [&](const std::function<void(ReducerCode&, std::string)>& body) {
+      for (size_t i = 0; i < reducers.size(); ++i) {
+        if (!reducers[i].is_positional()) continue;
+        out_.unrolled("r", groups_.rows(), [&] { body(reducers[i], text("from[", i, "][r]")); });
+      }
+    };
+    out_.line("ix from[", reducers.size(), "][", groups_.rows(), "];");
+    for_each_row([&](ReducerCode& reducer, const std::string& from) {
+      out_.line(from, " = ", reducer.where("r"), ";");
+      reducer.reset("r");
+    });
+    out_.block(text("ROLLED for (ix step = 0; step < ", groups_.unroll, "; ++step)"), [&] {
+      for_each_row([&](ReducerCode& reducer, const std::string& from) {
+        LaneCode again(code_, lanes(1), [&] { locate_vector(from + " + step"); });
+        again.fetch(stage.element_values);
+        again.for_each_lane([&] {
+          out_.line("if (k != r) continue;");
+          code_.declare_values(stage.element_values);
+          reducer.compare_lane(flat_position(again, kernel_.outer_rank, kernel_.rank()));
+        });
+      });
+    });
   }
 
   std::string workspace(int number, DType dtype, bool written, const std::string& split) {
@@ -238,15 +304,17 @@ class ReductionWriter {
     // A thread's lanes form separate runs `i`, each with positions `j` in scanning order.
     const int runs = groups_.dense_rows ? groups_.unroll : groups_.width;
     const int length = groups_.unroll * groups_.width / runs;
-    const std::string lane = groups_.dense_rows ? "run[u][k]" : "run[k][u]";
+    const std::string lane = groups_.dense_rows ? "[u][k]" : "[k][u]";
     const std::string row = groups_.dense_rows ? "0" : "i";
     sweep(stage, [&] {
-      out_.line(reducer.type(), " run[", runs, "][", length, "], all[", runs, "];");
+      out_.line(reducer.run_type(), " run[", runs, "][", length, "], all[", runs, "];");
+      out_.line(reducer.type(), " scanned[", runs, "][", length, "];");
       elements_.for_each_lane([&] {
         code_.declare_values(before_scan);
-        out_.line(lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]), " : ",
-                  reducer.identity(), ";");
+        out_.line("run", lane, " = inside ? ", code_.name(kernel_.instructions[scan_].operands[0]),
+                  " : ", reducer.identity(), ";");
       });
+      if (reads_ahead_) read_next_iteration(stage);
       out_.unrolled("i", runs, [&] {
         out_.unrolled("j", length - 1, [&] {
           out_.line("run[i][j + 1] = ", reducer.combine("run[i][j]", "run[i][j + 1]"), ";");
@@ -261,11 +329,11 @@ class ReductionWriter {
       out_.unrolled("i", runs, [&] {
         out_.unrolled("j", length, [&] {
           out_.line("run[i][j] = ", reducer.combine("before[i]", "run[i][j]"), ";");
-          out_.line("run[i][j] = ", reducer.combine(reducer.total(row), "run[i][j]"), ";");
+          out_.line("scanned[i][j] = ", reducer.combine(reducer.total(row), "run[i][j]"), ";");
         });
         reducer.add_to_total(row, "all[i]");
       });
-      code_.rename(scan_, lane);
+      code_.rename(scan_, "scanned" + lane);
       elements_.store([&] { code_.declare_values(stage.element_values); });
     });
   }
@@ -275,6 +343,7 @@ class ReductionWriter {
   ScalarCode code_;
   Writer& out_;
   int scan_;
+  bool reads_ahead_;
   LaneCode rows_;
   LaneCode elements_;
   bool only_first_ = false;  ///< Of a row group's threads, only the first handles row values.

@@ -2,50 +2,15 @@
 
 #include <algorithm>
 
+#include "backends/codegen/schedule/row_needs.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "core/text.hpp"
-#include "ir/cost.hpp"
 
 namespace strida::detail::codegen {
 namespace {
 
 constexpr int usual_threads = 256;
 constexpr int warp = 32;
-
-/// What the choice needs to know of a kernel.
-struct Needs {
-  bool scans = false;
-  bool revisits = false;      ///< It sweeps a row more than once.
-  bool each_element = false;  ///< It stores at every point.
-  int point_bytes = 0;        ///< Loaded at one point, by loads that differ from row to row.
-  int accumulator_bytes = 0;  ///< Of the largest.
-  int work = 0;
-};
-
-Needs needs_of(const Kernel& kernel, const Analysis& analysis) {
-  Needs needs;
-  needs.scans = scan_of(kernel) != absent;
-  needs.each_element = stores_each_element(kernel, analysis);
-  needs.revisits = revisits_rows(kernel, analysis);
-  const double largest = analysis.bytes(analysis.largest_access());
-  Cost cost;
-  for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
-    const Instruction& step = kernel.instructions[value];
-    if (step.has_reducer()) {
-      const int bytes = size_of(kernel.instructions[step.operands[0]].dtype);
-      needs.accumulator_bytes =
-          std::max(needs.accumulator_bytes, is_positional(step.reducer) ? 16 : bytes);
-    }
-    // What many rows share is in the cache.
-    const bool is_shared = step.type == Instruction::Type::Load && kernel.outer_rank > 0 &&
-                           ((analysis.value_axes(value) & ~kernel.reduced_axes()) == 0 ||
-                            (!needs.each_element && 64 * analysis.bytes(step.access) <= largest));
-    if (!analysis.is_per_row(value) && !is_shared) cost += step;
-  }
-  needs.point_bytes = std::max(cost.bytes, 1);
-  needs.work = cost.arithmetic;
-  return needs;
-}
 
 /// The width of vectors along an axis, up to `most`: 1 unless the largest access is dense along it.
 int choose_width(const Kernel& kernel, const Analysis& analysis, size_t axis, int most) {
@@ -70,13 +35,13 @@ int size_class(int count) {
 }
 
 /// The most elements that a thread holds at once. A scan keeps each of them as an accumulator.
-int most_elements(const Needs& needs) {
+int most_elements(const RowNeeds& needs) {
   return needs.scans && needs.accumulator_bytes > 4 ? 64 / needs.accumulator_bytes : 32;
 }
 
 /// How many vectors a thread takes in an iteration: about 64 bytes in flight, unless the code would
 /// be long.
-int usual_unroll(const RowGroups& groups, const Needs& needs) {
+int usual_unroll(const RowGroups& groups, const RowNeeds& needs) {
   int count = power_of_two_for(std::max(64 / (groups.width * needs.point_bytes), 1), 16);
   while (count > 1 &&
          (count * groups.width > most_elements(needs) || count * groups.width * needs.work > 1024))
@@ -85,14 +50,14 @@ int usual_unroll(const RowGroups& groups, const Needs& needs) {
 }
 
 /// The most vectors that a thread can keep in registers.
-int resident_unroll(const RowGroups& groups, const Needs& needs) {
+int resident_unroll(const RowGroups& groups, const RowNeeds& needs) {
   return std::max(usual_unroll(groups, needs), needs.point_bytes <= 4 && needs.work <= 64
                                                    ? most_elements(needs) / groups.width
                                                    : 1);
 }
 
 void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& analysis,
-                    const Needs& needs, const Limits& limits) {
+                    const RowNeeds& needs, const Limits& limits) {
   const int64_t length = kernel.extents[groups.axis];
   groups.width = choose_width(kernel, analysis, groups.axis,
                               needs.scans ? 32 / needs.accumulator_bytes : vector_bytes);
@@ -128,7 +93,7 @@ void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& ana
 
 /// For long columns whose lines do not start on sectors. A part of a sector costs a read as well as
 /// a write, so neighbouring blocks overlap, and each stores the sectors that start within it.
-bool overlap_blocks(RowGroups& groups, const Kernel& kernel, const Needs& needs,
+bool overlap_blocks(RowGroups& groups, const Kernel& kernel, const RowNeeds& needs,
                     const Limits& limits) {
   const Access& store = kernel.stores[0].access;
   const int per_sector = sector_bytes / size_of(kernel.dtype_of(store));
@@ -143,11 +108,17 @@ bool overlap_blocks(RowGroups& groups, const Kernel& kernel, const Needs& needs,
   groups.tiles_per_block = warp;
   groups.threads_per_row = std::min(512, limits.most_threads) / warp;
   groups.overlap = per_sector;
+  // Few blocks cannot cover each other's waits, and have the registers to read ahead.
+  if (groups.row_blocks() <= int64_t{4} * limits.compute_units && needs.only_scans_loads) {
+    groups.unroll = std::min(12, resident_unroll(groups, needs));
+    groups.threads_per_row = std::min(groups.threads_per_row, 8);
+    groups.reads_ahead = true;
+  }
   return true;
 }
 
 void group_for_columns(RowGroups& groups, const Kernel& kernel, const Analysis& analysis,
-                       const Needs& needs, const Limits& limits) {
+                       const RowNeeds& needs, const Limits& limits) {
   const int threads = std::min(usual_threads, limits.most_threads);
   const int widest = std::min(needs.scans ? std::max(16 / needs.accumulator_bytes, 2)
                                           : std::max(64 / needs.accumulator_bytes, 4),
@@ -182,11 +153,22 @@ void group_for_columns(RowGroups& groups, const Kernel& kernel, const Analysis& 
                                : power_of_two_for(ceil_div(groups.vectors_per_row, groups.unroll),
                                                   std::max(threads / across, 1));
   groups.tiles_per_block = threads / groups.threads_per_row;
+  // Where a block can take whole lines, none of its lanes idles and no other shares its sectors.
+  if (needs.scans && splits_sectors && groups.row_tiles > across &&
+      groups.row_tiles <= threads / 2) {
+    groups.tiles_per_block = static_cast<int>(groups.row_tiles);
+    groups.threads_per_row =
+        static_cast<int>(std::bit_floor<unsigned>(threads / groups.tiles_per_block));
+    if (limits.has_warp_shuffles) groups.prefetch_distance = groups.vectors_per_iteration();
+    return;
+  }
+  // Narrow elements may have to be shifted into place, which waits for them.
+  groups.reads_ahead = needs.only_scans_loads && needs.point_bytes >= 4;
 }
 
 /// On a CPU the lanes of one vector are all the threads that a row can use, and a column needs
 /// only one. Blocks are wide, so that each reads long lines of memory.
-void group_on_cpu(RowGroups& groups, const Kernel& kernel, const Needs& needs,
+void group_on_cpu(RowGroups& groups, const Kernel& kernel, const RowNeeds& needs,
                   const Limits& limits) {
   groups.row_tiles = kernel.row_count();
   groups.vectors_per_row = kernel.row_length();
@@ -200,7 +182,7 @@ void group_on_cpu(RowGroups& groups, const Kernel& kernel, const Needs& needs,
 }
 
 /// Shares long rows among blocks when there are too few to fill the device.
-void split_rows(RowGroups& groups, const Needs& needs, const Limits& limits) {
+void split_rows(RowGroups& groups, const RowNeeds& needs, const Limits& limits) {
   constexpr int64_t worth_a_launch =
       256 << 10;  // What one block reads in the time that a launch takes.
   constexpr int64_t least_chunk = 64 << 10;
@@ -213,16 +195,27 @@ void split_rows(RowGroups& groups, const Needs& needs, const Limits& limits) {
       groups.threads_per_row > warp && groups.row_blocks() < int64_t{4} * limits.compute_units &&
       bytes > worth_a_launch) {
     groups.looks_back = true;
-    // Few threads with long parts have the most loads in flight while a block waits.
-    groups.unroll = (needs.accumulator_bytes <= 8 ? 4 : 2) * resident_unroll(groups, needs);
-    groups.threads_per_row = std::min(groups.threads_per_row, 128);
+    // Each thread adds up all the warps' totals, which is slow in 64 bits.
+    groups.threads_per_row =
+        std::min(groups.threads_per_row, needs.accumulator_bytes > 4 ? 128 : 256);
+    groups.unroll = (32 << 10) / std::max(groups.threads_per_row, 128) /
+                    (groups.width * needs.accumulator_bytes);
     groups.chunk = groups.vectors_per_iteration();
+    // Memory stays busy while blocks wait for each other, since each asks for a later one's input.
+    // From twice as far, on an H100, that was gone again before it was used.
+    const int64_t ahead = (int64_t{48} << 10) * limits.compute_units / groups.row_tiles;
+    if (needs.point_bytes >= 2)
+      groups.prefetch_distance =
+          round_up(ahead / (groups.width * std::max(needs.point_bytes, needs.accumulator_bytes)),
+                   groups.chunk);
     groups.splits = ceil_div(groups.vectors_per_row, groups.chunk);
     return;
   }
   // Any other split scan reads its input twice, so it waits until most of the device would idle.
+  // A search among pairs waits for no memory, and has less to join if it is whole.
+  const int64_t blocks_a_unit = needs.searches_pairs && !groups.dense_rows ? 2 : 8;
   const int64_t enough =
-      needs.scans ? limits.compute_units * 3 / 4 + 1 : int64_t{limits.compute_units} * 8;
+      needs.scans ? limits.compute_units * 3 / 4 + 1 : blocks_a_unit * limits.compute_units;
   // A CPU's vector of threads runs all down its columns before the next starts. Only a few rows at
   // a time then leave the lines that the two share in the cache.
   const bool in_bands =
@@ -258,7 +251,7 @@ RowGroups::RowGroups(const Kernel& kernel, const Analysis& analysis, const Limit
     : scans(scan_of(kernel) != absent),
       dense_rows(analysis.rows_are_dense()),
       axis((dense_rows ? kernel.rank() : kernel.outer_rank) - 1) {
-  const Needs needs = needs_of(kernel, analysis);
+  const RowNeeds needs(kernel, analysis);
   if (limits.is_cpu) {
     group_on_cpu(*this, kernel, needs, limits);
   } else {
@@ -272,7 +265,13 @@ RowGroups::RowGroups(const Kernel& kernel, const Analysis& analysis, const Limit
   if (iterations <= 4) unroll = is_small ? power_of_two_for(even, unroll) : size_class(even);
   shifts_stores = limits.has_warp_shuffles;
   resident = vectors_per_row <= vectors_per_iteration();
+  reads_ahead &= !resident;
   if (may_split) split_rows(*this, needs, limits);
+  // Each row's second look has loads of its own, so only a long sweep makes up for it.
+  locates_later = needs.searches_pairs && !dense_rows && !limits.is_cpu && !resident &&
+                  unroll >= 4 &&
+                  (splits > 1 ? chunk : vectors_per_row) >=
+                      int64_t{32} * unroll * std::max(needs.shared_loads, 1);
   if (!dense_rows && needs.each_element && threads_per_row > 1 && overlap == 0)
     align_row_tiles(*this, kernel);
 }
@@ -281,7 +280,8 @@ std::string RowGroups::describe() const {
   return text(dense_rows ? "row " : "column ", scans ? "scan" : "reduction", ", ", threads_per_row,
               threads_per_row == 1 ? " thread" : " threads", " a row, ", unroll,
               width == 1 ? " elements" : text(" vectors of ", width), " a thread",
-              resident ? ", in registers" : "");
+              resident ? ", in registers" : "",
+              locates_later ? ", positions found afterwards" : "");
 }
 
 }  // namespace strida::detail::codegen

@@ -42,6 +42,13 @@ struct RowGroups {
   bool shifts_stores = false;
   /// A split scan's blocks take one iteration each, and hand their totals on within one launch.
   bool looks_back = false;
+  /// The sweep finds only which of the threads' iterations has a row's extreme. One thread then
+  /// does that iteration again, for the position.
+  bool locates_later = false;
+  /// A scan loads its next iteration's terms before it joins this one's.
+  bool reads_ahead = false;
+  /// How many vectors further on a block that looks back asks for memory, or 0.
+  int64_t prefetch_distance = 0;
   /// How many blocks share a row, and how many vectors each has.
   int64_t splits = 1;
   int64_t chunk = 0;
