@@ -53,4 +53,34 @@ TEST_P(ScanLayouts, OfOddPitchWriteEachElementAndNoOther) {
   }
 }
 
+TEST_P(ScanLayouts, OfFewColumnsTakeWholeLines) {
+  for (const auto& [columns, dtype] : {std::pair(43, DType::Float32), {172, DType::Int16}}) {
+    const Tensor x = whole({20011, columns}, -3, 4, 1, dtype);
+    EXPECT_TRUE(same(st::cumulative_sum(x, 0), st::cumulative_sum(x.to(st::Device()), 0)))
+        << columns;
+  }
+}
+
+TEST_P(ScanLayouts, PermutationsOfShortOddAxesGoThroughBoxes) {
+  const auto check = [&](const auto& formula, const Tensor& x, const Tensor& y) {
+    const Expr found = formula(x, y);
+    EXPECT_TRUE(same(found, formula(x.to(st::Device()), y.to(st::Device())))) << found.shape();
+    EXPECT_TRUE(!device.is_gpu() || st::explain(found).find("boxes") != std::string::npos)
+        << st::explain(found);
+  };
+  check(
+      [](const Tensor& x, const Tensor& y) {
+        return x.permute({3, 0, 5, 1, 4, 2}).flip({2}) + y;
+      },
+      whole({7, 5, 17, 19, 17, 25}, 0, 999, 1, DType::Float32),
+      whole({17}, 0, 999, 2, DType::Float32));
+  // The two lie in different orders, and no side of a box divides its axis.
+  check(
+      [](const Tensor& x, const Tensor& y) {
+        return x.permute({2, 1, 0}) - y.permute({0, 2, 1});
+      },
+      whole({101, 31, 1399}, 0, 999, 1, DType::Int16),
+      whole({1399, 101, 31}, 0, 999, 2, DType::Float64));
+}
+
 }  // namespace

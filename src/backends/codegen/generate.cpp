@@ -19,6 +19,8 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
     return generate(*joined, limits);
   if (auto tiles = generate_scan_tiles(kernel, limits)) return std::move(*tiles);
   if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);
+  if (auto boxes = limits.is_cpu ? std::nullopt : generate_boxes(kernel, limits))
+    return std::move(*boxes);
   if (auto special = (limits.is_cpu ? generate_lines : generate_tiles)(kernel, limits))
     return std::move(*special);
   return generate_map(kernel, limits);

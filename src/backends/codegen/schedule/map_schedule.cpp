@@ -66,7 +66,7 @@ int choose_width(const Kernel& kernel, const Analysis& analysis) {
   // In a short ragged row too many lanes idle. Elements of a word or more coalesce without vectors.
   const bool is_wide = width <= 4;
   while (width > 1 && vectors_along(kernel, last, width).ragged &&
-         length < int64_t{is_wide ? 8 : 2} * width) {
+         length < int64_t{is_wide ? 8 : 4} * width) {
     width = is_wide ? 1 : width / 2;
   }
   // A vector's worth of scalar loads spreads each over four cache lines, which a few can afford:

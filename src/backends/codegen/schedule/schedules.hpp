@@ -19,6 +19,9 @@ Generated generate_patches(const Kernel& kernel, const Limits& limits);
 /// Element-wise through tiles in shared memory, if some load is transposed.
 std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);
 
+/// Element-wise through boxes of any rank in shared memory, where those should beat tiles.
+std::optional<Generated> generate_boxes(const Kernel& kernel, const Limits& limits);
+
 /// Element-wise on a CPU device, unless the last axis is too short for its vectors.
 std::optional<Generated> generate_lines(const Kernel& kernel, const Limits& limits);
 
