@@ -161,6 +161,7 @@ bool is_well_typed(ScalarOp op, std::span<const DType> operands, DType result) {
     case ScalarOp::Bitcast: return size_of(last) == size_of(result);
     case ScalarOp::NarrowToOdd: return last == DType::Float64 && result == DType::Float32;
     case ScalarOp::Philox: return last == DType::Int64 && result == DType::UInt32;
+    case ScalarOp::NormalRadius: return last == DType::Float32 && result == last;
     case ScalarOp::Complex: return is_complex(result) && real_type(result) == last;
     case ScalarOp::Real:
     case ScalarOp::Imag: return is_complex(last) && result == real_type(last);

@@ -145,7 +145,9 @@ Expr normal(Key key, const Shape& shape, const Options& options) {
   const int bits = working == DType::Float32 ? 31 : 63;
   const Expr size = words.fraction(working, bits) + literal(working, std::ldexp(0.5, -bits));
   const Expr cosine = cos_of_turns(words.fraction(working, precision_of(working)));
-  return promote("normal", sqrt(log(size) * literal(working, -2)) * cosine, dtype);
+  const Expr radius = working == DType::Float32 ? primitive(ScalarOp::NormalRadius, working, size)
+                                                : sqrt(log(size) * literal(working, -2));
+  return promote("normal", radius * cosine, dtype);
 }
 
 Expr normal(Key key, const Shape& shape, double mean, double deviation, const Options& options) {

@@ -224,6 +224,15 @@ struct Fmod {
   }
 };
 
+struct NormalRadius {
+  static float exact(float x, float /*unused*/) { return std::sqrt(std::log(x) * -2); }
+
+  template <class V, class Logarithm = Log>
+  static HWY_INLINE V apply(V x, V y) {
+    return hn::Sqrt(hn::Mul(Logarithm::apply(x, y), hn::Set(hn::DFromV<V>(), -2)));
+  }
+};
+
 struct Lgamma {
   template <class T>
   static T exact(T x, T /*unused*/) {
@@ -266,6 +275,7 @@ ElementLoop math_loop(ScalarOp op, DType dtype) {
   if (op == ScalarOp::Exp) return vector_loop<FastExp, float, 1>;
   if (op == ScalarOp::Tanh) return vector_loop<FastTanh, float, 1>;
   if (op == ScalarOp::Erf) return vector_loop<FastErf, float, 1>;
+  if (op == ScalarOp::NormalRadius) return best_loop<NormalRadius, float>();
   return typed_loop<float>(op);
 }
 
