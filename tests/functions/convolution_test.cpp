@@ -152,7 +152,7 @@ TEST_P(Convolutions, LayersMatchPlainLoopsInBothLayouts) {
   check(DType::Float64);
 }
 
-TEST_P(Convolutions, PadALargeInputABoxAtATime) {
+TEST_P(Convolutions, PadTheInputABoxAtATime) {
   if (!on_cpu()) return;
   // Boxes of several groups, of some rows, and of part of a line; and some lie wholly in the
   // padding.

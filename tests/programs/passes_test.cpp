@@ -246,7 +246,7 @@ TEST_P(Passes, FollowLongRowsAsAWavefront) {
   st::set_threads(0);
 }
 
-TEST_P(Passes, MarchThroughALargeVolumeInTiles) {
+TEST_P(Passes, MarchThroughAVolumeOnManyThreads) {
   if (!on_cpu()) return;
   const st::Index in = range(1, -1), low = range(0, -2), high = range(2, none);
   const auto smooth = [&](const Tensor& u) {
@@ -264,8 +264,8 @@ TEST_P(Passes, MarchThroughALargeVolumeInTiles) {
       x[0](0) = t;
     }
   };
-  for (const auto& [threads, shape] : {std::pair(16, Shape{19, 250, 300}), {18, {24, 60, 2101}}}) {
-    st::set_threads(threads);
+  st::set_threads(16);
+  for (const Shape& shape : {Shape{19, 250, 300}, Shape{12, 70, 2101}}) {
     for (const Optimized& outcome :
          {optimized(turns, {noise(shape), noise(shape, 2)}),
           optimized(waves, {noise(shape), noise(shape, 2), noise({13}), noise(shape, 3)})})
@@ -332,6 +332,21 @@ TEST_P(Passes, KeepAStencilOfAStencilOutOfMemory) {
       },
       {noise({1204, 1004}), noise({1200, 1000})});
   EXPECT_EQ(outcome.launches, 1) << outcome.explanation;
+  if (!on_cpu()) return;
+
+  // With many cores, a volume's first stencil does not even reach memory.
+  st::set_threads(16);
+  for (const int64_t margin : {0, 2}) {
+    const Optimized volume = optimized(
+        [&](const Tensors& x) {
+          const Expr inner = laplacian(x[0]);
+          x[1](st::ellipsis, range(margin, none)) =
+              laplacian(st::where(inner * x[0](in, in) > 0, 0, inner));
+        },
+        {noise({64, 204, 130}), noise({60, 200, 130 + margin})});
+    EXPECT_TRUE(volume.did("overlapping tiles")) << volume.explanation;
+  }
+  st::set_threads(0);
 }
 
 TEST_P(Passes, MarchThroughALargeGrid) {

@@ -98,7 +98,8 @@ std::optional<MarchCuts> choose_march(const KernelLoop& loop, const ByTile& orde
   std::optional<MarchCuts> best;
   double least = model.in_place(lags_of(order, 0, 1).back());
   const std::vector<Shape> ways = model.ways_to_cut();
-  for (int64_t k = 1; 2 * k <= loop.count && k * std::ssize(order.stages) <= most_steps_in_a_round;
+  for (int64_t k = 1; fewest_rounds(order) * k <= loop.count &&
+                      k * std::ssize(order.stages) <= most_steps_in_a_round;
        ++k) {
     const IntList halo = {lags_of(order, 0, k).back(), lags_of(order, 1, k).back(),
                           lags_of(order, 2, k).back()};

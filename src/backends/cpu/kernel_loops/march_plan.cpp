@@ -97,7 +97,7 @@ void find_lives_of_rings(MarchPlan& plan, const ByTile& order) {
       ring.first_step = std::min(ring.first_step, step);
       ring.last_step = step;
       // The next front streams it out.
-      keep(ring, plan.lags[step] + (order.fields[field].is_scratch ? 0 : 1));
+      keep(ring, plan.lags[step] + (order.fields[field].is_kept ? 1 : 0));
     }
   }
 }

@@ -6,6 +6,7 @@
 // ends with: to a second copy, since other tiles still read the first. The next round goes back.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -17,6 +18,11 @@ struct MarchCuts {
   int64_t iterations;  ///< The most in a round.
   Shape tiles;
 };
+
+/// The number of rounds is a multiple of this, so that the fields end where they began.
+inline int64_t fewest_rounds(const ByTile& order) {
+  return std::ranges::all_of(order.fields, &ByTile::Field::is_scratch) ? 1 : 2;
+}
 
 /// The fastest by a rough model, if any should beat the steps in place.
 std::optional<MarchCuts> choose_march(const KernelLoop& loop, const ByTile& order);

@@ -194,11 +194,12 @@ class March {
   void store(int number, const Box& used, int64_t plane) {
     const ByTile::Field& own = field(number);
     if (own.is_scratch && !round_.is_last) return;
-    const Box box = round_.goes_back ? meet(used, own.written) : used;
+    const Box box = round_.goes_back || own.is_scratch ? meet(used, own.written) : used;
     if (box.is_empty() || plane < box.low[0] || plane >= box.high[0]) return;
     // A part of a cache line cannot be streamed, so where it can, it writes the rows as one.
-    const bool is_one = !own.is_scratch && own.strides[1] == plan_.row_pitch &&
-                        own.strides[1] == used.high[2] - used.low[2];
+    // What lies between them in a scratch field, other tiles are reading.
+    const int64_t length = own.is_scratch ? box.high[2] - box.low[2] : used.high[2] - used.low[2];
+    const bool is_one = own.strides[1] == plan_.row_pitch && own.strides[1] == length;
     const int64_t rows = is_one ? box.high[1] - box.low[1] : 1;
     const int64_t count = (rows - 1) * own.strides[1] + box.high[2] - box.low[2];
     for (int64_t row = box.low[1]; row < box.high[1]; row += rows) {
@@ -225,7 +226,7 @@ class Marching final : public LoopThunk {
       : order_(order),
         cuts_(cuts.tiles),
         count_(loop.count),
-        rounds_(2 * ceil_div(count_, 2 * cuts.iterations)),
+        rounds_(round_up(ceil_div(count_, cuts.iterations), fewest_rounds(order))),
         threads_(std::min<int64_t>(threads_here(), product(cuts_))),
         workspace_(loop.steps.size()) {
     plans_.emplace_back(loop, order, cuts_, count_ / rounds_);
@@ -285,7 +286,7 @@ class Marching final : public LoopThunk {
   ByTile order_;
   Shape cuts_;
   int64_t count_;
-  int64_t rounds_;  ///< An even number, so that the fields end where they began.
+  int64_t rounds_;
   int64_t threads_;
   size_t workspace_;
   std::vector<MarchPlan> plans_;  ///< For the shorter rounds, and for any that have one more.
