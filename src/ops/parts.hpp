@@ -70,4 +70,6 @@ inline std::array<Expr, 2> promoted(const char* operation, const Expr& a, const 
   return {Expr(std::move(operands[0])), Expr(std::move(operands[1]))};
 }
 
+inline Expr input_of(const Node& node, size_t i) { return Expr(NodeRef::share(node.inputs[i])); }
+
 }  // namespace strida::detail

@@ -135,6 +135,32 @@ TEST_P(Contractions, MatmulAddsUpSeveralBlocksOfTerms) {
   on_cpu() ? on_each_instruction_set(check) : check();
 }
 
+TEST_P(Contractions, ReadAMatrixOnceForItsNormalEquations) {
+  if (!on_cpu()) return;
+  for (const auto& [shape, dtype] :
+       {std::pair(Shape{1101, 2003}, DType::Float64), {{130003, 35}, DType::Float32}}) {
+    const Tensor all = whole(shape, -1, 2, 1, dtype);
+    const Tensor a = all(range(1, st::none), range(0, -2));
+    const Tensor x = whole({a.shape()[1]}, -2, 3, 2, dtype);
+    const Tensor b = whole({a.shape()[0]}, -9, 9, 3, dtype);
+    const Expr r = st::matmul(a, x);
+    for (const Expr& weights : {r, r - b, b - r, 2 + st::matmul(x, a.transpose())}) {
+      const Tensor expected = st::matmul(st::eval(weights), a);
+      for (const Expr& found : {st::matmul(weights, a), st::matmul(a.transpose(), weights)}) {
+        EXPECT_TRUE(same(found, expected)) << shape;
+        EXPECT_NE(st::explain(found).find("both products"), std::string::npos)
+            << st::explain(found);
+      }
+    }
+    const Tensor other = all(range(0, -1), range(0, -2));
+    EXPECT_TRUE(same(st::matmul(r, other), st::matmul(st::eval(r), other))) << shape;
+    const auto energy = [&](const Tensor& y) {
+      return st::sum(st::matmul(st::matmul(a, y) - b, a) * x);
+    };
+    EXPECT_TRUE(same(st::grad(energy)(x), st::matmul(st::eval(r), a))) << shape;
+  }
+}
+
 TEST_P(Contractions, MatmulBroadcastsItsStacks) {
   for (const DType dtype : {DType::Float64, DType::Int16}) {
     const std::vector<std::pair<Shape, Shape>> cases = {

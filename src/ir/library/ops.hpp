@@ -55,6 +55,12 @@ struct GemmOptions {
 /// be added. Its attribute is their number. Only the CPU has it.
 extern const LibraryOp vector_product_op;
 
+/// The transpose of a real matrix with dense rows, times the matrix times operand 1 plus any
+/// operand
+/// 2. The result has a row for each of so many equal chunks of the matrix's rows, as its attribute
+/// says, and those are still to be added. Only the CPU has it.
+extern const LibraryOp normal_product_op;
+
 /// With those of a back end's own.
 inline std::vector<const LibraryOp*> common_library_ops(std::vector<const LibraryOp*> ops = {}) {
   ops.insert(ops.end(), {&sort_op, &search_op, &compact_op, &scatter_op, &scatter_add_op, &gemm_op,

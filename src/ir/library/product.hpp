@@ -34,6 +34,8 @@ struct Product {
   };
 
   explicit Product(const LibraryCall& call);
+  Product(const Matrix& left, const Matrix& right, const Matrix& result)
+      : a(left), b(right), c(result) {}
   int64_t count() const { return product(stack.extents); }
 
   Matrix a;

@@ -7,6 +7,7 @@
 #include "graph/op_def.hpp"
 #include "ir/library/product.hpp"
 #include "ops/linalg/matrices.hpp"
+#include "ops/linalg/normal_product.hpp"
 #include "ops/nn/attention.hpp"
 
 namespace strida {
@@ -207,6 +208,8 @@ Expr detail::total(const Expr& x, const AxisSet& axes) {
   return is_integer(x.dtype()) ? astype(sum(x, axes), x.dtype()) : sum(x, axes);
 }
 
+bool detail::is_matrix_product(const Node& node) { return node.def == &matmul_def; }
+
 Expr detail::matrix_product(const Expr& a, const Expr& b, Precision precision) {
   Expr result = make_op(matmul_def, {a, b}, pack(GemmOptions{precision == Precision::Tf32}));
   if (checked_size("matmul", result.shape()) != 0 && a.size() != 0) return result;
@@ -220,6 +223,11 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
   if (a.rank() == 0 || b.rank() == 0)
     refuse(" are not both vectors or matrices: use * for a number");
   auto [left, right] = promoted("matmul", a, b);
+  if (a.rank() + b.rank() == 3 && a.shape().back() == b.shape()[0]) {
+    if (auto once = a.rank() == 1 ? as_normal_product(left, right)
+                                  : as_normal_product(right, matrix_transpose(left)))
+      return std::move(*once);
+  }
   if (a.rank() == 1) left = left(newaxis);
   if (b.rank() == 1) right = right(all_of_axis, newaxis);
   if (left.shape().back() != right.shape()[right.rank() - 2])

@@ -178,8 +178,6 @@ Expr attend(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions&
   return reshape(result, shape);
 }
 
-Expr input_of(const Node& node, size_t i) { return Expr(NodeRef::share(node.inputs[i])); }
-
 bool is_op(const Expr& x, std::string_view name) {
   return x.node().def != nullptr && x.node().def->name == name;
 }

@@ -15,6 +15,7 @@ std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_bucketed_scatter(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_vector_product(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_normal_product(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_routine(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);

@@ -13,6 +13,7 @@ struct VectorPatch {
   void* result;
   int64_t depth;
   int64_t columns;
+  bool adds = false;  ///< To what the result holds. Only for dense rows.
 };
 
 using VectorProductLoop = void (*)(const VectorPatch& patch);

@@ -124,7 +124,7 @@ void by_rows(const VectorPatch& patch) {
     for (int64_t i = 0; i < product.a.rows; ++i) {
       const T* factors = static_cast<const T*>(patch.vectors) + i * product.a.row_stride + top;
       T* sums = static_cast<T*>(patch.result) + i * product.c.row_stride;
-      if (top == 0) std::fill_n(sums, patch.columns, 0);
+      if (top == 0 && !patch.adds) std::fill_n(sums, patch.columns, 0);
       const int64_t done = add_rows<count>(hn::CappedTag<T, 64 / sizeof(T)>(), rows, pitch, factors,
                                            sums, 0, patch.columns);
       add_rows<count>(hn::CappedTag<T, 1>(), rows, pitch, factors, sums, done, patch.columns);
