@@ -271,6 +271,16 @@ TEST_P(Passes, MarchThroughAVolumeOnManyThreads) {
           optimized(waves, {noise(shape), noise(shape, 2), noise({13}), noise(shape, 3)})})
       EXPECT_TRUE(outcome.did("overlapping tiles")) << outcome.explanation;
   }
+  // An odd number of iterations, each of which reaches too far for a round to have two.
+  const Optimized odd = optimized(
+      [&](const Tensors& x) {
+        for (int t = 0; t < 5; ++t) {
+          x[1](in, in, in) = smooth(x[0]);
+          x[0](range(6, -6), in, in) = x[1](range(0, -12), in, in) - x[1](range(12, none), in, low);
+        }
+      },
+      {noise({40, 250, 300}), noise({40, 250, 300}, 2)});
+  EXPECT_TRUE(odd.did("overlapping tiles")) << odd.explanation;
   st::set_threads(0);
 }
 

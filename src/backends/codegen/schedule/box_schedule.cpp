@@ -100,9 +100,9 @@ std::optional<Generated> generate_boxes(const Kernel& kernel, const Limits& limi
   // Single bytes are too little for a thread to move at a time.
   if (lays[0].element_bytes == 1 || !are_tiles_poor(kernel.extents, lays)) return std::nullopt;
   const int threads = std::min(512, limits.most_threads);
-  // An odd step may add half.
+  // An odd step may add half, and each array is aligned.
   const int64_t points =
-      std::min(std::min(32 << 10, limits.shared_bytes * 2 / 3) / staged_bytes, 16 * threads);
+      std::min(std::min(32 << 10, (limits.shared_bytes - 64) * 2 / 3) / staged_bytes, 16 * threads);
   const Shape box = grow_box(filled(kernel.rank(), 1), kernel.extents, lays, points);
   return write_boxes(code, staged, lays, box, threads);
 }

@@ -220,13 +220,18 @@ class March {
   int64_t points_left_ = 0;
 };
 
+/// A multiple of `unit`. None is empty, so one may have to take an iteration more than `most`.
+int64_t rounds_for(int64_t count, int64_t most, int64_t unit) {
+  return unit * std::min(ceil_div(count, most * unit), count / unit);
+}
+
 class Marching final : public LoopThunk {
  public:
   Marching(const KernelLoop& loop, const ByTile& order, const MarchCuts& cuts)
       : order_(order),
         cuts_(cuts.tiles),
         count_(loop.count),
-        rounds_(round_up(ceil_div(count_, cuts.iterations), fewest_rounds(order))),
+        rounds_(rounds_for(count_, cuts.iterations, fewest_rounds(order))),
         threads_(std::min<int64_t>(threads_here(), product(cuts_))),
         workspace_(loop.steps.size()) {
     plans_.emplace_back(loop, order, cuts_, count_ / rounds_);
