@@ -182,6 +182,7 @@ void LaneCode::refetch(std::span<const int> values) {
 }
 
 void LaneCode::read_inputs(std::span<const int> inputs) {
+  if (inputs.empty()) return;
   std::vector<int> singles;
   std::vector<int> scalars;
   std::vector<int> words;
@@ -190,7 +191,6 @@ void LaneCode::read_inputs(std::span<const int> inputs) {
      : form(value) == Form::Scalar ? scalars
                                    : words)
         .push_back(value);
-  if (inputs.empty()) return;
   each_vector([&] {
     if (!words.empty())
       out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] { fetch_words(words); });

@@ -86,12 +86,13 @@ void ReducerCode::define_state() {
     // NaN beats every number, and of equals the first wins.
     body = text(
         "const bool tie = (a.value == b.value) | ((a.value != a.value) & (b.value != b.value));\n"
-        "  const bool wins = (tie & (b.where < a.where)) | (!tie & ((b.value != b.value) | "
-        "(b.value ",
+        "  const bool beats = (b.value != b.value) | (b.value ",
         instruction_.reducer == Reducer::ArgMax ? ">" : "<",
-        " a.value)));\n"
-        "  a.value = wins ? b.value : a.value;\n  a.where = wins ? b.where : a.where;\n  return "
-        "a;");
+        " a.value);\n"
+        "  const bool wins = (tie & (b.where < a.where)) | (!tie & beats);\n"
+        "  a.value = wins ? b.value : a.value;\n"
+        "  a.where = wins ? b.where : a.where;\n"
+        "  return a;");
   } else {
     out_.define("typedef ", type(), " ", name, ";\n");
   }

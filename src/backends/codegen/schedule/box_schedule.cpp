@@ -9,6 +9,8 @@
 namespace strida::detail::codegen {
 namespace {
 
+constexpr int64_t long_axis = 64;
+
 /// The box's points lie in the stores' order. An odd step along the load's fastest axis keeps its
 /// neighbours in different banks.
 IntList steps_in(const Shape& box, const Lay& stored, const Lay& loaded) {
@@ -22,16 +24,18 @@ IntList steps_in(const Shape& box, const Lay& stored, const Lay& loaded) {
 
 /// A tile has two sides. Each is one axis, or a few that are taken as one and then cut anywhere.
 bool are_tiles_poor(const Shape& extents, std::span<const Lay> lays) {
-  constexpr int64_t long_side = 64;
   const size_t last = extents.size() - 1;
   const auto is_ragged = [&](size_t axis) {
-    return extents[axis] < long_side && extents[axis] % 4 != 0;
+    return extents[axis] < long_axis && extents[axis] % 4 != 0;
   };
   const auto is_poor = [&](const Lay& load) {
     const size_t fastest = load.axes[0];
     if (fastest != lays[1].axes[0]) return true;
     // An image's channels, which a thread parts in its registers.
-    if (load.axes[1] == last && extents[last] >= long_side) return false;
+    if (load.axes[1] == last && extents[last] >= long_axis) return false;
+    // Narrower elements gain from a tile's vectors along the stores, and wider ones need none.
+    if (load.element_bytes == 4)
+      return is_ragged(fastest) || (extents[fastest] < long_axis && load.is_misaligned);
     return is_ragged(fastest) && (extents[fastest] < 8 || is_ragged(last));
   };
   return std::ranges::any_of(lays.subspan(1), is_poor);
@@ -99,11 +103,15 @@ std::optional<Generated> generate_boxes(const Kernel& kernel, const Limits& limi
   if (staged.empty() || staged.size() > most_staged) return std::nullopt;
   // Single bytes are too little for a thread to move at a time.
   if (lays[0].element_bytes == 1 || !are_tiles_poor(kernel.extents, lays)) return std::nullopt;
-  const int threads = std::min(512, limits.most_threads);
+  const int threads =
+      std::min(staged.size() == 1 && staged_bytes >= 4 ? 1024 : 512, limits.most_threads);
   // An odd step may add half, and each array is aligned.
   const int64_t points =
       std::min(std::min(32 << 10, (limits.shared_bytes - 64) * 2 / 3) / staged_bytes, 16 * threads);
-  const Shape box = grow_box(filled(kernel.rank(), 1), kernel.extents, lays, points);
+  Shape box = filled(kernel.rank(), 1);
+  if (const size_t axis = lays[1].axes[0]; staged.size() == 1 && kernel.extents[axis] < long_axis)
+    box[axis] = kernel.extents[axis];
+  box = grow_box(box, kernel.extents, lays, points);
   return write_boxes(code, staged, lays, box, threads);
 }
 

@@ -29,6 +29,14 @@ Lay::Lay(const Analysis& analysis, const Kernel& kernel, const Access& access)
     const double stride = std::abs(analysis.stride(access, axis));
     return stride == 0 ? INFINITY : stride;
   });
+  const AffineExpr& offset = kernel.offset_of(access);
+  const auto is_ragged = [&](size_t axis) {
+    return offset.axes[axis] * element_bytes % sector_bytes != 0;
+  };
+  is_misaligned = (kernel.buffers[access.buffer].misalignment + offset.constant * element_bytes) %
+                      sector_bytes !=
+                  0;
+  splits_sectors = is_misaligned || std::any_of(axes.begin() + 1, axes.end(), is_ragged);
 }
 
 int64_t common_piece(const Shape& extents, const std::vector<size_t>& a,
@@ -42,7 +50,9 @@ Shape grow_box(Shape box, const Shape& extents, std::span<const Lay> lays, int64
   for (int64_t bytes = 8; bytes <= 16 * most_points; bytes += bytes / 4) {
     for (const Lay& lay : lays) {
       Shape wider = box;
-      widen(wider, extents, lay.axes, std::max<int64_t>(bytes / lay.element_bytes, 1));
+      // A store must read the rest of each sector that it ends in, so it has longer pieces.
+      const int weight = lay.splits_sectors && &lay == lays.data() ? 6 : 1;
+      widen(wider, extents, lay.axes, std::max<int64_t>(weight * bytes / lay.element_bytes, 1));
       if (product(wider) <= most_points) box = wider;
     }
   }

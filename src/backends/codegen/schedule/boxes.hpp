@@ -15,14 +15,16 @@ struct Lay {
 
   std::vector<size_t> axes;  ///< The fastest first.
   int element_bytes;
+  bool is_misaligned;   ///< Its first element starts within a sector.
+  bool splits_sectors;  ///< That, or some of its lines do.
 };
 
 /// How many points two orders of axes take alike before they part.
 int64_t common_piece(const Shape& extents, const std::vector<size_t>& a,
                      const std::vector<size_t>& b);
 
-/// Grows a box until it would have too many points, with pieces of equally many bytes in each
-/// access. The first has the advantage.
+/// Grows a box until it would have too many points, with long pieces in the stores, which come
+/// first, and in each load.
 Shape grow_box(Shape box, const Shape& extents, std::span<const Lay> lays, int64_t most_points);
 
 /// How many boxes there are along each of the first few axes.
