@@ -33,9 +33,11 @@ bool are_tiles_poor(const Shape& extents, std::span<const Lay> lays) {
     if (fastest != lays[1].axes[0]) return true;
     // An image's channels, which a thread parts in its registers.
     if (load.axes[1] == last && extents[last] >= long_axis) return false;
-    // Narrower elements gain from a tile's vectors along the stores, and wider ones need none.
-    if (load.element_bytes == 4)
-      return is_ragged(fastest) || (extents[fastest] < long_axis && load.is_misaligned);
+    // A tile of words then has vectors on neither side.
+    const bool has_vectors = !is_ragged(fastest) && !load.is_misaligned;
+    if (load.element_bytes == 4 && lays.size() == 2 && lays[0].splits_sectors && !has_vectors &&
+        extents[fastest] < long_axis)
+      return true;
     return is_ragged(fastest) && (extents[fastest] < 8 || is_ragged(last));
   };
   return std::ranges::any_of(lays.subspan(1), is_poor);
