@@ -56,8 +56,9 @@ struct Plan {
 
 /// What a pass may ask for, of a plan that no key's cache holds.
 struct PlanOptions {
-  bool keeps_axes = false;    ///< Neighbouring axes do not become one.
-  bool repeats_work = false;  ///< A stencil computes its operands again, however costly they are.
+  bool keeps_axes = false;      ///< Neighbouring axes do not become one.
+  bool repeats_work = false;    ///< A stencil computes its operands again, however costly they are.
+  bool stores_cheaply = false;  ///< Its temporaries will stay in the cache, so it repeats less.
 };
 
 /// Lowers the graph that a key has recorded and cuts it into launches, for outputs that are not

@@ -156,7 +156,7 @@ std::optional<Draft> fuse(const Dag& dag, const Reasons& stored, const Job& job,
                           const DeviceInfo& device, PlanOptions options) {
   FusionConstraints constraints;
   constraints.budget = LoadBudget(device);
-  constraints.repeats_work = options.repeats_work;
+  constraints.options = options;
   constraints.is_host = device.is_host;
   for (;;) {
     FusionSearch search(dag, stored, job, constraints);

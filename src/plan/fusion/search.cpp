@@ -193,7 +193,8 @@ const char* FusionSearch::lack_of_room(int vertex, const Demand& demand) const {
   for (const int input : dag_.vertices[vertex].inputs) {
     if (!is_free(dag_.node(input)) && !pending_.contains(input)) ++new_inputs;
   }
-  const bool is_counted = !constraints_.repeats_work && constraints_.counting != Counting::Decided;
+  const bool is_counted =
+      !constraints_.options.repeats_work && constraints_.counting != Counting::Decided;
   return new_inputs > 1 && is_counted && !budget_.admits(reads * (new_inputs - 1)) ? too_many_loads
                                                                                    : nullptr;
 }
@@ -221,7 +222,8 @@ FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
 
   const int work = facts.cost - Cost::load;
   const int times = static_cast<int>(demand.reads.size()) + (is_sole(vertex, demand) ? 0 : 1);
-  if (times > 1 && times * work > repeat_allowance && !constraints_.repeats_work)
+  const int allowance = repeat_allowance / (constraints_.options.stores_cheaply ? 2 : 1);
+  if (times > 1 && times * work > allowance && !constraints_.options.repeats_work)
     return Choice::load("it is costly, and several places or kernels read it");
   if (is_repeated(vertex, demand)) {
     if (facts.reduction != absent) {

@@ -17,7 +17,7 @@ struct FusionConstraints {
   AxisFactors factors;
   std::map<int, const char*> to_store;  ///< Vertices, each with its reason.
   size_t most_reads = 4096;
-  bool repeats_work = false;
+  PlanOptions options;
   bool is_host = false;
   LoadBudget budget;  ///< With nothing spent.
 

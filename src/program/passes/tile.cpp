@@ -220,8 +220,9 @@ std::optional<Item> as_tiles(Outline& outline, std::span<const Item> body,
         !overlaps_stay(touches_of(outline, item), counts))
       return std::nullopt;
     Sketch sketch(outline);
-    const Item unmerged =
-        sketch.assignment(sketch.writes_of(item, {}, count.has_value()), {.keeps_axes = true});
+    const Item unmerged = sketch.assignment(
+        sketch.writes_of(item, {}, count.has_value()),
+        {.keeps_axes = true, .stores_cheaply = !count && outline.backend.info().is_host});
     if (!builder.add(unmerged) || builder.loop.members.size() > most_stages) return std::nullopt;
   }
   std::optional<ByTile> order = GridFinder(outline, outliving, builder).run();
