@@ -163,7 +163,7 @@ bool FusionSearch::is_costly_to_repeat(int vertex, int64_t points) const {
 
 /// The CPU starts a kernel quickly, and copies each broadcast operand of a short row to every
 /// point. So there it pays to store even a sum of two loads, if that is far smaller than the
-/// kernel.
+/// `points` of all the kernel's reads of it.
 bool FusionSearch::is_cheaper_to_store(int vertex, int64_t points) const {
   constexpr int64_t fewest_repeats = 16;
   constexpr int64_t work_of_a_launch = 1 << 13;
@@ -229,7 +229,7 @@ FusionSearch::Choice FusionSearch::choose(int vertex, Demand& demand) {
     if (facts.reduction != absent) {
       demand.row_consumer = std::max(demand.row_consumer, vertex);
     } else if ((is_costly_to_repeat(vertex, demand.points) ||
-                is_cheaper_to_store(vertex, demand.points)) &&
+                is_cheaper_to_store(vertex, demand.points * std::ssize(demand.reads))) &&
                !is_shared_by_rows(vertex, demand)) {
       return Choice::load("it is costly, and a broadcast would repeat it");
     }

@@ -253,12 +253,17 @@ void Addressing::enumerate(const IntList& origin, const Box& box, int64_t* out) 
     return;
   }
   const Box::Axis& along = *std::ranges::max_element(box.axes, {}, &Box::Axis::extent);
-  for_each_run(origin, box, along, ~axis_bit(along.number),
-               [&](int64_t at, int64_t stride, const Run& run) {
-                 for (int64_t i = 0; i < run.length; ++i) {
-                   out[at + i * stride] = wrapping_add_product(run.offset, i, run.slope);
-                 }
-               });
+  const auto fill = [&](int64_t at, int64_t stride, const Run& run) {
+    for (int64_t i = 0, length = run.length, offset = run.offset, slope = run.slope; i < length;
+         ++i)
+      out[at + i * stride] = wrapping_add_product(offset, i, slope);
+  };
+  if (!is_plain_) return for_each_run(origin, box, along, ~axis_bit(along.number), fill);
+  for_each_point(origin, box, ~axis_bit(along.number), [&](const IntList& point, int64_t start) {
+    Run run = {along.extent, true, 0, strides_[along.number]};
+    locate(point, run.offset);
+    fill(start, along.stride, run);
+  });
 }
 
 }  // namespace strida::detail::cpu
