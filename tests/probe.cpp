@@ -65,9 +65,11 @@ void multiply(st::Device device) {
   std::printf("%g\n", st::matmul(ones, ones).at<double>(1, 2));
 }
 
+/// A result whose columns are dense comes from OpenBLAS on every CPU.
 void print_product(const st::Shape& shape) {
   const st::Tensor ones = st::ones(shape);
-  const st::Tensor product = st::matmul(ones, ones);
+  const st::Tensor product = st::empty_like(ones).transpose(-2, -1);
+  product.assign(st::matmul(ones, ones));
   std::printf("%g %g\n", st::min(product).item<double>(), st::max(product).item<double>());
   std::fflush(stdout);
 }
