@@ -246,7 +246,7 @@ TEST_P(Passes, FollowLongRowsAsAWavefront) {
   st::set_threads(0);
 }
 
-TEST_P(Passes, MarchThroughAVolumeOnManyThreads) {
+TEST_P(Passes, MarchThroughAVolumeInTiles) {
   if (!on_cpu()) return;
   const st::Index in = range(1, -1), low = range(0, -2), high = range(2, none);
   const auto smooth = [&](const Tensor& u) {
