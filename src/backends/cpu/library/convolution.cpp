@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "backends/cpu/interpreter/box.hpp"
 #include "backends/cpu/library/calls.hpp"
 #include "backends/cpu/library/layers.hpp"
 #include "backends/cpu/library/share_out.hpp"
@@ -18,25 +19,6 @@ namespace {
 constexpr size_t channel_axis = 2;
 constexpr size_t first_spatial = 3;
 constexpr double terms_in_a_range = 64 * terms_in_a_task;
-
-/// Copies a box whose strides, to and from, are those of a nest.
-void copy_nest(std::byte* to, const std::byte* from, LoopNest nest, int size) {
-  nest.merge();
-  Plane plane;
-  const auto take = [&](int64_t& count, int64_t& to_stride, int64_t& from_stride) {
-    if (nest.extents.empty()) return;
-    count = nest.extents.back();
-    to_stride = nest.strides[0].back();
-    from_stride = nest.strides[1].back();
-    nest.extents.pop_back();
-    for (Strides& strides : nest.strides) strides.pop_back();
-  };
-  take(plane.columns, plane.to_column, plane.from_column);
-  take(plane.rows, plane.to_row, plane.from_row);
-  const PlaneLoop copy = find_plane_loop(size);
-  for (int64_t i = 0; i < product(nest.extents); ++i)
-    copy(to + nest.offset(0, i) * size, from + nest.offset(1, i) * size, plane);
-}
 
 struct PaddedBox {
   std::byte* room_for(size_t bytes) {
@@ -214,18 +196,16 @@ class Convolution final : public Thunk {
     std::memset(padded, 0, box_bytes());
     const IntList first = first_read(box);
     const Shape shape = padded_shape(box.shape);
-    LoopNest inside = {{}, {{}, {}}};
+    Dimensions inside;
     for (const int64_t axis : order_) {
       const int64_t low = std::max<int64_t>(first[axis], 0);
       const int64_t high = std::min(first[axis] + shape[axis], input_.shape()[axis]);
       if (low >= high) return;
-      inside.extents.push_back(high - low);
-      inside.strides[0].push_back(padded_.strides()[axis]);
-      inside.strides[1].push_back(input_.strides()[axis]);
+      inside.push_back({high - low, padded_.strides()[axis], input_.strides()[axis]});
       padded += (low - first[axis]) * padded_.strides()[axis] * size_;
       input += low * input_.strides()[axis] * size_;
     }
-    copy_nest(padded, input, std::move(inside), static_cast<int>(size_));
+    Mover(static_cast<int>(size_)).copy(padded, input, inside);
   }
 
   void run_items(int64_t first, int64_t end, std::byte* const* buffers) const {
