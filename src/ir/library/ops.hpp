@@ -55,10 +55,9 @@ struct GemmOptions {
 /// be added. Its attribute is their number. Only the CPU has it.
 extern const LibraryOp vector_product_op;
 
-/// The transpose of a real matrix with dense rows, times the matrix times operand 1 plus any
-/// operand
-/// 2. The result has a row for each of so many equal chunks of the matrix's rows, as its attribute
-/// says, and those are still to be added. Only the CPU has it.
+/// `transpose(a) * (a * x + b)`, for a real matrix with dense rows and two vectors, of which `b`
+/// may be left out. The result has a row for each of some equal chunks of the matrix's rows, which
+/// are still to be added. Its attribute is their number. Only the CPU has it.
 extern const LibraryOp normal_product_op;
 
 /// With those of a back end's own.

@@ -223,11 +223,7 @@ Expr functions::matmul(const Expr& a, const Expr& b, Precision precision) {
   if (a.rank() == 0 || b.rank() == 0)
     refuse(" are not both vectors or matrices: use * for a number");
   auto [left, right] = promoted("matmul", a, b);
-  if (a.rank() + b.rank() == 3 && a.shape().back() == b.shape()[0]) {
-    if (auto once = a.rank() == 1 ? as_normal_product(left, right)
-                                  : as_normal_product(right, matrix_transpose(left)))
-      return std::move(*once);
-  }
+  if (std::optional<Expr> once = as_normal_product(left, right)) return std::move(*once);
   if (a.rank() == 1) left = left(newaxis);
   if (b.rank() == 1) right = right(all_of_axis, newaxis);
   if (left.shape().back() != right.shape()[right.rank() - 2])

@@ -84,10 +84,16 @@ std::optional<Expr> factor_of(const Node& value, const Expr& matrix) {
 
 }  // namespace
 
-std::optional<Expr> as_normal_product(const Expr& weights, const Expr& matrix) {
-  if (!is_floating(matrix.dtype()) || is_half(matrix.dtype()) || !suits_the_cpus_loop(matrix) ||
-      !matrix.node().backend->info().is_host)
+std::optional<Expr> as_normal_product(const Expr& a, const Expr& b) {
+  if (a.rank() + b.rank() != 3 || a.shape().back() != b.shape()[0]) return std::nullopt;
+  const Expr& weights = a.rank() == 1 ? a : b;
+  const Expr& given = a.rank() == 1 ? b : a;
+  // Every product with a vector comes here, so the small ones leave before any node is made.
+  if (given.size() < fewest_bytes / size_of(given.dtype()) || !is_floating(given.dtype()) ||
+      is_half(given.dtype()))
     return std::nullopt;
+  const Expr matrix = a.rank() == 1 ? given : matrix_transpose(given);
+  if (!suits_the_cpus_loop(matrix) || !matrix.node().backend->info().is_host) return std::nullopt;
   const Node& node = weights.node();
   if (const std::optional<Expr> x = factor_of(node, matrix))
     return make_op(normal_product_def, {matrix, *x});

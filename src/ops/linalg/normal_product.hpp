@@ -6,9 +6,9 @@
 
 namespace strida::detail {
 
-/// `matmul(weights, matrix)` with one reading of a large matrix on the CPU, if the weights are that
-/// same matrix times a vector, perhaps plus or minus another: as in the normal equations, and the
-/// gradient of least squares. They have one dtype, and their shapes have been checked.
-std::optional<Expr> as_normal_product(const Expr& weights, const Expr& matrix);
+/// `matmul(a, b)` with one reading of a large matrix on the CPU, if the other operand is that same
+/// matrix times a vector, perhaps plus or minus another: as in the normal equations, and the
+/// gradient of least squares. They have one dtype, and each has an axis.
+std::optional<Expr> as_normal_product(const Expr& a, const Expr& b);
 
 }  // namespace strida::detail

@@ -247,7 +247,7 @@ std::optional<Expr> detail::as_attention(const Expr& weights, const Expr& v) {
   Expr scores = input_of(weights.node(), 0);
   AttentionOptions options = {.mask = peel_mask(scores)};
   options.scale = peel_scale(scores);
-  if (!is_op(scores, "matmul") || scores.dtype() != v.dtype() ||
+  if (!is_matrix_product(scores.node()) || scores.dtype() != v.dtype() ||
       unpack<GemmOptions>(scores.node().parameters).allows_tf32 != 0) {
     return std::nullopt;
   }
