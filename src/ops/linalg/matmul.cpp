@@ -34,11 +34,16 @@ ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
   return {{a.dtype() == b.dtype() ? a.dtype() : DType::Float32, std::move(shape)}};
 }
 
-Values as_sum_of_products(const Node& /*node*/, Inputs inputs) {
+/// The two factors of each term, which are summed along the last axis but one.
+std::array<Expr, 2> matrix_factors(Inputs inputs) {
   const Expr& b = inputs[1];
-  return {total(inputs[0](ellipsis, newaxis) *
-                    (b.rank() == 2 ? b : b(ellipsis, newaxis, all_of_axis, all_of_axis)),
-                -2)};
+  return {inputs[0](ellipsis, newaxis),
+          b.rank() == 2 ? b : b(ellipsis, newaxis, all_of_axis, all_of_axis)};
+}
+
+Values as_sum_of_products(const Node& /*node*/, Inputs inputs) {
+  const auto [left, right] = matrix_factors(inputs);
+  return {total(left * right, -2)};
 }
 
 constexpr OpDef gemm_def = {
@@ -196,12 +201,19 @@ Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device) {
     if (const std::optional<Expr> product = with_stored_matrix(a, b, node.parameters))
       return {*product};
   }
-  if (is_bound_by_memory(a.shape()[-2], a.shape()[-1], b.shape()[-1]))
-    return as_sum_of_products(node, inputs);
+  if (is_bound_by_memory(a.shape()[-2], a.shape()[-1], b.shape()[-1])) {
+    const auto [left, right] = matrix_factors(inputs);
+    return {total(a.shape()[-1] == 1 ? left * right : term_of(left, right, device), -2)};
+  }
   return {by_library(a, b, node.parameters, device)};
 }
 
 }  // namespace
+
+Expr detail::term_of(const Expr& a, const Expr& b, const DeviceInfo& device) {
+  return device.is_gpu && is_floating(a.dtype()) ? primitive(ScalarOp::Term, a.dtype(), a, b)
+                                                 : a * b;
+}
 
 Expr detail::total(const Expr& x, const AxisSet& axes) {
   if (x.dtype() == DType::Bool) return any(x, axes);
