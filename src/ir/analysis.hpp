@@ -1,6 +1,7 @@
 // What back ends and the planner need to know about a kernel.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/kernel.hpp"
@@ -38,6 +39,9 @@ class Analysis {
 
   /// Every load, then every store.
   const std::vector<Access>& accesses() const { return accesses_; }
+  std::span<const Access> loads() const {
+    return std::span(accesses_).first(accesses_.size() - kernel_.stores.size());
+  }
   /// The one that touches the most bytes.
   const Access& largest_access() const;
   /// Whether every index expression fits in a signed 32-bit integer, with room for a block's

@@ -10,6 +10,8 @@
 namespace strida::detail {
 namespace {
 
+constexpr int64_t most_patch_work = 4096;
+
 /// The work at each point of a sweep that is the same for all rows along an axis, and the rest.
 struct Shares {
   Shares(const Kernel& kernel, size_t axis) {
@@ -140,20 +142,37 @@ std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device) {
   Kernel jammed = unrolled(kernel, last, parts);
   if (std::ranges::count(jammed.index_exprs, IndexExpr::Type::InRange, &IndexExpr::type) != 0)
     return std::nullopt;
-  // Packed weights are so few bytes that the vector's loads set the pace, unless rows share them.
-  if (device == JamFor::Gpu && jammed.has_reduced_axes() && jammed.outer_rank == 1 &&
-      jammed.row_count() >= 1024 && Shares(jammed, 0).common.loads > 1)
-    return unrolled(jammed, 0, most_jammed_rows);
   return jammed;
 }
 
-std::optional<Kernel> jam_stencil(const Kernel& kernel) {
-  constexpr int64_t fewest_taps = 9;
-  constexpr int64_t most_work = 4096;
+std::optional<Kernel> jam_bytes(const Kernel& kernel, JamFor device) {
+  constexpr int64_t word = 4;
+  if (!kernel.has_reduced_axes() || kernel.outer_rank != 1 || kernel.row_count() < 1024 ||
+      kernel.extents.back() % word != 0 || kernel.row_length() < 16 * word || kernel.in_place ||
+      kernel.stores.size() > 1 || cost_of(kernel).work() > 64 || !lookups_of(kernel).empty())
+    return std::nullopt;
+  const Analysis analysis(kernel);
+  const Access& matrix = analysis.largest_access();
+  if (size_of(kernel.dtype_of(matrix)) != 1 || kernel.offset_of(matrix).axes.back() != 1 ||
+      analysis.irregular_axes(matrix) != 0 || !only_folds(kernel, analysis) ||
+      Shares(kernel, 0).common.bytes < word)
+    return std::nullopt;
+  if (device == JamFor::Cores) return unrolled(kernel, 0, most_jammed_rows);
+  const auto is_whole = [](int64_t bytes) { return bytes % word == 0; };
+  const AffineExpr& offset = kernel.offset_of(matrix);
+  if (!is_whole(kernel.buffers[matrix.buffer].misalignment + offset.constant) ||
+      !std::all_of(offset.axes.begin(), offset.axes.end() - 1, is_whole))
+    return std::nullopt;
+  const Kernel words = unrolled(kernel, kernel.rank() - 1, word, Spacing::Adjacent);
+  return unrolled(words, 0, most_jammed_rows);
+}
+
+std::optional<Kernel> as_stencil(const Kernel& kernel) {
+  constexpr int64_t fewest_taps = 5;
   const Cost cost = cost_of(kernel);
-  if (kernel.outer_rank < 2 || kernel.in_place || kernel.row_length() > most_stencil_taps ||
+  if (kernel.outer_rank < 2 || kernel.row_length() > most_stencil_taps ||
       kernel.row_length() * cost.loads < fewest_taps ||
-      kernel.row_length() * cost.work() > most_work / 2 || !lookups_of(kernel).empty())
+      kernel.row_length() * cost.work() > most_patch_work / 2 || !lookups_of(kernel).empty())
     return std::nullopt;
   if (const Analysis analysis(kernel); kernel.has_reduced_axes()) {
     const auto overlaps = [&](const Access& load) { return has_overlapping_windows(kernel, load); };
@@ -162,8 +181,12 @@ std::optional<Kernel> jam_stencil(const Kernel& kernel) {
   }
   Kernel flat = with_shared_buffers(kernel);
   while (flat.has_reduced_axes()) flat = unrolled(flat, flat.rank() - 1, flat.extents.back());
-  if (flat.rank() < 2) return std::nullopt;
+  return flat.rank() < 2 ? std::nullopt : std::optional(std::move(flat));
+}
 
+std::optional<Kernel> jam_stencil(const Kernel& flat) {
+  constexpr int fewest_taps = 9;
+  if (flat.in_place || cost_of(flat).loads < fewest_taps) return std::nullopt;
   const size_t down = flat.rank() - 2;
   const Analysis analysis(flat);
   const auto is_transposed = [&](const Access& access) {
@@ -179,7 +202,7 @@ std::optional<Kernel> jam_stencil(const Kernel& kernel) {
   Kernel jammed = unrolled(flat, down, rows, Spacing::Adjacent);
   const int64_t left = cost_of(jammed).loads - (cost_of(flat).loads - loads);
   if (4 * left > 3 * rows * loads) return std::nullopt;
-  const int64_t columns = 4 * cost_of(flat).work() <= most_work ? aligned_columns(flat) : 1;
+  const int64_t columns = 4 * cost_of(flat).work() <= most_patch_work ? aligned_columns(flat) : 1;
   for (int64_t height = 2 * rows / columns; columns > 1 && height >= rows / 2; height /= 2) {
     const Kernel tall = unrolled(flat, down, height, Spacing::Adjacent);
     // Unrolling may have put the axes in another order.

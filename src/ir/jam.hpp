@@ -22,8 +22,16 @@ void jam_rows(Kernel& kernel, JamFor device);
 /// point of each, with no masks.
 std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device);
 
-/// If it is a wide stencil, or reduces windows that overlap: an element-wise kernel whose every
-/// point does several neighbouring rows and columns, and loads once what they share.
-std::optional<Kernel> jam_stencil(const Kernel& kernel);
+/// If it weighs the rows of a matrix of bytes by a wider vector, whose loads would set the pace: a
+/// kernel whose every point does a few rows, and on a GPU a word of each.
+std::optional<Kernel> jam_bytes(const Kernel& kernel, JamFor device);
+
+/// If it may be a stencil, or reduces windows that overlap: the same as an element-wise kernel, in
+/// which the loads of one tensor have one buffer.
+std::optional<Kernel> as_stencil(const Kernel& kernel);
+
+/// For what that gives, if it is a wide one: a kernel whose every point does several neighbouring
+/// rows and columns, and loads once what they share.
+std::optional<Kernel> jam_stencil(const Kernel& flat);
 
 }  // namespace strida::detail

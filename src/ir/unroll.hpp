@@ -11,7 +11,6 @@ enum class Spacing : bool { Apart, Adjacent };
 
 /// Where the copies do not divide an outer axis, some points are done twice, so the kernel must not
 /// work in place. They must divide a reduced one. Masks that become constant are folded away.
-Kernel unrolled(const Kernel& kernel, size_t axis, int64_t copies,
-                Spacing spacing = Spacing::Apart);
+Kernel unrolled(const Kernel& kernel, size_t axis, int64_t count, Spacing spacing = Spacing::Apart);
 
 }  // namespace strida::detail

@@ -93,6 +93,8 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
       {phantom({1 << 20, 4}, DType::UInt8).flip({1}), "interleaved channels"},
       {phantom({1 << 16, 12, 16}) + phantom({16, 12}).transpose(), "rows"},
       {phantom({64, 65, 4096}).permute({0, 2, 1}), "tiles of 64 x 80"},
+      {st::max(st::pad(matrix, 3).windows({7, 7}), {-2, -1}), "a launch for the border"},
+      {st::sum(phantom({256, 512, 512}).windows({3, 3, 3}), {-3, -2, -1}), "marching sheets"},
       {st::softmax(matrix), "in registers"},
       {st::sum(matrix), "split"},
       {st::argmax(matrix, {0}), "column reduction"},

@@ -13,11 +13,12 @@ using st::none;
 
 /// The interpreter has no patches, and whole numbers are exact in any order.
 template <class Formula>
-void expect_as_on_the_cpu(const Tensor& x, const Formula& formula, bool is_in_patches) {
+void expect_as_on_the_cpu(const Tensor& x, const Formula& formula, bool shares_loads) {
   EXPECT_TRUE(same(formula(x), formula(x.to(st::Device()))));
   const std::string plan = st::explain(formula(x));
   if (x.device().is_gpu()) {
-    EXPECT_EQ(plan.find("patches") != std::string::npos, is_in_patches) << plan;
+    const auto has = [&](const char* word) { return plan.find(word) != std::string::npos; };
+    EXPECT_EQ(has("patches") || has("sheets"), shares_loads) << plan;
   }
 }
 
@@ -145,6 +146,25 @@ TEST_P(Unrolling, PackedWeightsAreUnpackedInOneKernel) {
     expected[i / 192] += (nibble - 8) * factors.values[i / 64] * vector.values[i % 192];
   }
   EXPECT_HOLDS(product, expected);
+}
+
+TEST_P(Unrolling, PackedBytesKeepTheirSignsAndTakeAnyShift) {
+  const Tensor x = whole({68}, -3, 3, 2, DType::Float32);
+  const Grid<> vector(x);
+  for (const DType dtype : {DType::UInt8, DType::Int8}) {
+    const Tensor bytes = whole({1025, 68}, 0, 256, 1, DType::Int32).to(dtype);
+    const Grid<int> values(bytes);
+    for (const int shift : {0, 3, 7, 8, 100}) {
+      std::vector<double> plain(1025), shifted(1025);
+      for (size_t i = 0; i < values.values.size(); ++i) {
+        plain[i / 68] += values.values[i] * vector.values[i % 68];
+        shifted[i / 68] += (values.values[i] >> std::min(shift, 8) & 0x5f) * vector.values[i % 68];
+      }
+      EXPECT_HOLDS(st::matmul(st::astype(bytes, DType::Float32), x), plain);
+      EXPECT_HOLDS(st::matmul(st::astype(bytes >> shift & 0x5f, DType::Float32), x), shifted)
+          << shift;
+    }
+  }
 }
 
 }  // namespace

@@ -5,18 +5,36 @@
 #include "backends/codegen/loops/tiling.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/shared_prelude_text.hpp"
+#include "ir/cost.hpp"
 #include "ir/jam.hpp"
 
 namespace strida::detail::codegen {
+namespace {
+
+std::optional<Generated> generate_stencil(const Kernel& kernel, const Limits& limits) {
+  const std::optional<Kernel> stencil = as_stencil(kernel);
+  if (!stencil) return std::nullopt;
+  const std::optional<Kernel> patches = jam_stencil(*stencil);
+  // A patch that has several columns and few loads a point gains nothing from shared memory.
+  const auto points = patches ? std::ssize(patches->stores) / std::ssize(stencil->stores) : 0;
+  if (points < 16 || cost_of(*patches).loads > 4 * points) {
+    if (auto sheets = generate_sheets(*stencil, limits)) return sheets;
+  }
+  return patches ? std::optional(generate_patches(*patches, limits)) : std::nullopt;
+}
+
+}  // namespace
 
 Generated generate(const Kernel& kernel, const Limits& limits) {
   // A thread that takes several points must leave enough threads to fill the device.
   if (!limits.is_cpu && kernel.row_count() >= int64_t{4096} * limits.compute_units) {
-    if (const std::optional<Kernel> patches = jam_stencil(kernel))
-      return generate_patches(*patches, limits);
+    if (auto stencil = generate_stencil(kernel, limits)) return std::move(*stencil);
   }
   if (const std::optional<Kernel> joined = jam_parts(kernel, JamFor::Gpu))
     return generate(*joined, limits);
+  if (const std::optional<Kernel> words =
+          limits.is_cpu ? std::nullopt : jam_bytes(kernel, JamFor::Gpu))
+    return generate_reduction(*words, limits);
   if (auto tiles = generate_scan_tiles(kernel, limits)) return std::move(*tiles);
   if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);
   if (auto boxes = limits.is_cpu ? std::nullopt : generate_boxes(kernel, limits))

@@ -39,6 +39,10 @@ DEVICE u64 wide_product_u32(u32 a, u32 b) {
   return result;
 }
 
+// With the operands the other way round, each use would load its selector into a register.
+#define HAS_BYTE_PERMUTES 1
+DEVICE u32 with_byte(u32 high, u32 word, int k) { return __byte_perm(high, word, 0x3214 + k); }
+
 // Each gives what was there before.
 #define HAS_FLOATING_ATOMICS (__CUDA_ARCH__ >= 600)
 #define add_atomically_u32 atomicAdd

@@ -28,7 +28,7 @@ double estimate(const Kernel& kernel, const Step& step, const Item& item, const 
   // A second load from one buffer mostly finds its elements in the cache.
   std::map<int, double> loaded;
   double bytes = 0;
-  const size_t loads = analysis.accesses().size() - kernel.stores.size();
+  const size_t loads = analysis.loads().size();
   for (size_t i = 0; i < analysis.accesses().size(); ++i) {
     const Access& access = analysis.accesses()[i];
     const double own = analysis.bytes(access);

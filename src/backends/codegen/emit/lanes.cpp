@@ -156,7 +156,7 @@ void LaneCode::declare_input(int value) {
     code_.rename(value, text("in", value, "[u * ", lanes_.width, " + k]"));
   } else {
     out_.line("u32 in", value, "[", words_in_all(input.access), "] = {0};");
-    code_.rename(value, text("get_", type, "(in", value, ", ", lane_in_words(input.access), ")"));
+    code_.rename(value, text("in", value), lane_in_words(input.access));
   }
 }
 
@@ -262,12 +262,11 @@ std::vector<int> LaneCode::fetch_adjacent(std::span<const int> values) {
   for (const Adjacent& vector : vectors) {
     const std::string words = text("in", loads[vector[0]]);
     const Access& first = accesses[vector[0]];
-    out_.line("u32 ", words, "[", words_in(kernel_, first, vector), "] = {0};");
+    out_.line("u32 ", words, "[", lanes_.count * words_in(kernel_, first, vector), "] = {0};");
     offsets.push_back(first.offset);
     for (size_t k = 0; k < vector.size(); ++k) {
       joined.push_back(loads[vector[k]]);
-      code_.rename(joined.back(),
-                   text("get_", type_name(kernel_.dtype_of(first)), "(", words, ", ", k, ")"));
+      code_.rename(joined.back(), words, text("u * ", vector.size(), " + ", k));
     }
   }
   each_vector([&] {
@@ -275,7 +274,8 @@ std::vector<int> LaneCode::fetch_adjacent(std::span<const int> values) {
       code_.declare_indices(offsets);
       for (const Adjacent& vector : vectors) {
         const Access& first = accesses[vector[0]];
-        out_.line("load_words", words_in(kernel_, first, vector), "(in", loads[vector[0]], ", &",
+        const int words = words_in(kernel_, first, vector);
+        out_.line("load_words", words, "(in", loads[vector[0]], " + u * ", words, ", &",
                   code_.element(first), ");");
       }
     });

@@ -24,7 +24,7 @@ struct Lanes {
   AffineExpr head = {};
   /// Neighbouring threads can trade bytes to store vectors that are not aligned.
   bool shuffles = false;
-  /// A thread has one point, whose own accesses may be joined into vectors.
+  /// Each vector is one point, whose own accesses may be joined into vectors.
   bool joins_adjacent = false;
   /// If not 0, a thread stores an element only if the sector that holds it starts among the first
   /// so many `place`s of its block. The threads of the next block compute the others again.

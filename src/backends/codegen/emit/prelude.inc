@@ -188,6 +188,19 @@ DEVICE f32 greatest_f32(f32 a, f32 b) { return a > b || a != a ? a : b; }
 DEVICE f32 normal_radius(f32 x) { return sqrt(log(x) * -2); }
 #endif
 
+// A GPU converts a short integer at an eighth of the rate at which it adds.
+DEVICE f32 u16_to_f32(u32 x) { return as_f32(as_i32(0x1p23f) | (i32)x) - 0x1p23f; }
+DEVICE f32 i16_to_f32(i32 x) { return as_f32(as_i32(0x1.8p23f) + x) - 0x1.8p23f; }
+#if !HAS_BYTE_PERMUTES
+DEVICE u32 with_byte(u32 high, u32 word, int k) { return high | (word >> 8 * k & 255); }
+#endif
+DEVICE f32 u8_in_word_to_f32(u32 word, int k) { return as_f32((i32)with_byte(as_i32(0x1p23f), word, k)) - 0x1p23f; }
+DEVICE f32 i8_in_word_to_f32(u32 word, int k) {
+  return as_f32((i32)with_byte(as_i32(0x1p23f), word ^ 0x80808080U, k)) - (0x1p23f + 128);
+}
+DEVICE u32 mask_bytes(u32 word, u8 mask) { return word & mask * 0x01010101U; }
+DEVICE u32 shift_bytes(u32 word, u8 by) { return mask_bytes(word >> (by & 7), shift_right_u8(255, by)); }
+
 DEVICE f32 bf16_to_f32(bf16 x) { return as_f32((i32)((u32)x << 16)); }
 #if !HAS_BFLOAT16_ROUNDING
 DEVICE bf16 f32_to_bf16(f32 x) {

@@ -152,10 +152,11 @@ void ReducerCode::add_lane(const std::string& position) {
   const std::string into =
       has_parts() ? text("part", value_, "[", row_of_lane(), "]") : total(row_of_lane());
   const char* extreme = instruction_.reducer == Reducer::ArgMax ? "greatest_f32(" : "least_f32(";
-  out_.line(into, " = inside ? (",
-            locates_later() && dtype_ == DType::Float32 ? text(extreme, into, ", ", term, ")")
-                                                        : combine(into, term),
-            ") : ", into, ";");
+  std::optional<std::string> joined;
+  if (instruction_.reducer == Reducer::Sum)
+    joined = code_.contracted(instruction_.operands[0], into);
+  if (locates_later() && dtype_ == DType::Float32) joined = text(extreme, into, ", ", term, ")");
+  out_.line(into, " = inside ? (", joined.value_or(combine(into, term)), ") : ", into, ";");
 }
 
 void ReducerCode::end_iteration(const std::string& first_vector) {

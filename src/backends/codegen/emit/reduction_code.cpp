@@ -27,7 +27,7 @@ class ReductionWriter {
     if (groups.row_blocks() * groups.tiles_per_block > INT32_MAX / 2 ||
         groups.vectors_per_row > INT32_MAX / 2)
       out_ = Writer(true);
-    if (groups.locates_later) code_.share_indices();
+    if (groups.locates_later || groups.joins_adjacent) code_.share_indices();
   }
 
   Launch write(Part part) {
@@ -55,6 +55,7 @@ class ReductionWriter {
             .ragged = kernel_.extents[groups_.axis] % groups_.width != 0 || groups_.head != 0,
             .head = {groups_.head, {}, {}},
             .shuffles = groups_.shifts_stores,
+            .joins_adjacent = groups_.joins_adjacent,
             .owned_places = groups_.overlap == 0 ? 0 : groups_.block_step()};
   }
 

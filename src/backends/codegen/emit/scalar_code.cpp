@@ -53,6 +53,8 @@ std::string apply(ScalarOp op, DType from, DType to, std::span<const std::string
   if (is_complex(from) && (op == ScalarOp::Add || op == ScalarOp::Multiply)) {
     return text(info(op).name, "_", type_name(from), "(", operands[0], ", ", operands[1], ")");
   }
+  if (op == ScalarOp::Cast && to == DType::Float32 && !is_inexact(from) && size_of(from) <= 2)
+    return text(is_signed(from) ? "i16" : "u16", "_to_f32(", operands[0], ")");
   const std::string_view pattern = info(op).source(from);
   std::string result;
   for (size_t i = 0; i < pattern.size(); ++i) {
@@ -75,7 +77,14 @@ ScalarCode::ScalarCode(const Kernel& source)
     : kernel(source),
       analysis(source),
       out(!analysis.fits_32_bits()),
-      names_(source.instructions.size()) {}
+      names_(source.instructions.size()) {
+  for (const Instruction& step : kernel.instructions) {
+    sums_terms_.push_back(
+        step.type == Instruction::Type::Apply &&
+        (step.op == ScalarOp::Term || (step.op == ScalarOp::Add && sums_terms_[step.operands[0]] &&
+                                       sums_terms_[step.operands[1]])));
+  }
+}
 
 void ScalarCode::share_indices() {
   for (const IndexExpr& expr : kernel.index_exprs) {
@@ -171,14 +180,16 @@ void ScalarCode::declare_indices(std::span<const int> wanted, int lane_axis, con
   }
 }
 
-std::string ScalarCode::element(const Access& access) {
+std::string ScalarCode::buffer(const Access& access) {
   const bool written = std::ranges::any_of(
       kernel.stores, [&](const Store& store) { return store.access.buffer == access.buffer; });
-  const std::string buffer =
-      out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place);
+  return out.buffer(access.buffer, kernel.dtype_of(access), written, kernel.in_place);
+}
+
+std::string ScalarCode::element(const Access& access) {
   const int anchor = anchor_of(access.offset);
-  if (anchor == access.offset) return text(buffer, "[(sx)index", anchor, "]");
-  return text("(", buffer, " + (sx)index", anchor, ")[",
+  if (anchor == access.offset) return text(buffer(access), "[(sx)index", anchor, "]");
+  return text("(", buffer(access), " + (sx)index", anchor, ")[",
               kernel.offset_of(access).constant - kernel.index_exprs[anchor].sum.constant, "]");
 }
 
@@ -191,19 +202,61 @@ std::string ScalarCode::name(int value) {
   return names_[value];
 }
 
+void ScalarCode::rename(int value, const std::string& words, const std::string& element) {
+  const DType dtype = kernel.instructions[value].dtype;
+  rename(value, text("get_", type_name(dtype), "(", words, ", ", element, ")"));
+  if (size_of(dtype) == 1)
+    bytes_[value] = {text(words, "[(", element, ") / 4]"), text("(", element, ") % 4")};
+}
+
+std::optional<ScalarCode::Byte> ScalarCode::byte_of(const Instruction& step) {
+  const bool shifts = step.op == ScalarOp::ShiftRight && step.dtype == DType::UInt8;
+  const auto source = bytes_.find(step.operands[0]);
+  if ((!shifts && step.op != ScalarOp::And) || source == bytes_.end() ||
+      analysis.value_axes(step.operands[1]) != 0)
+    return std::nullopt;
+  return Byte{text(shifts ? "shift_bytes(" : "mask_bytes(", source->second.word, ", ",
+                   name(step.operands[1]), ")"),
+              source->second.number};
+}
+
+std::string ScalarCode::source_of(int value) {
+  const Instruction& step = kernel.instructions[value];
+  if (step.op == ScalarOp::Add && sums_terms_[value])
+    return *contracted(step.operands[1], name(step.operands[0]));
+  std::vector<std::string> operands;
+  for (const int operand : step.operands) {
+    if (operand != absent) operands.push_back(name(operand));
+  }
+  const DType from = kernel.instructions[step.operands[operands.size() - 1]].dtype;
+  const auto byte = bytes_.find(step.operands[0]);
+  if (step.op == ScalarOp::Cast && step.dtype == DType::Float32 && byte != bytes_.end())
+    return text(type_name(from), "_in_word_to_f32(", byte->second.word, ", ", byte->second.number,
+                ")");
+  return apply(step.op, from, step.dtype, operands);
+}
+
 void ScalarCode::declare_values(std::span<const int> values) {
   for (const int value : values) {
-    const Instruction& instruction = kernel.instructions[value];
-    if (instruction.type != Instruction::Type::Apply || provided_.contains(value)) continue;
-    std::vector<std::string> operands;
-    for (const int operand : instruction.operands) {
-      if (operand != absent) operands.push_back(name(operand));
-    }
-    const DType from = kernel.instructions[instruction.operands[operands.size() - 1]].dtype;
+    const Instruction& step = kernel.instructions[value];
+    if (step.type != Instruction::Type::Apply || provided_.contains(value)) continue;
+    const char* type = type_name(step.dtype);
+    const std::optional<Byte> byte = byte_of(step);
+    out.line(
+        "const ", type, " v", value, " = ",
+        byte ? text("(", type, ")(", byte->word, " >> ", byte->number, " * 8)") : source_of(value),
+        ";");
     rename(value, text("v", value));
-    out.line("const ", type_name(instruction.dtype), " v", value, " = ",
-             apply(instruction.op, from, instruction.dtype, operands), ";");
+    if (byte) bytes_[value] = *byte;
   }
+}
+
+std::optional<std::string> ScalarCode::contracted(int value, const std::string& addend) {
+  if (!sums_terms_[value]) return std::nullopt;
+  const Instruction& step = kernel.instructions[value];
+  if (step.op == ScalarOp::Add)
+    return contracted(step.operands[1], *contracted(step.operands[0], addend));
+  return text("fma(", name(step.operands[0]), ", ", name(step.operands[1]), ", ", addend, ")");
 }
 
 }  // namespace strida::detail::codegen

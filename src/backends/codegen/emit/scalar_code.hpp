@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -32,14 +33,22 @@ class ScalarCode {
   /// instead. An index is looked up only where `inside` holds.
   void declare_indices(std::span<const int> wanted, int lane_axis = absent,
                        const char* inside = "true");
+  std::string buffer(const Access& access);
   /// The element that an access names, once its index expressions are declared.
   std::string element(const Access& access);
 
   /// Declares each `Apply` among the instructions. The others must have their names already.
   void declare_values(std::span<const int> values);
+  /// Adds a `Term`, or each in a sum of them, with one rounding. Nothing for any other value.
+  std::optional<std::string> contracted(int value, const std::string& addend);
   /// How to refer to an instruction's value in the present scope.
   std::string name(int value);
-  void rename(int value, std::string name) { names_[value] = std::move(name); }
+  void rename(int value, std::string name) {
+    names_[value] = std::move(name);
+    bytes_.erase(value);
+  }
+  /// Names a load that is the element of that number in an array of words.
+  void rename(int value, const std::string& words, const std::string& element);
   /// Names an `Apply` that has been computed in another way, so that it is not declared.
   void provide(int value, std::string name) {
     rename(value, std::move(name));
@@ -51,12 +60,22 @@ class ScalarCode {
   Writer out;
 
  private:
+  /// A value that is one byte of a word. The four then share a mask or a shift by a number.
+  struct Byte {
+    std::string word;
+    std::string number;
+  };
+
+  std::optional<Byte> byte_of(const Instruction& step);
+  std::string source_of(int value);
   std::string sum_of(int number, int lane_axis);
   std::string parameter(const std::string& name, int64_t value);
   int anchor_of(int offset) const { return anchors_.empty() ? offset : anchors_[offset]; }
 
   std::vector<std::string> names_;
+  std::map<int, Byte> bytes_;
   std::set<int> provided_;
+  std::vector<bool> sums_terms_;  ///< Whether a value is a `Term`, or a sum of nothing else.
   /// For each offset, an earlier one that differs from it by a small constant, or else itself.
   std::vector<int> anchors_;
   std::map<int64_t, std::string> parameters_;

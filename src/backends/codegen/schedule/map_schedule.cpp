@@ -159,6 +159,38 @@ Generated generate_map(const Kernel& kernel, const Limits& limits) {
   return write_map(code, lanes, describe(kernel, lanes), 256, limits);
 }
 
+Launch write_regions(const Kernel& kernel, const std::vector<Region>& regions,
+                     const Limits& limits) {
+  ScalarCode code(kernel);
+  Writer& out = code.out;
+  const int threads = std::min(128, limits.most_threads);
+  out.line("ix rest = (ix)BLOCK * ", threads, " + THREAD;");
+  out.line("bool is_placed = false;");
+  for (size_t axis = 0; axis < kernel.rank(); ++axis) out.line("ix a", axis, " = 0;");
+  int64_t total = 0;
+  for (size_t i = 0; i < regions.size(); ++i) {
+    const Region& region = regions[i];
+    total += product(region.extents);
+    const std::string count = out.index(text("region", i), product(region.extents));
+    out.block(text("if (!is_placed && rest < ", count, ")"), [&] {
+      out.line("is_placed = true;");
+      for (size_t axis = kernel.rank(); axis-- > 0;) {
+        const std::string side = out.index(text(count, "_n", axis), region.extents[axis]);
+        out.line("a", axis, " = rest + ", out.index(text(count, "_a", axis), region.first[axis]),
+                 ";");
+        out.line("rest = ", out.quotient("rest", side, region.extents[axis]), ";");
+        out.line("a", axis, " -= rest * ", side, ";");
+      }
+    });
+    out.line("rest -= ", count, ";");
+  }
+  LaneCode point(code, {}, [&] { out.line("const bool live = is_placed;"); });
+  const std::vector<int> values = all_values(kernel);
+  point.fetch(values);
+  point.store([&] { code.declare_values(values); });
+  return out.finish("regions", ceil_div(total, threads), threads);
+}
+
 Generated generate_patches(const Kernel& kernel, const Limits& limits) {
   ScalarCode code(kernel);
   code.share_indices();

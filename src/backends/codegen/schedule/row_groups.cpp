@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/codegen/emit/adjacent.hpp"
 #include "backends/codegen/schedule/row_needs.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "core/text.hpp"
@@ -69,6 +70,8 @@ void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& ana
       groups.row_tiles * groups.vectors_per_row <= int64_t{usual_threads} * limits.compute_units;
   if (is_few && needs.work > 32 && groups.vectors_per_row <= usual_threads) groups.unroll = 1;
   groups.shuffles = limits.has_warp_shuffles;
+  groups.joins_adjacent =
+      groups.width == 1 && !needs.each_element && !find_adjacent(kernel, analysis.loads()).empty();
 
   int most = std::min(needs.revisits ? 1024 : usual_threads, limits.most_threads);
   // Costly terms leave a thread few, and joining the threads would then cost as much as they do.
@@ -274,6 +277,8 @@ RowGroups::RowGroups(const Kernel& kernel, const Analysis& analysis, const Limit
                       int64_t{32} * unroll * std::max(needs.shared_loads, 1);
   if (!dense_rows && needs.each_element && threads_per_row > 1 && overlap == 0)
     align_row_tiles(*this, kernel);
+  // Ragged vectors have two ways to load, and to read ahead then costs more than it gains.
+  reads_ahead &= head == 0;
 }
 
 std::string RowGroups::describe() const {

@@ -40,6 +40,7 @@ struct RowGroups {
   bool resident = false;
   bool shuffles = false;  ///< Threads join their results through warp shuffles.
   bool shifts_stores = false;
+  bool joins_adjacent = false;  ///< As in `Lanes`.
   /// A split scan's blocks take one iteration each, and hand their totals on within one launch.
   bool looks_back = false;
   /// The sweep finds only which of the threads' iterations has a row's extreme. One thread then

@@ -164,8 +164,7 @@ std::optional<Generated> generate_scan_tiles(const Kernel& kernel, const Limits&
       std::ranges::count_if(kernel.instructions, &Instruction::has_reducer) > 1)
     return std::nullopt;
   const Analysis analysis(kernel);
-  const std::span loads(analysis.accesses().begin(),
-                        analysis.accesses().end() - std::ssize(kernel.stores));
+  const std::span loads = analysis.loads();
   const auto is_per_row = [&](const Store& store) { return analysis.is_per_row(store); };
   if (loads.empty() || std::ranges::any_of(kernel.stores, is_per_row)) return std::nullopt;
   const Access& load =
@@ -183,12 +182,15 @@ std::optional<Generated> generate_scan_tiles(const Kernel& kernel, const Limits&
       std::min<int64_t>(bytes / size, int64_t{points_a_thread} * threads_for(limits));
   Shape least = filled(kernel.rank(), 1);
   least.back() = std::min<int64_t>(kernel.row_length(), 8);
+  // The side whose pieces end within sectors gains more from long ones.
+  const std::array by_need =
+      lays[1].splits_sectors && !lays[0].splits_sectors ? std::array{lays[1], lays[0]} : lays;
   Shape box;
   int64_t blocks = 0;
   // Narrow boxes make more blocks.
   for (int64_t points = most; points >= most / 16 && blocks < int64_t{2} * limits.compute_units;
        points /= 2) {
-    box = grow_box(least, kernel.extents, lays, points);
+    box = grow_box(least, kernel.extents, by_need, points);
     blocks = product(box_counts(kernel.extents, box, kernel.outer_rank));
   }
   if (blocks < limits.compute_units) return std::nullopt;

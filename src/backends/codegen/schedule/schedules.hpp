@@ -7,6 +7,7 @@
 
 #include "backends/codegen/generate.hpp"
 #include "ir/analysis.hpp"
+#include "ir/interior.hpp"
 
 namespace strida::detail::codegen {
 
@@ -15,6 +16,13 @@ Generated generate_map(const Kernel& kernel, const Limits& limits);
 
 /// For what `jam_stencil` gives, with a point for each thread.
 Generated generate_patches(const Kernel& kernel, const Limits& limits);
+
+/// A wide stencil through shared memory, if that has plain strides but for a thin border.
+std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits);
+
+/// Element-wise on some boxes of a kernel's points, with a point for each thread.
+Launch write_regions(const Kernel& kernel, const std::vector<Region>& regions,
+                     const Limits& limits);
 
 /// Element-wise through tiles in shared memory, if some load is transposed.
 std::optional<Generated> generate_tiles(const Kernel& kernel, const Limits& limits);

@@ -1,0 +1,292 @@
+#include <algorithm>
+
+#include "backends/codegen/schedule/boxes.hpp"
+#include "backends/codegen/schedule/schedules.hpp"
+#include "backends/codegen/schedule/sheets.hpp"
+#include "ir/interior.hpp"
+
+namespace strida::detail::codegen {
+namespace {
+
+/// Source for one sheet: its way from memory to shared memory, and from there to a patch.
+class SheetCode {
+ public:
+  SheetCode(ScalarCode& code, const Sheets& all, size_t number)
+      : code_(code),
+        out_(code.out),
+        all_(all),
+        sheet_(all.sheets[number]),
+        strides_(code.kernel.offset_of(sheet_.access).axes),
+        number_(number) {}
+
+  void declare() {
+    const char* type = type_name(dtype());
+    const size_t rank = strides_.size();
+    out_.line("SHARED_ARRAY(", type, ", ", own("sheet"), ", ", sheet_.slots * sheet_.size, ");");
+    out_.line(words() == 0 ? type : "u32", " ", own("next"), "[", middle_count() + edge_count(),
+              "][", std::max(words(), 1), "];");
+    out_.line(type, " ", own("held"), "[", sheet_.reach.plane + 1, "][",
+              all_.patch.count + sheet_.reach.row, "][", all_.patch.width + sheet_.reach.column,
+              "] = {0};");
+    int64_t start = sheet_.corner - sheet_.offsets.low - all_.patch.head.constant;
+    if (all_.warm_up > 0) start += (sheet_.reach.plane - all_.warm_up) * strides_[-3];
+    std::string corner = out_.index(own("start"), start);
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const bool is_marched = all_.warm_up > 0 && axis + 3 == rank;
+      corner += text(" + first", axis, is_marched ? " * depth * " : " * ", stride(axis));
+    }
+    out_.line("ix ", own("corner"), " = ", corner, ";");
+    out_.line("int ", own("slot"), " = 0;");
+    for (const auto& [value, tap] : sheet_.taps) {
+      code_.rename(value,
+                   text(own("held"), "[", tap.plane, "][u + ", tap.row, "][k + ", tap.column, "]"));
+    }
+  }
+
+  /// Starts to read a plane.
+  void load() {
+    each_element([&](const std::string& element) {
+      const std::string first = memory("across", "down");
+      out_.line(words() == 0 ? text(element, "[0] = ", first, ";")
+                             : text("load_words", words(), "(", element, ", &", first, ");"));
+    });
+    if (all_.warm_up == 0) return;
+    out_.line(own("corner"), " += ", stride(strides_.size() - 3), ";");
+    if (!all_.prefetches) return;
+    const int line = std::min(128 / size_of(dtype()), all_.columns());
+    const int lines = all_.columns() / line;
+    out_.block(text("if (THREAD < ", lines * all_.rows(), ")"), [&] {
+      const std::string first = memory(text("THREAD % ", lines, " * ", line),
+                                       text("(THREAD / ", lines, " + ", sheet_.reach.row / 2, ")"));
+      out_.line("PREFETCH(&", first, ");");
+    });
+  }
+
+  void share() {
+    each_element([&](const std::string& element) {
+      out_.unrolled("j", sheet_.width, [&] {
+        out_.line(
+            "(", own("sheet"), " + ", own("slot"), " * ", sheet_.size, " + down * ", sheet_.pitch,
+            " + across)[j] = ",
+            words() == 0 ? element + "[0]" : text("get_", type_name(dtype()), "(", element, ", j)"),
+            ";");
+      });
+    });
+  }
+
+  /// Reads what the present point is the first to need. Read any sooner, a wide stencil's values
+  /// would not fit in registers.
+  void read() {
+    for (int point = 0; point < all_.patch.count * all_.patch.width; ++point) {
+      out_.block(text("if (u * ", all_.patch.width, " + k == ", point, ")"), [&] {
+        for (const auto& [place, need] : sheet_.needs) {
+          if (need.first_point != point) continue;
+          out_.line(held(need.last_plane, place), " = ", "(", own("sheet"), " + ",
+                    slot_of(sheet_.reach.plane - need.last_plane), " * ", sheet_.size, " + row * ",
+                    sheet_.pitch, " + column)[", place.first * sheet_.pitch + place.second, "];");
+        }
+      });
+    }
+  }
+
+  void advance() {
+    for (const auto& [place, need] : sheet_.needs) {
+      for (int plane = need.first_plane; plane < need.last_plane; ++plane)
+        out_.line(held(plane, place), " = ", held(plane + 1, place), ";");
+    }
+    out_.line(own("slot"), " = ", slot_of(sheet_.slots - 1), ";");
+  }
+
+ private:
+  std::string own(const char* name) const { return text(name, number_); }
+  std::string stride(size_t axis) {
+    if (axis + 1 == strides_.size()) return "1";
+    return out_.index(text(own("sheet"), "_a", axis), strides_[axis]);
+  }
+  /// An element of the next plane. One that no point needs may lie outside the tensor, and any
+  /// other then stands for it.
+  std::string memory(const std::string& across, const std::string& down) {
+    const Interval offsets = sheet_.offsets;
+    const std::string span = out_.index(own("span"), offsets.high + 1 - sheet_.width - offsets.low);
+    out_.line("const ix at = ", own("corner"), " + ", across, " + ", down, " * ",
+              stride(strides_.size() - 2), ";");
+    return text(code_.buffer(sheet_.access), "[(sx)(", out_.index(own("low"), offsets.low),
+                " + (at < ", span, " ? at : ", span, "))]");
+  }
+  std::string held(int plane, std::pair<int, int> place) const {
+    return text(own("held"), "[", plane, "][", place.first, "][", place.second, "]");
+  }
+  /// Where the plane is that came so many before the newest.
+  std::string slot_of(int age) const {
+    if (age == 0) return own("slot");
+    return text("(", own("slot"), " + (", own("slot"), " < ", age, " ? ", sheet_.slots - age, " : ",
+                -age, "))");
+  }
+
+  DType dtype() const { return code_.kernel.dtype_of(sheet_.access); }
+  /// In a vector that fills the sheet, or 0 if that goes by elements.
+  int words() const { return sheet_.width == 1 ? 0 : sheet_.width * size_of(dtype()) / 4; }
+  int middle_vectors() const { return all_.columns() / sheet_.width; }
+  int edge_vectors() const { return static_cast<int>(ceil_div(sheet_.reach.column, sheet_.width)); }
+  int height() const { return all_.rows() + sheet_.reach.row; }
+  int count_for(int columns) const {
+    return static_cast<int>(ceil_div(int64_t{height()} * columns, all_.threads));
+  }
+  int middle_count() const { return count_for(middle_vectors()); }
+  int edge_count() const { return count_for(edge_vectors()); }
+
+  /// A thread's part of a sheet: first of as many columns as the tile has, then of the rest.
+  void each_element(const std::function<void(const std::string&)>& body) {
+    const auto part = [&](int first_column, int columns, int first_element) {
+      if (columns == 0) return;
+      out_.unrolled("i", count_for(columns), [&] {
+        const std::string number = text("(THREAD + i * ", all_.threads, ")");
+        const bool repeats = all_.threads % columns == 0;
+        out_.line("const int across = ", first_column, " + ", repeats ? "THREAD" : number, " % ",
+                  columns, " * ", sheet_.width,
+                  ", down = ", repeats ? text("i * ", all_.threads / columns, " + THREAD") : number,
+                  " / ", columns, ";");
+        out_.block(
+            text("if (i < ", height() * columns / all_.threads, " || down < ", height(), ")"),
+            [&] { body(text(own("next"), "[", first_element, " + i]")); });
+      });
+    };
+    part(0, middle_vectors(), 0);
+    part(all_.columns(), edge_vectors(), middle_count());
+  }
+
+  ScalarCode& code_;
+  Writer& out_;
+  const Sheets& all_;
+  const Sheet& sheet_;
+  const IntList& strides_;
+  size_t number_;
+};
+
+class SheetWriter {
+ public:
+  SheetWriter(const Kernel& kernel, const Sheets& all)
+      : kernel_(kernel),
+        all_(all),
+        code_(kernel),
+        out_(code_.out),
+        last_(kernel.rank() - 1),
+        marches_(all.warm_up > 0),
+        outer_axes_(last_ - (marches_ ? 2 : 1)),
+        patch_(code_, all.patch, [this] { locate_vector(); }) {
+    code_.share_indices();
+  }
+
+  Launch write(const std::string& schedule) {
+    locate_box(out_, all_.counts, all_.box);
+    for (size_t axis = 0; axis < outer_axes_; ++axis)
+      out_.line("const ix a", axis, " = first", axis, ";");
+    const int across = all_.columns() / all_.patch.width;
+    out_.line("const int column = THREAD % ", across, " * ", all_.patch.width, ", row = THREAD / ",
+              across, " * ", all_.patch.count, ";");
+    for (size_t i = 0; i < all_.sheets.size(); ++i) sheets_.emplace_back(code_, all_, i).declare();
+    for (SheetCode& sheet : sheets_) sheet.load();
+    compute_uniform_values();
+    if (marches_) {
+      march();
+    } else {
+      patch_.fetch(varying_);
+      for (SheetCode& sheet : sheets_) sheet.share();
+      store_patch();
+    }
+    return out_.finish(schedule, product(all_.counts), all_.threads);
+  }
+
+ private:
+  void locate_vector() {
+    out_.line("const ix a", last_ - 1, " = first", last_ - 1, " + row + u;");
+    out_.line("const ix a", last_, " = first", last_, " + column - ",
+              out_.index("head", all_.patch.head.constant), ";");
+    // A ragged vector may start before the row.
+    const char* sign = all_.patch.ragged ? "(sx)" : "";
+    out_.line("const bool live = ", marches_ ? "plane < planes && " : "", "a", last_ - 1, " < ",
+              out_.extent(last_ - 1, kernel_.extents), " && ", sign, "a", last_, " < ", sign,
+              out_.extent(last_, kernel_.extents), ";");
+  }
+
+  /// Those that are the same all over a block, such as a filter's weights.
+  void compute_uniform_values() {
+    std::vector<int> uniform;
+    for (const int value : all_values(kernel_)) {
+      const auto has_it = [&](const Sheet& sheet) { return sheet.taps.contains(value); };
+      if (std::ranges::any_of(all_.sheets, has_it)) continue;
+      (code_.analysis.value_axes(value) >> outer_axes_ == 0 ? uniform : varying_).push_back(value);
+    }
+    LaneCode(code_, {}, [&] { out_.line("const bool live = true;"); }).fetch(uniform);
+    for (const int value : uniform) {
+      const Instruction::Type type = kernel_.instructions[value].type;
+      if (type == Instruction::Type::Load || type == Instruction::Type::Position)
+        code_.rename(value, text("in", value, "[0]"));
+    }
+    code_.declare_values(uniform);
+  }
+
+  void store_patch() {
+    out_.line("BARRIER();");
+    patch_.store([&] {
+      for (SheetCode& sheet : sheets_) sheet.read();
+      code_.declare_values(varying_);
+    });
+  }
+
+  void march() {
+    const std::string depth = out_.index("depth", all_.depth);
+    const std::string first = text("first", outer_axes_, " * ", depth);
+    const std::string left = text(out_.extent(outer_axes_, kernel_.extents), " - ", first);
+    out_.line("const ix planes = ", left, " < ", depth, " ? ", left, " : ", depth,
+              ", steps = planes + ", all_.warm_up, ";");
+    out_.block(text("ROLLED for (ix step = 0; step < steps; step += ", Sheets::unroll, ")"), [&] {
+      out_.unrolled("v", Sheets::unroll, [&] {
+        out_.line("const ix plane = step + v - ", all_.warm_up, ", a", outer_axes_, " = ", first,
+                  " + plane;");
+        for (SheetCode& sheet : sheets_) sheet.share();
+        patch_.fetch(varying_);
+        out_.block("if (step + v + 1 < steps)", [&] {
+          for (SheetCode& sheet : sheets_) sheet.load();
+        });
+        store_patch();
+        for (SheetCode& sheet : sheets_) sheet.advance();
+      });
+    });
+  }
+
+  const Kernel& kernel_;
+  const Sheets& all_;
+  ScalarCode code_;
+  Writer& out_;
+  size_t last_;
+  bool marches_;
+  size_t outer_axes_;  ///< Along these a block has one point.
+  LaneCode patch_;
+  std::vector<SheetCode> sheets_;
+  std::vector<int> varying_;  ///< The instructions that are neither taps nor uniform.
+};
+
+}  // namespace
+
+std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits) {
+  const std::optional<Region> interior = interior_of(kernel);
+  if (!interior) return std::nullopt;
+  const Kernel regular = restricted(kernel, *interior);
+  const std::optional<Sheets> sheets = Sheets::of(regular, limits);
+  if (!sheets) return std::nullopt;
+  Generated result = {{},
+                      {},
+                      text(sheets->warm_up > 0 ? "marching " : "", "sheets of ", sheets->rows(),
+                           " x ", sheets->columns(), ", with ", sheets->patch.count, " x ",
+                           sheets->patch.width, " points a thread")};
+  result.launches.push_back(SheetWriter(regular, *sheets).write(result.schedule));
+  if (interior->extents != kernel.extents) {
+    result.launches.push_back(
+        write_regions(kernel, border_around(*interior, kernel.extents), limits));
+    result.schedule += ", and a launch for the border";
+  }
+  return result;
+}
+
+}  // namespace strida::detail::codegen

@@ -1,0 +1,210 @@
+#include "backends/codegen/schedule/sheets.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/codegen/schedule/boxes.hpp"
+#include "backends/codegen/schedule/schedules.hpp"
+#include "ir/rebuilder.hpp"
+
+namespace strida::detail::codegen {
+namespace {
+
+/// Where a load lies from another, if it is that one shifted by a few points.
+std::optional<Sheet::Tap> tap_from(const Kernel& kernel, const Access& first, const Access& load) {
+  constexpr int64_t furthest = 16;
+  const AffineExpr& offset = kernel.offset_of(first);
+  if (load.buffer != first.buffer || kernel.offset_of(load).axes != offset.axes)
+    return std::nullopt;
+  int64_t apart = kernel.offset_of(load).constant - offset.constant;
+  std::array<int, 3> shifts = {};
+  for (auto back = static_cast<int>(std::min<size_t>(kernel.rank(), 3)); back > 0; --back) {
+    const int64_t stride = offset.axes[-back];
+    const int64_t shift = stride > 0 ? floor_div(apart + stride / 2, stride) : 0;
+    if (std::abs(shift) > furthest) return std::nullopt;
+    shifts[3 - back] = static_cast<int>(shift);
+    apart -= shift * stride;
+  }
+  return Sheet::Tap{shifts[0], shifts[1], shifts[2]};
+}
+
+/// Counts the taps from their corner.
+void measure(Sheet& sheet, const Kernel& kernel) {
+  const AffineExpr& offset = kernel.offset_of(sheet.access);
+  sheet.corner = offset.constant;
+  int back = 0;
+  for (const auto axis : {&Sheet::Tap::column, &Sheet::Tap::row, &Sheet::Tap::plane}) {
+    int least = 0;
+    for (const auto& [value, tap] : sheet.taps) least = std::min(least, tap.*axis);
+    for (auto& [value, tap] : sheet.taps)
+      sheet.reach.*axis = std::max(sheet.reach.*axis, tap.*axis -= least);
+    --back;
+    if (least != 0) sheet.corner += least * offset.axes[back];
+  }
+  sheet.offsets = {INT64_MAX, INT64_MIN};
+  for (const auto& [value, tap] : sheet.taps) {
+    const auto [low, high] =
+        bounds_of(kernel.offset_of(kernel.instructions[value].access), kernel.extents);
+    sheet.offsets = {std::min(sheet.offsets.low, static_cast<int64_t>(low)),
+                     std::max(sheet.offsets.high, static_cast<int64_t>(high))};
+  }
+}
+
+std::vector<Sheet> find_sheets(const Kernel& kernel) {
+  constexpr size_t fewest_taps = 4;
+  std::vector<Sheet> sheets;
+  for (const int value : all_values(kernel)) {
+    const Instruction& load = kernel.instructions[value];
+    if (load.type != Instruction::Type::Load) continue;
+    const IntList& strides = kernel.offset_of(load.access).axes;
+    if (strides[-1] != 1 || strides[-2] == 0) continue;
+    const auto joins = [&](Sheet& sheet) {
+      const std::optional<Sheet::Tap> tap = tap_from(kernel, sheet.access, load.access);
+      return tap && sheet.taps.emplace(value, *tap).second;
+    };
+    if (std::ranges::none_of(sheets, joins)) sheets.push_back({load.access, {{value, {}}}});
+  }
+  std::erase_if(sheets, [](const Sheet& sheet) { return sheet.taps.size() < fewest_taps; });
+  for (Sheet& sheet : sheets) measure(sheet, kernel);
+  return sheets;
+}
+
+/// Moves the corner back to the start of a vector, if all that the loads read is in whole ones.
+void use_vectors(Sheet& sheet, const Kernel& kernel, int64_t head) {
+  const int size = size_of(kernel.dtype_of(sheet.access));
+  const IntList& strides = kernel.offset_of(sheet.access).axes;
+  const int misalignment = kernel.buffers[sheet.access.buffer].misalignment;
+  const auto fits = [&](int64_t width) {
+    const auto is_whole = [&](int64_t elements) { return elements % width == 0; };
+    return (misalignment + sheet.offsets.low * size) % (width * size) == 0 &&
+           is_whole(sheet.offsets.high + 1 - sheet.offsets.low) &&
+           std::all_of(strides.begin(), strides.end() - 1, is_whole);
+  };
+  int width = vector_bytes / size;
+  while (width > 1 && !fits(width)) width /= 2;
+  if (width * size < 4) return;
+  sheet.width = width;
+  const auto skew = static_cast<int>(floor_mod(sheet.corner - head - sheet.offsets.low, width));
+  sheet.corner -= skew;
+  sheet.reach.column += skew;
+  for (auto& [value, tap] : sheet.taps) tap.column += skew;
+}
+
+/// Gives its bytes of shared memory.
+int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
+  sheet.needs.clear();
+  for (int point = 0; point < all.patch.count * all.patch.width; ++point) {
+    for (const auto& [value, tap] : sheet.taps) {
+      const std::pair place(tap.row + point / all.patch.width,
+                            tap.column + point % all.patch.width);
+      Sheet::Need& need =
+          sheet.needs.emplace(place, Sheet::Need{tap.plane, tap.plane, point}).first->second;
+      need.first_plane = std::min(need.first_plane, tap.plane);
+      need.last_plane = std::max(need.last_plane, tap.plane);
+    }
+  }
+  // One more plane is being filled while some threads still read the others.
+  for (const auto& [place, need] : sheet.needs) {
+    if (all.warm_up > 0)
+      sheet.slots = std::max(sheet.slots, sheet.reach.plane - need.last_plane + 2);
+  }
+  sheet.pitch = static_cast<int>(
+      round_up(all.columns() + sheet.reach.column, std::max(all.patch.width, sheet.width)));
+  sheet.size = sheet.pitch * (all.rows() + sheet.reach.row);
+  return sheet.slots * sheet.size * size_of(kernel.dtype_of(sheet.access));
+}
+
+/// How many elements before a row's first the tiles start, so that they store whole sectors or at
+/// least whole vectors. Nothing if the rows differ in that.
+std::optional<int64_t> head_of(const Kernel& kernel, int64_t elements) {
+  const Access& store = kernel.stores[0].access;
+  const AffineExpr& offset = kernel.offset_of(store);
+  if (std::any_of(offset.axes.begin(), offset.axes.end() - 1,
+                  [&](int64_t stride) { return stride % elements != 0; }))
+    return std::nullopt;
+  const int size = size_of(kernel.dtype_of(store));
+  return floor_mod(kernel.buffers[store.buffer].misalignment / size + offset.constant, elements);
+}
+
+Lanes choose_patch(const Kernel& kernel, const Sheets& all, int64_t taps, const Limits& limits) {
+  const size_t last = kernel.rank() - 1;
+  const int size = size_of(kernel.dtype_of(kernel.stores[0].access));
+  const int widest = natural_width(kernel, Analysis(kernel), last);
+  int width = std::min(widest, 4);
+  while (width > 1 && !head_of(kernel, width)) width /= 2;
+  const int64_t head =
+      head_of(kernel, sector_bytes / size).value_or(head_of(kernel, width).value_or(0));
+  // A larger patch has fewer instructions a point, but two blocks that share a sector then write
+  // it further apart in time. One that marches holds several planes in its registers.
+  const bool is_large = widest >= 4 && taps * width >= 72;
+  const int points = all.warm_up > 0 ? 2 * std::min(widest, 4) : is_large ? 32 : 16;
+  return {.axis = static_cast<int>(last),
+          .width = width,
+          .count = points / width,
+          .ragged = head % width != 0 || kernel.extents[last] % width != 0,
+          .head = {head, {}, {}},
+          .shuffles = limits.has_warp_shuffles};
+}
+
+/// Of the tiles that fit in shared memory, the one that wastes least, unless all waste much.
+std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Limits& limits) {
+  const size_t last = kernel.rank() - 1;
+  Shape extents = kernel.extents;
+  extents[last] += all.patch.head.constant;
+  std::optional<Sheets> best;
+  double least_work = 1.8 * static_cast<double>(product(kernel.extents));
+  for (all.threads = std::min(all.warm_up > 0 ? 128 : 256, limits.most_threads);
+       all.threads >= 64 && !best; all.threads /= 2) {
+    const int points = all.threads * all.patch.count * all.patch.width;
+    for (int columns = all.threads; columns >= 32; columns /= 2) {
+      all.box = filled(kernel.rank(), 1);
+      all.box[last] = columns;
+      all.box[last - 1] = points / columns;
+      all.counts = box_counts(extents, all.box, kernel.rank());
+      int bytes = 0;
+      for (Sheet& sheet : all.sheets) bytes += lay_out(sheet, all, kernel);
+      // Idle threads count in full, and a sheet's edges in part. The ends of a row cost as much as
+      // 16 points do.
+      const double work = static_cast<double>(product(all.counts)) *
+                          (0.75 * points + 0.25 * all.sheets[0].size + 16.0 * all.rows());
+      if (bytes > limits.shared_bytes || work >= least_work ||
+          (all.warm_up == 0 && all.rows() < 32))
+        continue;
+      least_work = work;
+      best = all;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
+  constexpr int64_t fewest_loads_a_unit = 1 << 17;
+  if (kernel.offset_of(kernel.stores[0].access).axes.back() != 1) return std::nullopt;
+  Sheets all = {find_sheets(kernel), {}};
+  int64_t taps = 0;
+  for (const Sheet& sheet : all.sheets) {
+    taps += std::ssize(sheet.taps);
+    all.warm_up = std::max(all.warm_up, sheet.reach.plane);
+  }
+  if (taps * product(kernel.extents) < fewest_loads_a_unit * limits.compute_units)
+    return std::nullopt;
+  all.patch = choose_patch(kernel, all, taps, limits);
+  for (Sheet& sheet : all.sheets) use_vectors(sheet, kernel, all.patch.head.constant);
+  std::optional<Sheets> best = with_best_tile(all, kernel, limits);
+  if (!best || best->warm_up == 0) return best;
+
+  const size_t along = kernel.rank() - 3;
+  const int64_t planes = kernel.extents[along];
+  const int64_t chunks =
+      ceil_div(int64_t{16} * limits.compute_units, product(best->counts) / planes);
+  const int64_t depth = std::max(ceil_div(planes, chunks), int64_t{4} * best->warm_up);
+  best->depth = round_up(depth + best->warm_up, unroll) - best->warm_up;
+  best->counts[along] = ceil_div(planes, best->depth);
+  best->prefetches =
+      limits.has_warp_shuffles && size_of(kernel.dtype_of(best->sheets[0].access)) <= 4;
+  return product(best->counts) < int64_t{4} * limits.compute_units ? std::nullopt : best;
+}
+
+}  // namespace strida::detail::codegen

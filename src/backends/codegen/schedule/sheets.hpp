@@ -1,0 +1,62 @@
+// The sizes of a wide stencil's tiles. A block copies what its tile needs of one plane of an input,
+// a sheet, to shared memory, and each thread reads a patch of that. If the taps lie in several
+// planes, the block marches through those, and a thread keeps the values that it will need again.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "backends/codegen/emit/lanes.hpp"
+
+namespace strida::detail::codegen {
+
+/// Loads that are one another shifted by a few points.
+struct Sheet {
+  struct Tap {
+    int plane;
+    int row;
+    int column;
+  };
+
+  /// An element of each plane that a thread needs, and from which planes.
+  struct Need {
+    int first_plane;
+    int last_plane;
+    int first_point;  ///< Of the patch's points that use it.
+  };
+
+  Access access;            ///< Of any of them.
+  std::map<int, Tap> taps;  ///< By instruction. They count from the sheet's corner.
+  Tap reach = {};           ///< The greatest.
+  int64_t corner = 0;       ///< The constant that the offset of tap (0, 0, 0) has, or would have.
+  Interval offsets = {};    ///< All that the loads read lies between these.
+  int width = 1;            ///< Of the vectors that fill it.
+
+  std::map<std::pair<int, int>, Need> needs = {};  ///< By row and column, from the patch's first.
+  int slots = 1;  ///< How many planes are in shared memory at once.
+  int pitch = 0;
+  int size = 0;  ///< Of one of them.
+};
+
+struct Sheets {
+  /// How many planes an iteration has. The values that a thread keeps are moved once in each.
+  static constexpr int unroll = 3;
+
+  /// Nothing unless it is such a stencil, with rows and columns enough to fill the tiles. The
+  /// kernel is element-wise and has two axes or more, and all its indices are linear.
+  static std::optional<Sheets> of(const Kernel& kernel, const Limits& limits);
+
+  int columns() const { return static_cast<int>(box.back()); }
+  int rows() const { return static_cast<int>(box[box.size() - 2]); }
+
+  std::vector<Sheet> sheets;
+  Lanes patch;  ///< A vector for each row.
+  int threads = 0;
+  Shape box = {};     ///< A block's points in one plane.
+  int64_t depth = 1;  ///< How many planes it has.
+  Shape counts = {};  ///< Of blocks.
+  int warm_up = 0;    ///< How many planes are read before the first is stored. 0 if none marches.
+  bool prefetches = false;  ///< It asks for the plane after the one that it reads.
+};
+
+}  // namespace strida::detail::codegen
