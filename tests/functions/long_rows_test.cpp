@@ -80,6 +80,32 @@ TEST_P(LongRows, ScansAreExactAndRepeatTheirBits) {
   EXPECT_TRUE(agrees(first, st::cumulative_sum(x.to(st::Device()).to(DType::Complex128)), 8));
 }
 
+TEST(LongScans, HaveTheSameBitsOnAnyNumberOfThreads) {
+  const st::Options single = {.dtype = DType::Float32, .device = st::Device()};
+  const Tensor x = st::random::normal(st::random::Key(1), {3, 300'007}, single);
+  const Tensor exact = st::cumulative_sum(x.to(DType::Float64), 1);
+  EXPECT_NE(st::explain(st::cumulative_sum(x, 1)).find("in turn"), std::string::npos);
+  on_each_instruction_set([&] {
+    const Tensor first = st::cumulative_sum(x, 1);
+    EXPECT_TRUE(agrees(first, exact, 8));
+    for (const int threads : {1, 3, 8, 0}) {
+      st::set_threads(threads);
+      EXPECT_TRUE(st::all(st::cumulative_sum(x, 1) == first)) << threads;
+    }
+    EXPECT_TRUE(st::all(st::signbit(st::cumulative_sum(st::abs(x) * -0.0, 1))));
+  });
+}
+
+TEST(LongScans, EndOnAllThreadsWhereOneFails) {
+  const st::Options longs = {.dtype = DType::Int64, .device = st::Device()};
+  const Tensor indices = st::zeros({1 << 19}, longs);
+  indices(100'000) = 5;
+  st::set_threads(4);
+  EXPECT_ERROR(st::eval(st::cumulative_sum(st::take(st::ones({5}, longs), indices, 0))), IndexError,
+               "5");
+  st::set_threads(0);
+}
+
 TEST_P(LongRows, SearchesStartFromASample) {
   for (const int64_t size : {2, 4097, 70'001}) {
     const Tensor table = st::sort(whole({size}, -3000, 3000, 1, DType::Int32));

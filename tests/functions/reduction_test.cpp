@@ -124,6 +124,44 @@ TEST_P(Reductions, AccumulateInWiderTypes) {
   EXPECT_HOLDS(st::mean(list<int64_t>({INT64_MAX, INT64_MAX})), {0x1p63});
 }
 
+TEST_P(Reductions, SumNarrowIntegersPastTheirPartialSums) {
+  for (const auto& [dtype, extreme] : {std::pair(DType::UInt8, 255),
+                                       {DType::Int8, -128},
+                                       {DType::UInt16, 65535},
+                                       {DType::Int16, -32768},
+                                       {DType::Bool, 1}}) {
+    for (const Shape& shape : {Shape{3, 70001}, Shape{70001, 3}, Shape{301, 1031}}) {
+      const Tensor x = st::full(shape, extreme, on(DType::Int32)).to(dtype);
+      x(st::ellipsis, 0) = st::zeros({}, on(dtype));
+      const double row = static_cast<double>(shape[1] - 1) * extreme;
+      std::vector<double> columns(shape[1], static_cast<double>(shape[0]) * extreme);
+      columns[0] = 0;
+      EXPECT_HOLDS(st::sum(x, 0), columns) << dtype;
+      EXPECT_HOLDS(st::sum(x, 1), std::vector<double>(shape[0], row)) << dtype;
+      EXPECT_HOLDS(st::sum(x), {row * static_cast<double>(shape[0])}) << dtype;
+    }
+    if (compiles_slowly()) break;
+  }
+}
+
+TEST_P(Reductions, SumDistancesAndProductsOfRowsInLine) {
+  for (const int64_t length : {256, 301}) {
+    const Tensor a = whole({131, length}, -9, 9, 1, DType::Float32);
+    const Tensor b = whole({131, length}, -9, 9, 2, DType::Float32);
+    const auto check = [&](const Expr& term) {
+      const std::vector<double> terms = term.to_vector<double>();
+      std::vector<double> expected(131);
+      for (size_t i = 0; i < terms.size(); ++i) expected[i / length] += terms[i];
+      EXPECT_HOLDS(st::sum(term, 1), expected);
+    };
+    check(st::square(a - b));
+    if (compiles_slowly()) continue;
+    for (const Expr& term : {a * b, st::abs(a - b), st::square(a - 3), st::abs(a), st::abs(a * b),
+                             3 - a, a * b * 2 + a, st::square(a - b(0))})
+      check(term);
+  }
+}
+
 TEST_P(Reductions, KeepPairwiseAccuracyOnEveryAxis) {
   constexpr int64_t count = 20000000;
   const Tensor t = st::ones({count, 2}, on());

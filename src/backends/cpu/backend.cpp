@@ -8,7 +8,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "backends/cpu/interpreter/thunk.hpp"
+#include "backends/cpu/interpreter/bordered.hpp"
 #include "backends/cpu/kernel_loops/orders.hpp"
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
@@ -126,7 +126,7 @@ class CpuBackend final : public Backend {
 
   void release_spare_memory() override { ::malloc_trim(0); }
 
-  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return thunk_for(kernel); }
+  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return thunk_for_grid(kernel); }
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
     if (call.op == &sort_op) return prepare_sort(call);
@@ -166,7 +166,7 @@ class CpuBackend final : public Backend {
     return {call.op == &sort_op ? "VQSort" : "in order"};
   }
   Description describe(const Kernel& kernel) override {
-    return {thunk_for(kernel)->describe(kernel), print(kernel)};
+    return {thunk_for_grid(kernel)->describe(kernel), print(kernel)};
   }
 
   std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {

@@ -1,5 +1,6 @@
 #include "backends/cpu/interpreter/accumulation.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -48,6 +49,7 @@ void Accumulation::add(const std::byte* block, int64_t length, int64_t position)
     add_partial(work_);
     return;
   }
+  if (accumulator_->widens) return add_lines(block, length, rows_);
   // Folding the block in half over and over is pairwise, and vectorises however narrow it is.
   const int64_t line = rows_ * accumulator_->size;
   for (; length > 1; length -= length / 2, block = work_) {
@@ -83,8 +85,19 @@ void Accumulation::add_partial(const std::byte* partial) {
   }
 }
 
-void Accumulation::scan(const std::byte* block, int64_t length, std::byte* out) {
-  accumulator_->loop({block, rows_, length, in_state_++ == 0, state_, extra_, 0, out});
+void Accumulation::join(Relay& relay, int64_t number, const std::byte* block, int64_t length,
+                        bool starts_a_row) {
+  accumulator_->fold({block, 1, length, true, work_, nullptr, 0, nullptr});
+  relay.hand_on(number, [&](Relay::Carry& carry) {
+    std::ranges::copy(carry.sum, state_);
+    std::ranges::copy(carry.error, extra_);
+    accumulator_->loop({work_, 1, 1, starts_a_row, carry.sum, carry.error, 0, work_});
+  });
+  in_state_ = starts_a_row ? 0 : 1;
+}
+
+void Accumulation::scan(const std::byte* block, int64_t length, std::byte* out, bool streams) {
+  accumulator_->loop({block, rows_, length, in_state_++ == 0, state_, extra_, 0, out, 0, streams});
 }
 
 const std::byte* Accumulation::total() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/interpreter/relay.hpp"
 #include "backends/cpu/schedule/bytecode.hpp"
 
 namespace strida::detail::cpu {
@@ -18,7 +19,10 @@ class Accumulation {
   void add(const std::byte* block, int64_t length, int64_t position);
   /// Takes in a few lines of dense columns, wherever they lie.
   void add_lines(const std::byte* first, int64_t count, int64_t pitch);
-  void scan(const std::byte* block, int64_t length, std::byte* out);
+  /// Readies a scan for the block of that number, from where the one before it ends.
+  void join(Relay& relay, int64_t number, const std::byte* block, int64_t length,
+            bool starts_a_row);
+  void scan(const std::byte* block, int64_t length, std::byte* out, bool streams);
   /// One result for each row. It stays until the next `start`.
   const std::byte* total();
 

@@ -65,6 +65,17 @@ void Interpreter::run_tiles(int64_t first, int64_t last) {
   }
 }
 
+void Interpreter::run_relayed(Relay& relay) {
+  relay_ = &relay;
+  try {
+    while (!relay.is_abandoned() && (relayed_block_ = relay.take_block()) < blocking_.tile_count)
+      run_tiles(relayed_block_, relayed_block_ + 1);
+  } catch (...) {
+    relay.abandon();
+    throw;
+  }
+}
+
 size_t Interpreter::split_bytes(const Bytecode& code) {
   size_t bytes = 0;
   for (const Accumulator& accumulator : code.accumulators)
@@ -228,9 +239,7 @@ void Interpreter::execute(Section section) {
       case Step::Type::Position: enumerate(step, reinterpret_cast<int64_t*>(out)); break;
       case Step::Type::Accumulate: accumulate(step); break;
       case Step::Type::Total: result.data = accumulations_[step.item].total(); break;
-      case Step::Type::Scan:
-        accumulations_[step.item].scan(operand(step, 0), boxes_[2].count / boxes_[1].count, out);
-        break;
+      case Step::Type::Scan: scan(step, out); break;
     }
   }
 }
@@ -247,8 +256,18 @@ void Interpreter::accumulate(const Step& step) {
   accumulations_[step.item].add(operand(step, 0), length, position_in_row());
 }
 
+void Interpreter::scan(const Step& step, std::byte* out) {
+  Accumulation& accumulation = accumulations_[step.item];
+  const int64_t length = boxes_[2].count / boxes_[1].count;
+  if (relay_ != nullptr)
+    accumulation.join(*relay_, relayed_block_, operand(step, 0), length, position_in_row() == 0);
+  accumulation.scan(operand(step, 0), length, out,
+                    blocking_.streams && out != scratch_ + step.place);
+}
+
 void Interpreter::run_chain(const Step& step) const {
   const Chain& chain = code_.chains[step.item];
+  const int64_t rows = blocking_.sums_rows ? boxes_[1].count : 1;
   SmallVector<Link, 32> links;
   for (size_t i = 0; i < chain.links.size(); ++i) {
     Link link = chain.links[i];
@@ -261,10 +280,16 @@ void Interpreter::run_chain(const Step& step) const {
       link.address =
           scratch_ + code_.strips_place + std::max(chain.operands[i].strip, 0) * strip_bytes;
     }
-    if (link.action() == Action::Sum) std::memset(link.address, 0, sums_bytes);
+    if (link.action() == Action::Sum) std::memset(link.address, 0, rows * sums_bytes);
     links.push_back(link);
   }
-  chain.loop(links.begin(), links.end(), boxes_[2].count);
+  const int64_t length = rows == 1 ? boxes_[2].count : boxes_[2].count / rows;
+  for (int64_t row = 0;;) {
+    chain.loop(links.begin(), links.end(), length);
+    if (++row == rows) return;
+    for (Link& link : links)
+      link.address += link.action() == Action::Sum ? int64_t{sums_bytes} : length * link.pace;
+  }
 }
 
 std::byte* Interpreter::output(const Step& step) const {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backends/cpu/interpreter/accumulation.hpp"
+#include "backends/cpu/interpreter/relay.hpp"
 #include "backends/cpu/schedule/bytecode.hpp"
 
 namespace strida::detail::cpu {
@@ -36,6 +37,9 @@ class Interpreter {
 
   void run_tiles(int64_t first, int64_t last);
 
+  /// Takes blocks of a long scan until there are none left.
+  void run_relayed(Relay& relay);
+
   /// The size of what `run_split` saves.
   static size_t split_bytes(const Bytecode& code);
   /// Sweeps one chunk of a tile's rows, and saves what the accumulators gathered.
@@ -62,6 +66,7 @@ class Interpreter {
 
   void execute(Section section);
   void accumulate(const Step& step);
+  void scan(const Step& step, std::byte* out);
   void run_chain(const Step& step) const;
   const Box& box_of(const Step& step) const { return boxes_[static_cast<size_t>(step.level)]; }
   const std::byte* operand(const Step& step, size_t which) const {
@@ -95,6 +100,8 @@ class Interpreter {
   std::array<Box, 3> boxes_;  ///< For each level.
   uint64_t shape_ = 1;        ///< Rises whenever a block's extents change.
   uint64_t blocks_done_ = 0;
+  Relay* relay_ = nullptr;
+  int64_t relayed_block_ = 0;
 };
 
 }  // namespace strida::detail::cpu

@@ -3,6 +3,7 @@
 #include "backends/cpu/interpreter/interpreter.hpp"
 #include "backends/cpu/interpreter/one_pass.hpp"
 #include "backends/cpu/schedule/complex_products.hpp"
+#include "backends/cpu/schedule/narrow_sums.hpp"
 #include "backends/cpu/schedule/wide_masks.hpp"
 #include "core/heap_bytes.hpp"
 #include "ir/jam.hpp"
@@ -29,6 +30,10 @@ class Interpreted final : public CpuThunk {
     const int64_t tiles = code_.blocking.tile_count;
     if (code_.blocking.splits > 1) {
       run_split(buffers, arguments);
+    } else if (code_.blocking.relays) {
+      Relay relay;
+      run_tasks(std::min<int64_t>(threads_here(), tiles),
+                [&](int64_t) { Interpreter(code_, buffers, arguments).run_relayed(relay); });
     } else if (tiles <= code_.blocking.tiles_in_a_task) {
       Interpreter(code_, buffers, arguments).run_tiles(0, tiles);
     } else {
@@ -80,8 +85,10 @@ class Interpreted final : public CpuThunk {
 
 std::unique_ptr<CpuThunk> thunk_for(Kernel kernel) {
   if (std::optional<Kernel> joined = jam_parts(kernel, JamFor::Cores)) kernel = std::move(*joined);
+  if (std::optional<Kernel> rows = jam_bytes(kernel, JamFor::Cores)) kernel = std::move(*rows);
   join_complex_products(kernel);
   widen_masks(kernel);
+  narrow_sums(kernel);
   if (auto direct = prepare_one_pass(kernel)) return direct;
   return std::make_unique<Interpreted>(kernel);
 }

@@ -26,6 +26,8 @@ int64_t block_bytes(const Kernel& kernel) {
 /// The size of a block that is in no register, and of each line of one that is folded down columns.
 constexpr int64_t unheld_bytes = 64 << 10;
 constexpr int64_t unheld_line_bytes = 16 << 10;
+/// The size of a block of a scan that threads share, which meet once for each.
+constexpr int64_t relayed_bytes = 128 << 10;
 /// From this length, a row of its own saves more in copies than it costs in steps.
 constexpr int64_t long_row_bytes = 1024;
 /// A row up to this size stays in registers between sweeps, in the second-level cache.
@@ -121,6 +123,17 @@ bool needs_no_registers(const Kernel& kernel, const Analysis& analysis, size_t a
   return !stores_each_element(kernel, analysis);
 }
 
+/// Whether each row of every load follows the one before, unless it is the same for both.
+bool has_rows_in_line(const Kernel& kernel, const Analysis& analysis) {
+  if (kernel.outer_rank == 0 || kernel.outer_rank + 1 != kernel.rank()) return false;
+  const size_t down = kernel.outer_rank - 1;
+  return std::ranges::all_of(analysis.loads(), [&](const Access& load) {
+    const AxisMask axes = analysis.access_axes(load) >> down;
+    return axes == 0 || (axes == 3 && analysis.irregular_axes(load) == 0 &&
+                         kernel.offset_of(load).axes[down] == kernel.row_length());
+  });
+}
+
 /// Whether all that happens at each point is a plain reduction of one load, which is dense along an
 /// axis and has a line of its own for each step along the last.
 bool only_folds_a_load(const Kernel& kernel, const Analysis& analysis, size_t axis) {
@@ -189,6 +202,20 @@ void block_elementwise(Blocking& b, const Kernel& kernel, const Analysis& analys
   if (b.staged_loads.empty()) b.tile = b.block;
 }
 
+/// A product is left to one thread, since its parts may overflow where the whole does not.
+bool should_relay(const Kernel& kernel, const Analysis& analysis, int size) {
+  constexpr int64_t most_rows = 32;
+  constexpr int64_t fewest_blocks = 8;
+  const int scan = scan_of(kernel);
+  const auto is_per_row = [&](const Store& store) { return analysis.is_per_row(store); };
+  return scan != absent && kernel.instructions[scan].reducer == Reducer::Sum &&
+         !is_complex(kernel.instructions[scan].dtype) && analysis.rows_are_dense() &&
+         kernel.row_count() < most_rows &&
+         kernel.row_length() * size >= fewest_blocks * relayed_bytes &&
+         std::ranges::count_if(kernel.instructions, &Instruction::has_reducer) == 1 &&
+         std::ranges::none_of(kernel.stores, is_per_row);
+}
+
 void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int size,
                 bool revisits) {
   const size_t last = kernel.rank() - 1;
@@ -205,17 +232,23 @@ void block_rows(Blocking& b, const Kernel& kernel, const Analysis& analysis, int
     const bool resident = revisits && length * size <= resident_bytes;
     const bool long_runs = !resident && kernel.extents[last] * size >= long_row_bytes;
     // With no register to fill, a longer block only spreads the cost of its steps.
-    const int64_t run =
-        long_runs && needs_no_registers(kernel, analysis, last) ? unheld_bytes / size : points;
+    const bool is_unheld = long_runs && needs_no_registers(kernel, analysis, last);
+    const int64_t run = is_unheld ? unheld_bytes / size : points;
     grow(b.block, kernel.extents, long_runs ? AxisOrder{last} : reduced, resident ? length : run);
-    if (product(b.block) == length) grow(b.block, kernel.extents, outer, points / length);
+    if (product(b.block) != length) return;
+    b.sums_rows = is_unheld && !revisits && has_rows_in_line(kernel, analysis);
+    grow(b.block, kernel.extents, b.sums_rows ? AxisOrder{last - 1} : outer,
+         (b.sums_rows ? 2 * run : points) / length);
     return;
   }
   if (kernel.extents[outer[0]] * size >= long_row_bytes &&
       only_folds_a_load(kernel, analysis, outer[0])) {
     b.folds_lines = true;
     grow(b.block, kernel.extents, {outer[0]}, unheld_line_bytes / size);
-    b.block[last] = std::min<int64_t>(kernel.extents[last], 8);
+    // A narrow integer costs far less than an update of its sum, and is exact in any order.
+    const DType dtype = kernel.dtype_of(analysis.largest_access());
+    const bool is_narrow = !is_inexact(dtype) && size_of(dtype) < std::min(size, 4);
+    b.block[last] = std::min<int64_t>(kernel.extents[last], is_narrow ? 64 : 8);
     return;
   }
   constexpr int64_t least_width = 64;
@@ -271,7 +304,11 @@ Blocking::Blocking(const Kernel& kernel, const Analysis& analysis)
   const int size = widest_value(kernel);
   const bool each_element = stores_each_element(kernel, analysis);
   bool revisits = false;
-  if (kernel.has_reduced_axes()) {
+  relays = should_relay(kernel, analysis, size);
+  if (relays) {
+    block.back() = relayed_bytes / size;
+    tile = block;
+  } else if (kernel.has_reduced_axes()) {
     revisits = revisits_rows(kernel, analysis);
     block_rows(*this, kernel, analysis, size, revisits);
     tile = block;
@@ -305,6 +342,7 @@ std::string Blocking::describe(const Kernel& kernel) const {
   }
   if (!staged_loads.empty()) words = text("tiles of ", tile);
   words += text(", in blocks of ", block);
+  if (relays) words += ", which threads take in turn";
   if (splits > 1) words += text(", split ", splits, " ways");
   return streams ? words + ", with streaming stores" : words;
 }

@@ -25,7 +25,8 @@ struct Blocking {
 
   /// The extents of a block: the points that each step handles at once, in the first-level cache.
   IntList block;
-  /// The extents of a tile: the blocks that one thread takes together. It holds whole rows.
+  /// The extents of a tile: the blocks that one thread takes together. It holds whole rows, unless
+  /// they are relayed.
   IntList tile;
   /// The axes along which a block has several points, outermost in a register first.
   std::vector<size_t> block_axes;
@@ -35,6 +36,10 @@ struct Blocking {
   bool dense_rows = true;
   /// Its one load is folded down columns where it lies, a few long lines at a time.
   bool folds_lines = false;
+  /// A block has several long rows, which a chain that sums them takes one by one.
+  bool sums_rows = false;
+  /// It is a scan of a few long rows, whose blocks are each a tile, and go through a `Relay`.
+  bool relays = false;
   int64_t tile_count = 1;
   int64_t blocks_in_a_row = 1;
   /// How many tasks share each tile's rows, when there are too few tiles to keep threads busy.

@@ -157,7 +157,8 @@ class Compiler {
 
   bool is_summed_in_chain(int value) const {
     return at(value).reducer == Reducer::Sum && is_floating(at(value).dtype) &&
-           code_.level_axes[1].empty() && std::ranges::count(chained_, at(value).operands[0]) != 0;
+           (code_.level_axes[1].empty() || code_.blocking.sums_rows) &&
+           std::ranges::count(chained_, at(value).operands[0]) != 0;
   }
 
   /// Whether an `Apply` can read this operand as a single value.
@@ -335,11 +336,15 @@ class Compiler {
         {sums_.contains(value) ? sums_[value] : result(source.operands[0], level_for(~AxisMask{0})),
          absent, absent},
         static_cast<int>(code_.accumulators.size())};
+    const bool widens = source.reducer == Reducer::Sum && source.dtype != dtype;
+    const DType state = widens ? source.dtype : dtype;
     code_.accumulators.push_back(
-        {source.reducer, size_of(dtype),
-         (scans ? find_scan_loop : find_fold_loop)(source.reducer, dtype, dense_rows),
-         scans ? nullptr : find_loop(combiner(source.reducer), dtype, dtype),
-         source.reducer == Reducer::Sum && is_floating(dtype)});
+        {source.reducer, size_of(state),
+         widens ? find_widening_sum_loop(dtype, dense_rows)
+                : (scans ? find_scan_loop : find_fold_loop)(source.reducer, dtype, dense_rows),
+         scans ? nullptr : find_loop(combiner(source.reducer), state, state),
+         source.reducer == Reducer::Sum && is_floating(dtype), widens,
+         code_.blocking.relays ? find_fold_loop(source.reducer, dtype, true) : nullptr});
     return scans ? define(value, step) : add(step);
   }
 
@@ -356,10 +361,13 @@ class Compiler {
       const bool is_last = is_linked ? code_.steps.back().type == Step::Type::Chain &&
                                            code_.steps.back().inputs.back() == value
                                      : value == last_step();
+      const bool can_stream =
+          is_linked || (producer.type == Step::Type::Scan && code_.blocking.relays &&
+                        is_floating(at(store.value).dtype));
       // What is streamed must not be read back.
       if (static_cast<size_t>(value) >= code_.setup.end && producer.destination == absent &&
           (!code_.blocking.streams || only_gathers(kernel_) ||
-           (is_linked && uses_[store.value] == 1)) &&
+           (can_stream && uses_[store.value] == 1)) &&
           (!kernel_.in_place || (kernel_.stores.size() == 1 && is_last))) {
         producer.destination = item;
       }

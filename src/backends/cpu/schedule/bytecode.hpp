@@ -26,7 +26,7 @@ struct Step {
     Apply,       ///< `loop` of the operands.
     Call,        ///< The user's loop, of the `inputs`.
     Output,      ///< Only the place for a result of the next `Chain`.
-    Sums,        ///< The same, for the partial sums of a block that is part of one row.
+    Sums,        ///< The same, for the partial sums of each of a block's long rows.
     Chain,       ///< Chain `item`, whose links have the `inputs` as their operands.
     Spread,      ///< Operand 0, repeated from its lower level.
     Accumulate,  ///< Folds operand 0 into accumulator `item`.
@@ -71,7 +71,9 @@ struct Accumulator {
   int size;
   FoldLoop loop;
   ElementLoop combine;
-  bool pairwise;  ///< Partial results are kept apart and joined as a tree.
+  bool pairwise;            ///< Partial results are kept apart and joined as a tree.
+  bool widens;              ///< Its terms are narrower than it is.
+  FoldLoop fold = nullptr;  ///< For a scan that is relayed: gives a block's total.
   size_t place = 0;
   size_t row_bytes = 0;  ///< The size of each array that has an entry for every row.
 };

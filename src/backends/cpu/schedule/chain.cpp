@@ -32,6 +32,8 @@ std::optional<Action> action_of(const Kernel& kernel, const Instruction& step, b
     case ScalarOp::Tanh: return Action::Tanh;
     case ScalarOp::Cast:
       if (is_half(from)) return from == DType::Float16 ? Action::LoadFloat16 : Action::LoadBFloat16;
+      if (size_of(from) == 1 && step.dtype == DType::Float32)
+        return from == DType::Int8 ? Action::LoadInt8 : Action::LoadUInt8;
       if (!is_half(step.dtype)) return std::nullopt;
       return step.dtype == DType::Float16 ? Action::StoreFloat16 : Action::StoreBFloat16;
     default: return std::nullopt;
@@ -60,7 +62,7 @@ class Linker {
                          (second == running_ || uniform_[first]);
     Action action = *action_of(kernel_, step, swapped);
     int operand = swapped ? first : second;
-    if (action == Action::LoadFloat16 || action == Action::LoadBFloat16) {
+    if (widens(action)) {
       set_aside(running_);
       operand = first;
     } else {
@@ -74,7 +76,7 @@ class Linker {
       action = Action::Square;
       done_with(std::exchange(operand, absent));
     }
-    if (action > Action::LoadBFloat16) {
+    if (!widens(action)) {
       done_with(running_);
       set_aside(running_);
     }
@@ -162,6 +164,54 @@ class Linker {
   bool is_only_running_ = false;  ///< The running value is nowhere else.
 };
 
+void add_links(Chain& chain, const Kernel& kernel, std::span<const int> values,
+               std::span<const int> outputs, const std::vector<bool>& uniform) {
+  Linker linker(chain, kernel, values, uniform);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i + 1 < values.size() && std::ranges::count(outputs, values[i]) == 0 &&
+        linker.add_product(values[i], values[i + 1])) {
+      ++i;
+    } else {
+      linker.compute(values[i]);
+    }
+    const int value = values[i];
+    chain.cost += kernel.instructions[value];
+    if (std::ranges::count(outputs, value) != 0 && !is_half(kernel.instructions[value].dtype))
+      linker.store(value);
+  }
+  for (const int value : outputs) {
+    if (std::ranges::count(values, value) == 0) linker.store(value);
+  }
+}
+
+/// The same values, each right before the first that needs it. The last stays last.
+std::vector<int> depth_first(const Kernel& kernel, std::span<const int> values) {
+  std::vector<bool> is_left(kernel.instructions.size());
+  std::vector<bool> is_read(kernel.instructions.size());
+  for (const int value : values) {
+    is_left[value] = true;
+    for (const int operand : kernel.instructions[value].operands) {
+      if (operand != absent) is_read[operand] = true;
+    }
+  }
+  std::vector<int> order;
+  for (const int result : values) {
+    if (is_read[result]) continue;
+    for (std::vector<int> path = {result}; !path.empty();) {
+      const auto& operands = kernel.instructions[path.back()].operands;
+      const auto* next = std::ranges::find_if(
+          operands, [&](int operand) { return operand != absent && is_left[operand]; });
+      if (next != operands.end()) {
+        path.push_back(*next);
+        continue;
+      }
+      is_left[order.emplace_back(path.back())] = false;
+      path.pop_back();
+    }
+  }
+  return order;
+}
+
 void count_followers(std::vector<Link>& links) {
   for (size_t i = 0, length = 1; i < links.size(); i += length) {
     Link& link = links[i];
@@ -187,24 +237,16 @@ std::optional<DType> chain_type_of(const Kernel& kernel, int value) {
 }
 
 Chain::Chain(const Kernel& kernel, DType dtype, std::span<const int> values,
-             std::span<const int> outputs, const std::vector<bool>& uniform)
-    : loop(find_chain_loop(dtype)) {
-  Linker linker(*this, kernel, values, uniform);
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (i + 1 < values.size() && std::ranges::count(outputs, values[i]) == 0 &&
-        linker.add_product(values[i], values[i + 1])) {
-      ++i;
-    } else {
-      linker.compute(values[i]);
-    }
-    const int value = values[i];
-    cost += kernel.instructions[value];
-    if (std::ranges::count(outputs, value) != 0 && !is_half(kernel.instructions[value].dtype))
-      linker.store(value);
+             std::span<const int> outputs, const std::vector<bool>& uniform) {
+  add_links(*this, kernel, values, outputs, uniform);
+  // An unrolled kernel takes its copies in turn at each instruction, and would set all values
+  // aside.
+  if (strips > 0) {
+    Chain other;
+    add_links(other, kernel, depth_first(kernel, values), outputs, uniform);
+    if (other.links.size() < links.size()) *this = std::move(other);
   }
-  for (const int value : outputs) {
-    if (std::ranges::count(values, value) == 0) linker.store(value);
-  }
+  loop = find_chain_loop(dtype);
   count_followers(links);
 }
 

@@ -16,8 +16,8 @@ namespace strida::detail::cpu {
 
 // clang-format off
 #define STRIDA_CHAIN_ACTIONS(X)                                                            \
-  X(Load) X(LoadFloat16) X(LoadBFloat16) X(Store) X(StoreFloat16) X(StoreBFloat16)         \
-  X(Prefetch) X(Sum) X(AddProduct)                                                         \
+  X(Load) X(LoadFloat16) X(LoadBFloat16) X(LoadUInt8) X(LoadInt8)                          \
+  X(Store) X(StoreFloat16) X(StoreBFloat16) X(Prefetch) X(Sum) X(AddProduct)               \
   X(Add) X(Subtract) X(SubtractFrom) X(Multiply) X(Divide) X(DivideInto)                   \
   X(Maximum) X(MaximumSwapped) X(Minimum) X(MinimumSwapped) X(And) X(Or) X(Xor)            \
   X(Less) X(Greater) X(LessEqual) X(GreaterEqual) X(Equal) X(NotEqual) X(Select)           \
@@ -38,6 +38,9 @@ enum class Action : std::uint8_t {
 constexpr bool takes_uniform(Action action) {
   return action == Action::Load || (action >= Action::Add && action < Action::Square);
 }
+
+/// Whether it loads a narrower dtype as float32.
+constexpr bool widens(Action action) { return action > Action::Load && action < Action::Store; }
 
 constexpr bool takes_two_links(Action action) {
   return action == Action::AddProduct || action == Action::Select;
@@ -84,7 +87,7 @@ struct Chain {
   };
 
   Chain() = default;
-  /// Computes these instructions, in order, and stores those that are `outputs`. An output that the
+  /// Computes these instructions, and stores those that are `outputs`. An output that the
   /// chain does not compute is copied. A `Reduce` among them adds to the partial sums that are its
   /// operand.
   /// `uniform` marks the instructions that are single values.

@@ -66,7 +66,7 @@ void allocate_registers(Bytecode& code) {
         step.type == Step::Type::Chain || step.type == Step::Type::Shift)
       continue;
     if (step.type == Step::Type::Sums) {
-      step.place = reserve(sums_bytes);
+      step.place = reserve(counts[1] * int64_t{sums_bytes});
       continue;
     }
     std::vector<size_t>& places = spare[{step.level, step.size}];

@@ -27,16 +27,13 @@ void map_loop(void* out, const void* a, const void* /*b*/, const void* /*c*/, si
   }
 }
 
-// Highway's float16 conversions are IEEE's only where they are the hardware's.
-constexpr bool has_float16 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
-
 void widen_float16(void* out, const void* a, const void* b, const void* c, size_t count) {
   auto* to = static_cast<float*>(out);
   const auto* from = static_cast<const hwy::float16_t*>(a);
   const hn::ScalableTag<float> d;
   const hn::Rebind<hwy::float16_t, decltype(d)> narrow;
   size_t i = 0;
-  for (; has_float16 && i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+  for (; STRIDA_HAS_FLOAT16 && i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
     hn::StoreU(hn::PromoteTo(d, hn::LoadU(narrow, from + i)), d, to + i);
   }
   map_loop<float, uint16_t, Binary16::decode>(to + i, from + i, b, c, count - i);
@@ -48,7 +45,7 @@ void narrow_float16(void* out, const void* a, const void* b, const void* c, size
   const hn::ScalableTag<float> d;
   const hn::Rebind<hwy::float16_t, decltype(d)> narrow;
   size_t i = 0;
-  for (; has_float16 && i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+  for (; STRIDA_HAS_FLOAT16 && i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
     hn::StoreU(hn::DemoteTo(narrow, hn::LoadU(d, from + i)), narrow, to + i);
   }
   map_loop<uint16_t, float, Binary16::encode>(to + i, from + i, b, c, count - i);

@@ -21,8 +21,6 @@ namespace {
 
 /// Half of AVX2's registers, which leaves room for the constants of `exp`.
 constexpr int strip_vectors = 8;
-/// Highway's float16 conversions are IEEE's only where they are the hardware's.
-constexpr bool has_float16 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
 template <class T>
 constexpr bool has(Action action) {
@@ -44,7 +42,9 @@ constexpr bool has(Action action) {
     case Action::LoadFloat16:
     case Action::LoadBFloat16:
     case Action::StoreFloat16:
-    case Action::StoreBFloat16: return std::is_same_v<T, float> && has_float16;
+    case Action::StoreBFloat16: return std::is_same_v<T, float> && STRIDA_HAS_FLOAT16;
+    case Action::LoadUInt8:
+    case Action::LoadInt8:
     case Action::Exp:
     case Action::Tanh: return std::is_same_v<T, float>;
     default: return hwy::IsFloat<T>();
@@ -89,13 +89,20 @@ HWY_INLINE V combine(V x, V other) {
 }
 
 template <Action action, class D>
-HWY_INLINE hn::Vec<D> widen(D d, const std::uint16_t* from) {
-  if constexpr (action == Action::LoadFloat16) {
+HWY_INLINE hn::Vec<D> widen(D d, const std::byte* start, size_t first) {
+  if constexpr (action == Action::LoadUInt8 || action == Action::LoadInt8) {
+    using Byte = std::conditional_t<action == Action::LoadInt8, std::int8_t, std::uint8_t>;
+    const auto bytes =
+        hn::LoadU(hn::Rebind<Byte, D>(), reinterpret_cast<const Byte*>(start) + first);
+    return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), bytes));
+  } else if constexpr (action == Action::LoadFloat16) {
     return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, D>(),
-                                      reinterpret_cast<const hwy::float16_t*>(from)));
+                                      reinterpret_cast<const hwy::float16_t*>(start) + first));
   } else {
     const auto bits =
-        hn::PromoteTo(hn::RebindToUnsigned<D>(), hn::LoadU(hn::Rebind<std::uint16_t, D>(), from));
+        hn::PromoteTo(hn::RebindToUnsigned<D>(),
+                      hn::LoadU(hn::Rebind<std::uint16_t, D>(),
+                                reinterpret_cast<const std::uint16_t*>(start) + first));
     return hn::BitCast(d, hn::ShiftLeft<16>(bits));
   }
 }
@@ -173,9 +180,9 @@ HWY_INLINE void act(D d, hn::Vec<D> (&running)[count], const Link& link, std::by
       }
     }
     STRIDA_EACH(count) hn::StoreU(narrow<action>(running[k]), stored, to + k * lanes);
-  } else if constexpr (action == Action::LoadFloat16 || action == Action::LoadBFloat16) {
+  } else if constexpr (widens(action)) {
     STRIDA_EACH(count)
-    running[k] = widen<action>(d, reinterpret_cast<const std::uint16_t*>(operand) + k * lanes);
+    running[k] = widen<action>(d, operand, k * lanes);
   } else if constexpr (action == Action::Exp || action == Action::Tanh) {
     constexpr int group = std::min(count, 4);
     STRIDA_EACH(count / group) {
@@ -244,6 +251,60 @@ next_strip:
   STRIDA_CHAIN_ACTIONS(STRIDA_LABELS)
 }
 
+/// The strips of a chain that sums `unary(binary(a, b))`, as `run_strips` would. `Load` stands for
+/// no op. With no jumps, and its sums in registers, a core has twice as many lines on their way.
+template <Action binary, bool is_uniform, Action unary, class D>
+HWY_NOINLINE int64_t sum_strips(D d, const Link* first, const Link* last, int64_t end) {
+  using T = hn::TFromD<D>;
+  constexpr int64_t lanes = hn::MaxLanes(D());
+  constexpr int half = strip_vectors / 2;
+  const auto* a = reinterpret_cast<const T*>(first[0].address);
+  const auto* b = reinterpret_cast<const T*>(first[1].address);
+  auto* saved = reinterpret_cast<T*>(last[-1].address);
+  const auto term = [&](int64_t at) HWY_ATTR {
+    auto x = hn::LoadU(d, a + at);
+    if constexpr (binary != Action::Load)
+      x = combine<binary>(x, is_uniform ? hn::Set(d, *b) : hn::LoadU(d, b + at));
+    return combine<unary>(x, x);
+  };
+  hn::Vec<D> sums[half];
+  STRIDA_EACH(half) sums[k] = hn::LoadU(d, saved + k * lanes);
+  int64_t i = 0;
+  for (; i + strip_vectors * lanes <= end; i += strip_vectors * lanes) {
+    STRIDA_EACH(half)
+    sums[k] = hn::Add(sums[k], hn::Add(term(i + k * lanes), term(i + (k + half) * lanes)));
+  }
+  STRIDA_EACH(half) hn::StoreU(sums[k], d, saved + k * lanes);
+  return i;
+}
+
+/// For the chain's links from `next` on.
+template <Action binary, bool is_uniform, class D>
+HWY_INLINE int64_t sum_after(D d, const Link* first, const Link* next, const Link* last,
+                             int64_t end) {
+  if (last - next == 1) return sum_strips<binary, is_uniform, Action::Load>(d, first, last, end);
+  if (last - next == 2 && next->action() == Action::Square)
+    return sum_strips<binary, is_uniform, Action::Square>(d, first, last, end);
+  if (last - next == 2 && next->action() == Action::Abs)
+    return sum_strips<binary, is_uniform, Action::Abs>(d, first, last, end);
+  return 0;
+}
+
+/// Dot products, norms and distances have those loops. Gives where their strips end, and 0 for any
+/// other chain.
+template <class D>
+HWY_INLINE int64_t run_short_sum(D d, const Link* first, const Link* last, int64_t end) {
+  if (last[-1].action() != Action::Sum || first->action() != Action::Load || first->is_uniform())
+    return 0;
+  const Link& second = first[1];
+  if (second.action() == Action::Multiply && !second.is_uniform())
+    return sum_after<Action::Multiply, false>(d, first, first + 2, last, end);
+  if (second.action() != Action::Subtract)
+    return sum_after<Action::Load, false>(d, first, first + 1, last, end);
+  return second.is_uniform() ? sum_after<Action::Subtract, true>(d, first, first + 2, last, end)
+                             : sum_after<Action::Subtract, false>(d, first, first + 2, last, end);
+}
+
 /// What is too short for a strip, in ever narrower vectors.
 template <class T>
 HWY_INLINE void run_rest(const Link* first, const Link* last, int64_t i, int64_t end) {
@@ -286,6 +347,7 @@ void chain_loop(const Link* first, const Link* last, int64_t count) {
       i = head_of(last[-1], line_bytes);
       run_rest<T>(first, last, 0, i);
     }
+    if constexpr (hwy::IsFloat<T>()) i = std::max(i, run_short_sum(d, first, last, count));
     i = run_strips<strip_vectors>(d, first, last, i, count);
   }
   run_rest<T>(first, last, i, count);

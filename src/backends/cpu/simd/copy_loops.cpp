@@ -51,6 +51,23 @@ void copy_stepped(T* to, const T* from, const Plane& p) {
   }
 }
 
+/// Rows of at least a vector that each repeat one element. Their last vectors overlap, as below.
+template <class T>
+void fill_rows(T* to, const T* from, const Plane& p) {
+  const hn::CappedTag<T, row_vector_bytes / sizeof(T)> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const Plane plane = p;
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    T element;
+    move_one(&element, from + row * plane.from_row);
+    T* out = to + row * plane.to_row;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < plane.columns - lanes; i += lanes)
+      hn::StoreU(hn::Set(d, element), d, out + i);
+    hn::StoreU(hn::Set(d, element), d, out + plane.columns - lanes);
+  }
+}
+
 /// Dense rows of at least a vector. The last vector of each overlaps the one before, since a tail
 /// of single elements would take as long as a row of 50.
 void copy_rows(std::uint8_t* to, const std::uint8_t* from, const Plane& p, int64_t size) {
@@ -198,7 +215,13 @@ void plane_loop(void* destination, const void* source, const Plane& plane) {
   }
   switch (plane.to_column == 1 ? plane.from_column : INT64_MAX) {
     case -1: return copy_stepped<T, -1>(to, from, plane);
-    case 0: return copy_stepped<T, 0>(to, from, plane);
+    case 0:
+      if constexpr (std::is_integral_v<T>) {
+        if (const size_t bytes = plane.columns * sizeof(T);
+            bytes >= row_vector_bytes && bytes <= 8 * row_vector_bytes)
+          return fill_rows(to, from, plane);
+      }
+      return copy_stepped<T, 0>(to, from, plane);
     case 1:
       if (plane.rows == 1 || plane.columns * sizeof(T) < row_vector_bytes)
         return copy_stepped<T, 1>(to, from, plane);

@@ -29,6 +29,25 @@ void unary_loop(void* out, const void* a, const void* /*b*/, const void* c, size
   binary_loop<op, T, true>(out, a, a, c, count);
 }
 
+/// No x86 vector shifts bytes, and the compiler would widen them to 32 bits. Words are shifted
+/// instead, and what has come from a neighbour is masked off.
+void shift_bytes_right(void* out, const void* a, const void* b, const void* c, size_t count) {
+  const std::uint8_t by = *static_cast<const std::uint8_t*>(b);
+  const std::uint32_t mask = 0x01010101U * shift<ScalarOp::ShiftRight, std::uint8_t>(255, by);
+  auto* to = static_cast<std::uint8_t*>(out);
+  const auto* from = static_cast<const std::uint8_t*>(a);
+  const size_t whole = count / 4 * 4;
+  STRIDA_INDEPENDENT
+  for (size_t i = 0; i < whole; i += 4) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, from + i, 4);
+    word = word >> by % 8 & mask;
+    std::memcpy(to + i, &word, 4);
+  }
+  binary_loop<ScalarOp::ShiftRight, std::uint8_t, true>(to + whole, from + whole, b, c,
+                                                        count - whole);
+}
+
 template <class T>
 void where_loop(void* out, const void* a, const void* b, const void* c, size_t count) {
   auto* result = static_cast<T*>(out);
@@ -112,7 +131,9 @@ ElementLoop real_loop(ScalarOp op, bool uniform) {
     switch (op) {
       case ScalarOp::FloorDivide: return binary<ScalarOp::FloorDivide, T>(uniform);
       case ScalarOp::Remainder: return binary<ScalarOp::Remainder, T>(uniform);
-      case ScalarOp::ShiftRight: return binary<ScalarOp::ShiftRight, T>(uniform);
+      case ScalarOp::ShiftRight:
+        if (std::is_same_v<T, std::uint8_t> && uniform) return shift_bytes_right;
+        return binary<ScalarOp::ShiftRight, T>(uniform);
       case ScalarOp::Pow: return binary<ScalarOp::Pow, T>(uniform);
       default: return signless_loop<std::make_unsigned_t<T>>(op, uniform);
     }

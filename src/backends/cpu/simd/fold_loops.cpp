@@ -239,6 +239,61 @@ void fold_lines(const FoldBlock& block) {
   }
 }
 
+/// The sum of so many fits in twice their size.
+template <class T>
+struct Doubled {
+  using Type = hwy::MakeWide<T>;
+  static constexpr int64_t most_terms = int64_t{1} << 8 * sizeof(T);
+};
+
+template <class T>
+void sum_narrow_rows(const FoldBlock& block) {
+  using Wide = typename Doubled<T>::Type;
+  constexpr int64_t lanes = 64 / sizeof(T);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const T* in = static_cast<const T*>(block.in) + row * block.length;
+    int64_t total = 0;
+    int64_t i = 0;
+    while (i + 4 * lanes <= block.length) {
+      Wide sums[lanes] = {};
+      const int64_t end = std::min(block.length, i + lanes * Doubled<T>::most_terms);
+      for (; i + lanes <= end; i += lanes) {
+        for (int64_t k = 0; k < lanes; ++k) sums[k] += in[i + k];
+      }
+      for (const Wide sum : sums) total += sum;
+    }
+    std::int32_t rest = 0;
+    for (; i < block.length; ++i) rest += in[i];
+    static_cast<int64_t*>(block.state)[row] = total + rest;
+  }
+}
+
+template <class T>
+void sum_narrow_lines(const FoldBlock& block) {
+  using Wide = typename Doubled<T>::Type;
+  constexpr int64_t piece = 1024;
+  auto* HWY_RESTRICT state = static_cast<int64_t*>(block.state);
+  if (block.first) std::fill_n(state, block.rows, 0);
+  for (int64_t line = 0; line < block.length; line += Doubled<T>::most_terms) {
+    const int64_t lines = std::min(block.length - line, Doubled<T>::most_terms);
+    for (int64_t first = 0; first < block.rows; first += piece) {
+      const int64_t count = std::min(block.rows - first, piece);
+      const T* in = static_cast<const T*>(block.in) + line * block.pitch + first;
+      Wide sums[piece];
+      std::copy_n(in, count, sums);
+      for (int64_t done = 1; done < lines; ++done) {
+        for (int64_t i = 0; i < count; ++i) sums[i] += in[done * block.pitch + i];
+      }
+      for (int64_t i = 0; i < count; ++i) state[first + i] += sums[i];
+    }
+  }
+}
+
+template <class T>
+FoldLoop typed_widening_sum(bool dense_rows) {
+  return dense_rows ? sum_narrow_rows<T> : sum_narrow_lines<T>;
+}
+
 template <class T>
 FoldLoop typed_fold(Reducer reducer, bool dense_rows) {
   switch (reducer) {
@@ -261,6 +316,15 @@ FoldLoop typed_fold(Reducer reducer, bool dense_rows) {
 
 }  // namespace
 
+FoldLoop pick_widening_sum(DType dtype, bool dense_rows) {
+  switch (dtype) {
+    case DType::Int8: return typed_widening_sum<std::int8_t>(dense_rows);
+    case DType::Int16: return typed_widening_sum<std::int16_t>(dense_rows);
+    case DType::UInt16: return typed_widening_sum<std::uint16_t>(dense_rows);
+    default: return typed_widening_sum<std::uint8_t>(dense_rows);
+  }
+}
+
 FoldLoop pick_fold(Reducer reducer, DType dtype, bool dense_rows) {
   if (dtype == DType::Complex64) return fold_rows<ScalarOp::Multiply, ComplexOf<float>>;
   if (dtype == DType::Complex128) return fold_rows<ScalarOp::Multiply, ComplexOf<double>>;
@@ -274,6 +338,11 @@ HWY_AFTER_NAMESPACE();
 namespace strida::detail::cpu {
 
 HWY_EXPORT(pick_fold);
+HWY_EXPORT(pick_widening_sum);
+
+FoldLoop find_widening_sum_loop(DType dtype, bool dense_rows) {
+  return HWY_DYNAMIC_DISPATCH(pick_widening_sum)(dtype, dense_rows);
+}
 
 FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows) {
   return HWY_DYNAMIC_DISPATCH(pick_fold)(reducer, dtype, dense_rows);

@@ -8,6 +8,10 @@
 #include "ir/library/product.hpp"
 #include "ir/reducer.hpp"
 
+/// Highway's float16 conversions are IEEE's only where they are the hardware's. A macro, since it
+/// differs for each of Highway's targets.
+#define STRIDA_HAS_FLOAT16 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+
 namespace strida::detail::cpu {
 
 /// Of the cache.
@@ -61,8 +65,9 @@ struct FoldBlock {
   void* extra;
   int64_t position;  ///< Of the block's first element within a row.
   void* out;         ///< A scan's result.
-  int64_t pitch =
-      0;  ///< For a plain reduction of dense columns: the elements from one line to the next.
+  /// For a plain reduction of dense columns: the elements from one line to the next.
+  int64_t pitch = 0;
+  bool streams = false;  ///< A floating sum of dense rows may bypass the cache.
 };
 
 using FoldLoop = void (*)(const FoldBlock& block);
@@ -71,6 +76,8 @@ using FoldLoop = void (*)(const FoldBlock& block);
 /// (`in[i * rows + row]`). A plain reduction of dense rows overwrites `state`; one of dense columns
 /// folds into it, and takes any `pitch`.
 FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows);
+/// A plain sum in 64 bits, of bools or of 8- or 16-bit integers.
+FoldLoop find_widening_sum_loop(DType dtype, bool dense_rows);
 FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows);
 
 /// A part of one result of a `Product`, by its first element and those of its rows and columns.

@@ -60,26 +60,49 @@ void scan_columns(const FoldBlock& block) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+
+/// The running sums of a vector's lanes: within each 16 bytes, and then across those.
+template <class D>
+HWY_INLINE hn::Vec<D> sum_lanes(D d, hn::Vec<D> sums) {
+  using T = hn::TFromD<D>;
+  const hn::RebindToUnsigned<D> du;
+  constexpr size_t block = 16 / sizeof(T);
+  const auto lane = hn::Iota(du, 0);
+  // A shift brings in +0, which would take the sign from a sum of -0.
+  const auto signs = [&](size_t count) HWY_ATTR {
+    const auto within = hn::And(lane, hn::Set(du, block - 1));
+    return hn::IfThenElseZero(hn::RebindMask(d, hn::Lt(within, hn::Set(du, count))),
+                              hn::SignBit(d));
+  };
+  sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<1>(d, sums), signs(1)));
+  if constexpr (block == 4) sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<2>(d, sums), signs(2)));
+#pragma GCC unroll 2
+  for (size_t half = block; half < hn::MaxLanes(d); half *= 2) {
+    const auto end_of_first = hn::Or(hn::AndNot(hn::Set(du, half), lane), hn::Set(du, half - 1));
+    const auto before = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, end_of_first));
+    const auto is_second = hn::RebindMask(d, hn::TestBit(lane, hn::Set(du, half)));
+    sums = hn::Add(sums, hn::IfThenElse(is_second, before, hn::SignBit(d)));
+  }
+  return sums;
+}
+
+#endif
+
 /// Writes `base` plus the running sums of a short piece, and gives the piece's own sum.
-template <class T>
-HWY_INLINE T sum_piece(T* out, const T* in, int64_t length, T base) {
+template <bool streams, class D, class T>
+HWY_INLINE T sum_piece([[maybe_unused]] D d, T* out, const T* in, int64_t length, T base) {
   T total = -0.0;
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
-  const hn::Full128<T> d;
-  constexpr int lanes = 16 / sizeof(T);
+  constexpr int64_t lanes = hn::MaxLanes(D());
+  const auto last = hn::IndicesFromVec(d, hn::Set(hn::RebindToUnsigned<D>(), lanes - 1));
   auto carried = hn::Set(d, total);
-  // A shift brings in +0, which would take the sign from a sum of -0.
-  const auto signs = [&](size_t count) {
-    return hn::IfThenElseZero(hn::FirstN(d, count), hn::SignBit(d));
-  };
-  for (; i + lanes <= length; i += lanes) {
-    auto sums = hn::LoadU(d, in + i);
-    sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<1>(d, sums), signs(1)));
-    if constexpr (lanes == 4)
-      sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<2>(d, sums), signs(2)));
-    hn::StoreU(hn::Add(hn::Add(sums, carried), hn::Set(d, base)), d, out + i);
-    carried = hn::Add(carried, hn::Broadcast<lanes - 1>(sums));
+  for (const int64_t end = length / lanes * lanes; i < end; i += lanes) {
+    const auto sums = sum_lanes(d, hn::LoadU(d, in + i));
+    const auto result = hn::Add(hn::Add(sums, carried), hn::Set(d, base));
+    streams ? hn::Stream(result, d, out + i) : hn::StoreU(result, d, out + i);
+    carried = hn::Add(carried, hn::TableLookupLanes(sums, last));
   }
   total = hn::GetLane(carried);
 #endif
@@ -90,9 +113,20 @@ HWY_INLINE T sum_piece(T* out, const T* in, int64_t length, T base) {
   return total;
 }
 
+template <bool streams, class T>
+HWY_INLINE void sum_row(T* out, const T* in, int64_t length, T& total, T& error) {
+  constexpr int64_t piece = 64;
+  int64_t i = 0;
+  for (; i + piece <= length; i += piece)
+    add_carefully(total, error,
+                  sum_piece<streams>(hn::ScalableTag<T>(), out + i, in + i, piece, total));
+  if (i == length) return;
+  const hn::CappedTag<T, 16 / sizeof(T)> narrow;
+  add_carefully(total, error, sum_piece<false>(narrow, out + i, in + i, length - i, total));
+}
+
 template <ScalarOp op, class T>
 void scan_rows(const FoldBlock& block) {
-  constexpr int64_t piece = 64;
   const int64_t length = block.length;
   for (int64_t row = 0; row < block.rows; ++row) {
     const T* in = static_cast<const T*>(block.in) + row * length;
@@ -101,8 +135,10 @@ void scan_rows(const FoldBlock& block) {
     T error = block.first ? T{} : static_cast<T*>(block.extra)[row];
     if constexpr (op == ScalarOp::Add && std::is_floating_point_v<T>) {
       if (block.first) total = -0.0;
-      for (int64_t i = 0; i < length; i += piece) {
-        add_carefully(total, error, sum_piece(out + i, in + i, std::min(piece, length - i), total));
+      if (block.streams && reinterpret_cast<std::uintptr_t>(out) % line_bytes == 0) {
+        sum_row<true>(out, in, length, total, error);
+      } else {
+        sum_row<false>(out, in, length, total, error);
       }
     } else {
       if (block.first) out[0] = total = in[0];

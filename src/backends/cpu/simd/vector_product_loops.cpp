@@ -5,6 +5,7 @@
 #include <strida/half.hpp>
 
 #include "backends/cpu/library/vector_product.hpp"
+#include "backends/cpu/simd/loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/vector_product_loops.cpp"
@@ -36,7 +37,7 @@ HWY_INLINE hn::Vec<D> load_widened(D d, const Stored* from) {
     const auto bits =
         hn::LoadU(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from));
     return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
-  } else if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) {
+  } else if constexpr (STRIDA_HAS_FLOAT16) {
     return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, D>(),
                                       reinterpret_cast<const hwy::float16_t*>(from)));
   } else {  // Highway's own conversion is not IEEE's.
