@@ -27,10 +27,31 @@ def floored(
     return case._replace(floor=source.copy)
 
 
+def shifted(x: Any, tap: tuple[int, ...], side: int) -> Any:
+    return x[tuple(slice(i, n - side + 1 + i) for i, n in zip(tap, x.shape, strict=True))]
+
+
 def box(x: Any, side: int) -> Any:
-    rows, columns = (length - side + 1 for length in x.shape)
-    shifts = product(range(side), repeat=2)
-    return reduce(add, (x[i : i + rows, j : j + columns] * (1 + i + j) for i, j in shifts))
+    taps = product(range(side), repeat=x.ndim)
+    return reduce(add, (shifted(x, tap, side) * (1 + sum(tap)) for tap in taps))
+
+
+def star(x: Any, reach: int) -> Any:
+    """A Laplacian of order `2 * reach`, but for its weights."""
+
+    def along(axis: int, shift: int) -> Any:
+        return shifted(x, tuple(reach + shift * (i == axis) for i in range(x.ndim)), 2 * reach + 1)
+
+    rings = (
+        reduce(add, (along(axis, sign * k) for axis in range(x.ndim) for sign in (-1, 1))) * 0.5**k
+        for k in range(1, reach + 1)
+    )
+    return reduce(add, rings, along(0, 0) * -6)
+
+
+def wrapped(roll: Callable[..., Any], x: Any) -> Any:
+    taps = product(range(-2, 3), repeat=2)
+    return reduce(add, (roll(x, tap) * (5 + sum(tap)) for tap in taps))
 
 
 def stencils(device: str) -> Iterator[Case]:
@@ -38,6 +59,31 @@ def stencils(device: str) -> Iterator[Case]:
     for side in 3, 5, 7:
         stencil = partial(box, side=side)
         yield floored(f"stencil of {side * side} points", stencil, stencil, grid)
+    yield floored(
+        "filter of 49 points",
+        st.conv,
+        functional.conv2d,
+        grid[None, None],
+        noise(device, 1, 1, 7, 7),
+    )
+    stencil = partial(box, side=5)
+    yield floored("25 points, odd rows", stencil, stencil, grid[:, 1:].contiguous())
+    yield floored("25 points, float64", stencil, stencil, grid[::2].double())
+    yield floored(
+        "25 points, padded",
+        lambda x: box(st.pad(x, 2), 5),
+        lambda x: box(functional.pad(x, (2,) * 4), 5),
+        grid,
+    )
+    yield floored(
+        "25 points, rolled",
+        partial(wrapped, partial(st.roll, axis=(0, 1))),
+        partial(wrapped, partial(torch.roll, dims=(0, 1))),
+        grid,
+    )
+    volume = grid.view(-1, 512, 512)
+    for name, stencil in ("25", partial(star, reach=4)), ("27", partial(box, side=3)):
+        yield floored(f"{name} points in three dimensions", stencil, stencil, volume)
     images = noise(device, batch(device, 64), 128, 112, 112)
     for stride in 1, 2:
         yield floored(
@@ -60,6 +106,7 @@ def rows(device: str) -> Iterator[Case]:
             x,
             reads=2,
         )
+    yield floored("sum of bytes", st.sum, torch.sum, line.view(torch.int8))
     odd = noise(device, batch(device, 16384), 8193)
     yield floored(
         "scan down columns of odd pitch",
@@ -125,6 +172,13 @@ def vectors(device: str) -> Iterator[Case]:
         matrix,
     )
     yield floored(
+        "matrix times vector, 8 bits",
+        lambda weights, x: st.astype(weights, x.dtype) @ x,
+        lambda weights, x: weights.to(x.dtype) @ x,
+        torch.randint(-128, 128, shape, dtype=torch.int8, device=device),
+        noise(device, shape[1]),
+    )
+    yield floored(
         "matrix times vector, 4 bits",
         partial(unpacked, st),
         partial(unpacked, torch),
@@ -135,4 +189,5 @@ def vectors(device: str) -> Iterator[Case]:
 
 
 if __name__ == "__main__":
+    torch.backends.cudnn.allow_tf32 = False
     main(__doc__, {"stencils": stencils, "rows": rows, "moves": moves, "vectors": vectors})
