@@ -95,7 +95,7 @@ endfunction()
 strida_add_sycl_run(GpuSchedules as-gpu 8 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
 strida_add_sycl_run(Patches as-gpu 0 Unrolling.Aligned* Unrolling.Overlapping* Unrolling.Packed*
   ScanLayouts.That* ScanLayouts.Of* ScanLayouts.Permutations*)
-strida_add_sycl_run(Sheets as-gpu 0 Stencils.*)
+strida_add_sycl_run(Sheets as-gpu 0 Stencils.* Convolutions.Filters* Contractions.MatmulFollows*)
 strida_add_sycl_run(Blocks as-gpu 0 Matrices.AreSolved* Matrices.HaveChol* Matrices.HaveQr* Matrices.HaveEigen*)
 strida_add_sycl_run(Tiles as-gpu 3 Passes.TakeSeveral* Passes.KeepAStencil* Passes.March* RandomLoops.*)
 strida_add_sycl_run(CompiledFromSource source,as-gpu 2

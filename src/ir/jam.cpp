@@ -158,10 +158,9 @@ std::optional<Kernel> jam_bytes(const Kernel& kernel, JamFor device) {
       Shares(kernel, 0).common.bytes < word)
     return std::nullopt;
   if (device == JamFor::Cores) return unrolled(kernel, 0, most_jammed_rows);
-  const auto is_whole = [](int64_t bytes) { return bytes % word == 0; };
-  const AffineExpr& offset = kernel.offset_of(matrix);
-  if (!is_whole(kernel.buffers[matrix.buffer].misalignment + offset.constant) ||
-      !std::all_of(offset.axes.begin(), offset.axes.end() - 1, is_whole))
+  // The order of a sum may depend on strides, but not on where the matrix starts.
+  const IntList& strides = kernel.offset_of(matrix).axes;
+  if (std::any_of(strides.begin(), strides.end() - 1, [](int64_t own) { return own % word != 0; }))
     return std::nullopt;
   const Kernel words = unrolled(kernel, kernel.rank() - 1, word, Spacing::Adjacent);
   return unrolled(words, 0, most_jammed_rows);

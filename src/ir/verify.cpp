@@ -19,7 +19,9 @@ size_t operand_count(ScalarOp op) {
 #define STRIDA_INNER(...) 1,
 #include "ir/ops.def"
   };
-  if (op == ScalarOp::Fmod || op == ScalarOp::Complex || op == ScalarOp::Philox) return 2;
+  if (op == ScalarOp::Fmod || op == ScalarOp::Complex || op == ScalarOp::Philox ||
+      op == ScalarOp::Term)
+    return 2;
   return op == ScalarOp::Where ? 3 : counts[static_cast<size_t>(op)];
 }
 

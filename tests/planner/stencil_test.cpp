@@ -109,7 +109,7 @@ TEST_P(Stencils, StepInPlaceAndWriteNoOtherElement) {
 }
 
 TEST_P(Stencils, ThatPadOrWrapHaveAnInteriorAndABorder) {
-  const Tensor x = whole({1031, 770}, -3, 3, 1, DType::Float32);
+  const Tensor x = whole({device.kind() == "cuda" ? 7331 : 531, 770}, -3, 3, 1, DType::Float32);
   const Tensor on_host = x.to(st::Device());
   for (const PadMode mode : {PadMode::Constant, PadMode::Reflect, PadMode::Edge}) {
     const Expr value = weighed(box_of(2, 2), slices_of(st::pad(x, 2, mode), 2));
@@ -120,7 +120,7 @@ TEST_P(Stencils, ThatPadOrWrapHaveAnInteriorAndABorder) {
   }
 
   const Tensor volume =
-      whole({device.kind() == "cuda" ? 301 : 67, 126, 256}, -3, 3, 1, DType::Int32);
+      whole({device.kind() == "cuda" ? 641 : 67, 126, 256}, -3, 3, 1, DType::Int32);
   const auto rolls_of = [](const Tensor& y) {
     return [=](const IntList& tap) { return st::roll(y, tap, {0, 1, 2}); };
   };
@@ -130,7 +130,8 @@ TEST_P(Stencils, ThatPadOrWrapHaveAnInteriorAndABorder) {
 }
 
 TEST_P(Stencils, TakeTheWeightsOfAFilter) {
-  const Tensor x = whole({1, 2, 531, 770}, -3, 3, 1, DType::Float32);
+  const Tensor x =
+      whole({1, 2, device.kind() == "cuda" ? 1031 : 231, 770}, -3, 3, 1, DType::Float32);
   const Tensor filters = whole({2, 1, 7, 7}, -3, 3, 2, DType::Float32);
   const Expr value = st::conv(x, filters, {.padding = 3, .groups = 2});
   const Tensor padded = st::pad(x.to(st::Device()), {{0, 0}, {0, 0}, {3, 3}, {3, 3}});

@@ -211,8 +211,9 @@ Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device) {
 }  // namespace
 
 Expr detail::term_of(const Expr& a, const Expr& b, const DeviceInfo& device) {
-  return device.is_gpu && is_floating(a.dtype()) ? primitive(ScalarOp::Term, a.dtype(), a, b)
-                                                 : a * b;
+  return !device.is_host && !device.threads_are_lanes && is_floating(a.dtype())
+             ? primitive(ScalarOp::Term, a.dtype(), a, b)
+             : a * b;
 }
 
 Expr detail::total(const Expr& x, const AxisSet& axes) {

@@ -186,9 +186,11 @@ void LaneCode::read_inputs(std::span<const int> inputs) {
   std::vector<int> singles;
   std::vector<int> scalars;
   std::vector<int> words;
+  std::vector<int> cut_words;
   for (const int value : inputs)
     (form(value) == Form::Single   ? singles
      : form(value) == Form::Scalar ? scalars
+     : is_cut_short(value)         ? cut_words
                                    : words)
         .push_back(value);
   each_vector([&] {
@@ -196,6 +198,7 @@ void LaneCode::read_inputs(std::span<const int> inputs) {
       out_.block(lanes_.ragged ? "if (whole)" : "if (live)", [&] { fetch_words(words); });
     if (!words.empty() && lanes_.ragged)
       out_.block("else if (live)", [&] { each_lane([&] { fetch_scalars(words, false); }); });
+    if (!cut_words.empty()) out_.block("if (live)", [&] { fetch_cut_words(cut_words); });
     if (!scalars.empty()) each_lane([&] { fetch_scalars(scalars, false); });
     if (!singles.empty()) fetch_scalars(singles, true);
   });
@@ -353,6 +356,30 @@ void LaneCode::fetch_words(std::span<const int> values) {
   code_.declare_indices(index_exprs);
   for (const int value : values)
     move_words(kernel_.instructions[value].access, text("in", value), false);
+}
+
+/// In short lines, most warps have a vector that hangs over the end. Its narrow elements are then
+/// read by words too, which spares the others a second path. Its idle lanes may hold anything.
+bool LaneCode::is_cut_short(int value) const {
+  constexpr int64_t longest_line = 64;
+  const Access& load = kernel_.instructions[value].access;
+  return lanes_.ragged && lanes_.head.constant == 0 && lanes_.head.axes.empty() &&
+         kernel_.extents[lanes_.axis] <= longest_line * lanes_.width && load.mask == absent &&
+         form(value) == Form::Shifted && kernel_.offset_of(load).axes[lanes_.axis] == 1 &&
+         !is_interleaved(kernel_, lanes_, load);
+}
+
+void LaneCode::fetch_cut_words(std::span<const int> values) {
+  for (const int value : values) {
+    const Access& load = kernel_.instructions[value].access;
+    const int each = words_in_all(load) / lanes_.count;
+    out_.block("", [&] {
+      code_.declare_indices({&load.offset, 1});
+      out_.line("load_cut(in", value, " + u * ", each, ", &", code_.element(load), ", ", each,
+                ", (", out_.extent(lanes_.axis, kernel_.extents), " - a", lanes_.axis, ") * ",
+                size_of(kernel_.dtype_of(load)), ");");
+    });
+  }
 }
 
 /// Moves a whole vector, or all of an interleaved access's vectors at the first or the last of

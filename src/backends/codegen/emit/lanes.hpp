@@ -80,6 +80,8 @@ class LaneCode {
   void draw_random_words(std::span<const int> values);
   std::string may_store(const Access& access);
   void fetch_words(std::span<const int> values);
+  bool is_cut_short(int value) const;
+  void fetch_cut_words(std::span<const int> values);
   void move_words(const Access& access, const std::string& words, bool is_store);
   std::string lane_in_words(const Access& access) const;
   int words_in_all(const Access& access) const;

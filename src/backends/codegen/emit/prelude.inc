@@ -58,6 +58,18 @@ DEVICE void load_shifted(u32* w, const GLOBAL void* p, int count) {
   }
 }
 
+// The same, but it reads no word that lies wholly past so many bytes.
+DEVICE void load_cut(u32* w, const GLOBAL void* p, int count, u32 bytes) {
+  const u32 skip = (u32)(u64)p % 4, end = skip + (bytes < 4 * count ? bytes : 4 * count);
+  const GLOBAL u32* aligned = (const GLOBAL u32*)((const GLOBAL u8*)p - skip);
+  u32 low = aligned[0];
+  UNROLL for (int i = 0; i < count; ++i) {
+    const u32 high = 4 * (i + 1) < end ? aligned[i + 1] : 0;
+    w[i] = (u32)(((u64)high << 32 | low) >> 8 * skip);
+    low = high;
+  }
+}
+
 // Division of a number below half the range, by a divisor whose magic number the host worked out.
 DEVICE u32 divide_u32(u32 n, u32 magic, u32 shift) { return (high_product_u32(n, magic) + n) >> shift; }
 DEVICE u64 divide_u64(u64 n, u64 magic, u64 shift) { return (high_product_u64(n, magic) + n) >> shift; }

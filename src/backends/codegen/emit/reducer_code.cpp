@@ -156,7 +156,9 @@ void ReducerCode::add_lane(const std::string& position) {
   if (instruction_.reducer == Reducer::Sum)
     joined = code_.contracted(instruction_.operands[0], into);
   if (locates_later() && dtype_ == DType::Float32) joined = text(extreme, into, ", ", term, ")");
-  out_.line(into, " = inside ? (", joined.value_or(combine(into, term)), ") : ", into, ";");
+  // A lane that is no row has a total of its own, which is never stored.
+  out_.line(into, groups_.dense_rows ? " = inside ? (" : " = live ? (",
+            joined.value_or(combine(into, term)), ") : ", into, ";");
 }
 
 void ReducerCode::end_iteration(const std::string& first_vector) {

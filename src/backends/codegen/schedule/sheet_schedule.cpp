@@ -1,8 +1,10 @@
+// Source for a wide stencil whose inputs go through shared memory, as `Sheets` describes.
 #include <algorithm>
 
 #include "backends/codegen/schedule/boxes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "backends/codegen/schedule/sheets.hpp"
+#include "ir/cost.hpp"
 #include "ir/interior.hpp"
 
 namespace strida::detail::codegen {
@@ -77,7 +79,7 @@ class SheetCode {
   /// Reads what the present point is the first to need. Read any sooner, a wide stencil's values
   /// would not fit in registers.
   void read() {
-    for (int point = 0; point < all_.patch.count * all_.patch.width; ++point) {
+    for (int point = 0; point < all_.points(); ++point) {
       out_.block(text("if (u * ", all_.patch.width, " + k == ", point, ")"), [&] {
         for (const auto& [place, need] : sheet_.needs) {
           if (need.first_point != point) continue;
@@ -213,8 +215,7 @@ class SheetWriter {
   void compute_uniform_values() {
     std::vector<int> uniform;
     for (const int value : all_values(kernel_)) {
-      const auto has_it = [&](const Sheet& sheet) { return sheet.taps.contains(value); };
-      if (std::ranges::any_of(all_.sheets, has_it)) continue;
+      if (all_.has_tap(value)) continue;
       (code_.analysis.value_axes(value) >> outer_axes_ == 0 ? uniform : varying_).push_back(value);
     }
     LaneCode(code_, {}, [&] { out_.line("const bool live = true;"); }).fetch(uniform);
@@ -272,6 +273,11 @@ class SheetWriter {
 std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits) {
   const std::optional<Region> interior = interior_of(kernel);
   if (!interior) return std::nullopt;
+  // The launch for a border takes about 3 us on an H200, which only so many loads make up for.
+  const bool has_border = interior->extents != kernel.extents;
+  if (has_border &&
+      product(kernel.extents) < (int64_t{limits.compute_units} << 20) / cost_of(kernel).loads)
+    return std::nullopt;
   const Kernel regular = restricted(kernel, *interior);
   const std::optional<Sheets> sheets = Sheets::of(regular, limits);
   if (!sheets) return std::nullopt;
@@ -281,7 +287,7 @@ std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& lim
                            " x ", sheets->columns(), ", with ", sheets->patch.count, " x ",
                            sheets->patch.width, " points a thread")};
   result.launches.push_back(SheetWriter(regular, *sheets).write(result.schedule));
-  if (interior->extents != kernel.extents) {
+  if (has_border) {
     result.launches.push_back(
         write_regions(kernel, border_around(*interior, kernel.extents), limits));
     result.schedule += ", and a launch for the border";

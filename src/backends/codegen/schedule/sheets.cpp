@@ -93,7 +93,7 @@ void use_vectors(Sheet& sheet, const Kernel& kernel, int64_t head) {
 /// Gives its bytes of shared memory.
 int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
   sheet.needs.clear();
-  for (int point = 0; point < all.patch.count * all.patch.width; ++point) {
+  for (int point = 0; point < all.points(); ++point) {
     for (const auto& [value, tap] : sheet.taps) {
       const std::pair place(tap.row + point / all.patch.width,
                             tap.column + point % all.patch.width);
@@ -126,6 +126,35 @@ std::optional<int64_t> head_of(const Kernel& kernel, int64_t elements) {
   return floor_mod(kernel.buffers[store.buffer].misalignment / size + offset.constant, elements);
 }
 
+/// What a point loads that is in no sheet, and differs from its neighbours'. Nothing if some of
+/// that, or a store, is not dense along the rows.
+std::optional<int> other_bytes(const Kernel& kernel, const Sheets& all) {
+  const Analysis analysis(kernel);
+  const auto is_dense = [&](const Access& access) {
+    return std::abs(kernel.offset_of(access).axes.back()) <= 1;
+  };
+  if (!std::ranges::all_of(analysis.accesses(), is_dense)) return std::nullopt;
+  int bytes = 0;
+  for (const int value : all_values(kernel)) {
+    const Instruction& load = kernel.instructions[value];
+    if (load.type == Instruction::Type::Load && !all.has_tap(value) &&
+        analysis.value_axes(value) >> (kernel.rank() - 2) != 0)
+      bytes += size_of(load.dtype);
+  }
+  return bytes;
+}
+
+/// What a thread carries from one plane to the next.
+int kept_bytes(const Kernel& kernel, const Sheets& all) {
+  int bytes = 0;
+  for (const Sheet& sheet : all.sheets) {
+    for (const auto& [place, need] : sheet.needs)
+      bytes += (need.last_plane - need.first_plane) *
+               std::max(size_of(kernel.dtype_of(sheet.access)), 4);
+  }
+  return bytes;
+}
+
 Lanes choose_patch(const Kernel& kernel, const Sheets& all, int64_t taps, const Limits& limits) {
   const size_t last = kernel.rank() - 1;
   const int size = size_of(kernel.dtype_of(kernel.stores[0].access));
@@ -155,7 +184,7 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
   double least_work = 1.8 * static_cast<double>(product(kernel.extents));
   for (all.threads = std::min(all.warm_up > 0 ? 128 : 256, limits.most_threads);
        all.threads >= 64 && !best; all.threads /= 2) {
-    const int points = all.threads * all.patch.count * all.patch.width;
+    const int points = all.threads * all.points();
     for (int columns = all.threads; columns >= 32; columns /= 2) {
       all.box = filled(kernel.rank(), 1);
       all.box[last] = columns;
@@ -181,6 +210,7 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
 
 std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
   constexpr int64_t fewest_loads_a_unit = 1 << 17;
+  constexpr int most_held_bytes = 512;  // In a thread's registers.
   if (kernel.offset_of(kernel.stores[0].access).axes.back() != 1) return std::nullopt;
   Sheets all = {find_sheets(kernel), {}};
   int64_t taps = 0;
@@ -191,9 +221,14 @@ std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
   if (taps * product(kernel.extents) < fewest_loads_a_unit * limits.compute_units)
     return std::nullopt;
   all.patch = choose_patch(kernel, all, taps, limits);
+  const std::optional<int> others = other_bytes(kernel, all);
+  if (!others) return std::nullopt;
+  while (all.points() > 8 && all.points() * *others > most_held_bytes / 2) all.patch.count /= 2;
   for (Sheet& sheet : all.sheets) use_vectors(sheet, kernel, all.patch.head.constant);
   std::optional<Sheets> best = with_best_tile(all, kernel, limits);
-  if (!best || best->warm_up == 0) return best;
+  if (!best || kept_bytes(kernel, *best) + all.points() * *others > most_held_bytes)
+    return std::nullopt;
+  if (best->warm_up == 0) return best;
 
   const size_t along = kernel.rank() - 3;
   const int64_t planes = kernel.extents[along];

@@ -3,6 +3,7 @@
 // planes, the block marches through those, and a thread keeps the values that it will need again.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -46,6 +47,11 @@ struct Sheets {
   /// kernel is element-wise and has two axes or more, and all its indices are linear.
   static std::optional<Sheets> of(const Kernel& kernel, const Limits& limits);
 
+  bool has_tap(int value) const {
+    return std::ranges::any_of(sheets,
+                               [=](const Sheet& sheet) { return sheet.taps.contains(value); });
+  }
+  int points() const { return patch.count * patch.width; }  ///< A thread's, in one plane.
   int columns() const { return static_cast<int>(box.back()); }
   int rows() const { return static_cast<int>(box[box.size() - 2]); }
 
