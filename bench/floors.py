@@ -20,8 +20,9 @@ import strida as st
 def floored(
     name: str, ours: Callable[..., Any], theirs: Callable[..., Any], *operands: Any, reads: int = 1
 ) -> Case:
-    """The floor reads each operand so many times, and writes the result once."""
-    case = pair(name, st.fuse(ours), theirs, *operands)
+    """The floor reads each operand so many times, and writes the result once. Ours is compiled,
+    so that Python's time for a stencil's slices is no part of its kernel's."""
+    case = pair(name, st.compile(ours), theirs, *operands)
     moved = reads * sum(x.nbytes for x in operands) + theirs(*operands).nbytes
     source = st.ones(moved // 8, dtype=st.float32, device=operands[0].device.type)
     return case._replace(floor=source.copy)
