@@ -102,7 +102,7 @@ TEST(LongScans, EndOnAllThreadsWhereOneFails) {
   indices(100'000) = 5;
   st::set_threads(4);
   EXPECT_ERROR(st::eval(st::cumulative_sum(st::take(st::ones({5}, longs), indices, 0))), IndexError,
-               "5");
+               "index 5");
   st::set_threads(0);
 }
 

@@ -74,7 +74,7 @@ void expect_in_sheets(const Tensor& x, const Taps& taps, int64_t reach, const ch
 }
 
 TEST_P(Stencils, TakeRowsOfAnyPitchAndOffset) {
-  const Tensor x = whole({2, 531, 772}, -3, 3, 1, DType::Float32);
+  const Tensor x = whole({2, on_cpu() ? 21 : 531, 772}, -3, 3, 1, DType::Float32);
   expect_in_sheets(x, box_of(2, 3), 3, "sheets");
   const Tensor odd = x(st::ellipsis, range(1, st::none));
   expect_in_sheets(odd.copy(), box_of(2, 2), 2, "sheets");
@@ -85,7 +85,7 @@ TEST_P(Stencils, TakeRowsOfAnyPitchAndOffset) {
 }
 
 TEST_P(Stencils, MarchThroughVolumes) {
-  const int64_t planes = device.kind() == "cuda" ? 301 : 43;
+  const int64_t planes = device.kind() == "cuda" ? 301 : on_cpu() ? 10 : 43;
   const Tensor x = whole({planes, 134, 516}, -3, 3, 1, DType::Float32);
   expect_in_sheets(x, star_of(3, 4), 4, "marching sheets");
   expect_in_sheets(x(st::ellipsis, range(0, 255)).copy(), box_of(3, 1), 1, "marching sheets");

@@ -61,12 +61,14 @@ HWY_INLINE T fold_vectors(D d, const T* in, int64_t length, const T* twin = null
   if (!hn::AllFalse(d, unordered)) return std::numeric_limits<T>::quiet_NaN();
   const auto all =
       combine<op>(combine<op>(totals[0], totals[1]), combine<op>(totals[2], totals[3]));
-  if constexpr (op == ScalarOp::Add) return hn::GetLane(hn::SumOfLanes(d, all));
+  // Emulated, that sum starts from +0, which would take the sign from a sum of -0.
+  if constexpr (op == ScalarOp::Add && HWY_TARGET != HWY_EMU128)
+    return hn::GetLane(hn::SumOfLanes(d, all));
   if constexpr (op == ScalarOp::Maximum) return hn::GetLane(hn::MaxOfLanes(d, all));
   if constexpr (op == ScalarOp::Minimum) return hn::GetLane(hn::MinOfLanes(d, all));
-  HWY_ALIGN T factors[hn::MaxLanes(d)];
-  hn::Store(all, d, factors);
-  return fold_serially<op>(factors, lanes);
+  HWY_ALIGN T each[hn::MaxLanes(d)];
+  hn::Store(all, d, each);
+  return fold_serially<op>(each, lanes);
 }
 
 /// A core draws a seventh more from memory in two streams than in one, once each is this long.

@@ -67,6 +67,7 @@ template <class D>
 HWY_INLINE hn::Vec<D> sum_lanes(D d, hn::Vec<D> sums) {
   using T = hn::TFromD<D>;
   const hn::RebindToUnsigned<D> du;
+  constexpr size_t lanes = hn::MaxLanes(D());
   constexpr size_t block = 16 / sizeof(T);
   const auto lane = hn::Iota(du, 0);
   // A shift brings in +0, which would take the sign from a sum of -0.
@@ -78,7 +79,7 @@ HWY_INLINE hn::Vec<D> sum_lanes(D d, hn::Vec<D> sums) {
   sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<1>(d, sums), signs(1)));
   if constexpr (block == 4) sums = hn::Add(sums, hn::Or(hn::ShiftLeftLanes<2>(d, sums), signs(2)));
 #pragma GCC unroll 2
-  for (size_t half = block; half < hn::MaxLanes(d); half *= 2) {
+  for (size_t half = block; half < lanes; half *= 2) {
     const auto end_of_first = hn::Or(hn::AndNot(hn::Set(du, half), lane), hn::Set(du, half - 1));
     const auto before = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, end_of_first));
     const auto is_second = hn::RebindMask(d, hn::TestBit(lane, hn::Set(du, half)));
