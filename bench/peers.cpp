@@ -75,11 +75,15 @@ void Peers::add_compiled(const Trial& trial, std::vector<Contestant>& contestant
   Inputs on_host;
   Operands operands{{}, {}, device_ == st::Device() ? trial.output().data<void>() : nullptr};
   for (const st::Tensor& input : trial.inputs()) {
-    operands.inputs.push_back(on_host.emplace_back(input.to(st::Device())).data<void>());
+    // A copy of its own, since a large cache would still hold what Strida has just read.
+    on_host.push_back(st::empty(input.layout(), {.dtype = input.dtype(), .device = st::Device()}));
+    on_host.back().copy_from(input);
+    operands.inputs.push_back(on_host.back().data<void>());
   }
   operands.shape.assign(on_host[0].shape().begin(), on_host[0].shape().end());
   if (versions_.contains("Eigen"))
-    return add("Eigen", eigen_peer(name, operands, st::threads()), nullptr);
+    return add(
+        "Eigen", [run = eigen_peer(name, operands, st::threads()), on_host] { run(); }, nullptr);
 
   auto* make = reinterpret_cast<MakeSyclPeer*>(find_device_function(device_, "strida_sycl_peer"));
   const std::shared_ptr<SyclPeer> peer(make(name.c_str(), device_.name().c_str(), operands));

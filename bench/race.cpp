@@ -20,12 +20,10 @@ Contestant in_process(std::string name, st::Device device, std::function<void()>
           }};
 }
 
-std::vector<double> race(const std::vector<Contestant>& contestants, int rounds, int batch,
-                         const std::function<void()>& before_each) {
+std::vector<double> race(const std::vector<Contestant>& contestants, int rounds, int batch) {
   std::vector<std::vector<double>> times(contestants.size());
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < contestants.size(); ++i) {
-      if (before_each) before_each();
       contestants[i].time(1);
       times[i].push_back(contestants[i].time(batch));
     }

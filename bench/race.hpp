@@ -23,8 +23,7 @@ Contestant in_process(std::string name, st::Device device, std::function<void()>
 
 /// The median seconds of each contestant. Each timing follows a run of the same contestant, so that
 /// none gains or loses by what another has left in the caches.
-std::vector<double> race(const std::vector<Contestant>& contestants, int rounds, int batch,
-                         const std::function<void()>& before_each = {});
+std::vector<double> race(const std::vector<Contestant>& contestants, int rounds, int batch);
 
 /// A GPU's launches are queued back to back, so that the wait at the end is a small part.
 inline int usual_batch(st::Device device) { return device.is_gpu() ? 20 : 1; }

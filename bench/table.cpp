@@ -17,12 +17,7 @@ Json measure(const Settings& settings, const Workload& workload, st::Device devi
   std::vector<Contestant> contestants = peers(trial);
   contestants.insert(contestants.begin(),
                      {floor.contestant(), in_process("Strida", device, [&] { trial.run(); })});
-  // A large CPU's cache holds the inputs, and would favour whoever follows Strida on the same ones.
-  const auto flush = [&] {
-    if (!device.is_gpu()) contestants[0].time(1);
-  };
-  const std::vector<double> seconds =
-      race(contestants, settings.rounds, usual_batch(device), flush);
+  const std::vector<double> seconds = race(contestants, settings.rounds, usual_batch(device));
 
   Json row = {{"name", workload.name},
               {"shape", st::to_string(shape)},
