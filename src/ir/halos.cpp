@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "ir/rebuilder.hpp"
+
 namespace strida::detail {
 namespace {
 
@@ -19,10 +21,7 @@ struct Test {
   }
 
   bool holds_all_over(const Shape& extents) const {
-    Int128 low = constant;
-    Int128 high = constant;
-    for (size_t axis = 0; axis < axes.size(); ++axis)
-      (axes[axis] < 0 ? low : high) += Int128{axes[axis]} * (extents[axis] - 1);
+    const auto [low, high] = bounds_of({constant, axes, {}}, extents);
     return low >= 0 && high < bound;
   }
 

@@ -252,7 +252,7 @@ next_strip:
 }
 
 /// The strips of a chain that sums `unary(binary(a, b))`, as `run_strips` would. `Load` stands for
-/// no op. With no jumps, and its sums in registers, a core has twice as many lines on their way.
+/// no op. It has no jumps, and keeps its sums in registers.
 template <Action binary, bool is_uniform, Action unary, class D>
 HWY_NOINLINE int64_t sum_strips(D d, const Link* first, const Link* last, int64_t end) {
   using T = hn::TFromD<D>;
