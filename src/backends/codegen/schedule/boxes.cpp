@@ -50,7 +50,7 @@ Shape grow_box(Shape box, const Shape& extents, std::span<const Lay> lays, int64
   for (int64_t bytes = 8; bytes <= 16 * most_points; bytes += bytes / 4) {
     for (const Lay& lay : lays) {
       Shape wider = box;
-      // A store must read the rest of each sector that it ends in, so it has longer pieces.
+      // Each sector that a piece ends in is moved twice, and for a store also read.
       const int weight = lay.splits_sectors && &lay == lays.data() ? 6 : 1;
       widen(wider, extents, lay.axes, std::max<int64_t>(weight * bytes / lay.element_bytes, 1));
       if (product(wider) <= most_points) box = wider;

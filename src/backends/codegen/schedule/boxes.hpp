@@ -23,8 +23,8 @@ struct Lay {
 int64_t common_piece(const Shape& extents, const std::vector<size_t>& a,
                      const std::vector<size_t>& b);
 
-/// Grows a box until it would have too many points, with long pieces in the stores, which come
-/// first, and in each load.
+/// Grows a box until it would have too many points, with long pieces in each access. The first
+/// has longer ones if it splits sectors.
 Shape grow_box(Shape box, const Shape& extents, std::span<const Lay> lays, int64_t most_points);
 
 /// How many boxes there are along each of the first few axes.

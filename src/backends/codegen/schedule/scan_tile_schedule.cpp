@@ -9,14 +9,12 @@
 #include "backends/codegen/emit/reducer_code.hpp"
 #include "backends/codegen/schedule/boxes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
+#include "ir/cost.hpp"
 
 namespace strida::detail::codegen {
 namespace {
 
-constexpr int points_a_thread = 16;
 constexpr int64_t short_row = 16;
-
-int threads_for(const Limits& limits) { return std::min(256, limits.most_threads); }
 
 /// Whether threads that go by the one order would move the other in small pieces. A thread has all
 /// of a short row, so that axis's place does not matter.
@@ -48,13 +46,13 @@ std::vector<int> needed_by(const Kernel& kernel, const std::vector<int>& values)
 
 class ScanTileWriter {
  public:
-  ScanTileWriter(const Kernel& kernel, Shape box, const Limits& limits)
+  ScanTileWriter(const Kernel& kernel, Shape box, int threads, const Limits& limits)
       : kernel_(kernel),
         code_(kernel),
         out_(code_.out),
         box_(std::move(box)),
         along_(kernel.rank() - 1),
-        threads_(threads_for(limits)),
+        threads_(threads),
         columns_(product(box_) / box_[along_]),
         groups_(kernel, code_.analysis, limits, false) {
     groups_.dense_rows = groups_.shuffles = false;
@@ -153,11 +151,35 @@ class ScanTileWriter {
   IntList steps_;     ///< In the tile, for each axis.
 };
 
+/// Nothing if there would be too few boxes. `lays` are the store's and the load's.
+std::optional<Shape> choose_box(const Kernel& kernel, std::array<Lay, 2> lays, int64_t most_points,
+                                const Limits& limits) {
+  constexpr int64_t longest_serial_run = 128;
+  // An odd pitch may add half to the tile.
+  const int bytes = std::min(limits.shared_bytes * 2 / 3, 32 << 10);
+  const int64_t most =
+      std::min<int64_t>(bytes / size_of(kernel.instructions[scan_of(kernel)].dtype), most_points);
+  Shape least = filled(kernel.rank(), 1);
+  least.back() = std::min<int64_t>(kernel.row_length(), 8);
+  if (lays[1].splits_sectors && !lays[0].splits_sectors) std::swap(lays[0], lays[1]);
+  Shape box;
+  int64_t blocks = 0;
+  // Narrow boxes make more blocks.
+  for (int64_t points = most; points >= most / 16 && blocks < int64_t{2} * limits.compute_units;
+       points /= 2) {
+    box = grow_box(least, kernel.extents, lays, points);
+    blocks = product(box_counts(kernel.extents, box, kernel.outer_rank));
+  }
+  if (blocks < limits.compute_units) return std::nullopt;
+  const int64_t room = std::min(most / (product(box) / box.back()), longest_serial_run);
+  box.back() = ceil_div(kernel.row_length(), ceil_div(kernel.row_length(), room));
+  return box;
+}
+
 }  // namespace
 
 std::optional<Generated> generate_scan_tiles(const Kernel& kernel, const Limits& limits) {
   constexpr int64_t fewest_points = 1 << 18;
-  constexpr int64_t longest_serial_run = 128;
   const int scan = scan_of(kernel);
   if (scan == absent || limits.is_cpu || kernel.outer_rank == 0 ||
       kernel.outer_rank + 1 != kernel.rank() || product(kernel.extents) < fewest_points ||
@@ -175,28 +197,19 @@ std::optional<Generated> generate_scan_tiles(const Kernel& kernel, const Limits&
       !disagree(kernel, lays[1].axes, lays[0].axes))
     return std::nullopt;
 
-  const int size = size_of(kernel.instructions[scan].dtype);
-  // An odd pitch may add half to the tile.
-  const int bytes = std::min(limits.shared_bytes * 2 / 3, 32 << 10);
-  const int64_t most =
-      std::min<int64_t>(bytes / size, int64_t{points_a_thread} * threads_for(limits));
-  Shape least = filled(kernel.rank(), 1);
-  least.back() = std::min<int64_t>(kernel.row_length(), 8);
-  // The side whose pieces end within sectors gains more from long ones.
-  const std::array by_need =
-      lays[1].splits_sectors && !lays[0].splits_sectors ? std::array{lays[1], lays[0]} : lays;
-  Shape box;
-  int64_t blocks = 0;
-  // Narrow boxes make more blocks.
-  for (int64_t points = most; points >= most / 16 && blocks < int64_t{2} * limits.compute_units;
-       points /= 2) {
-    box = grow_box(least, kernel.extents, by_need, points);
-    blocks = product(box_counts(kernel.extents, box, kernel.outer_rank));
-  }
-  if (blocks < limits.compute_units) return std::nullopt;
-  const int64_t room = std::min(most / (product(box) / box.back()), longest_serial_run);
-  box.back() = ceil_div(kernel.row_length(), ceil_div(kernel.row_length(), room));
-  return ScanTileWriter(kernel, box, limits).write(lays[1].axes, lays[0].axes);
+  const auto write = [&](const Shape& box, int threads) {
+    return ScanTileWriter(kernel, box, threads, limits).write(lays[1].axes, lays[0].axes);
+  };
+  // The largest blocks have the longest pieces, but only a long scan of many columns keeps them
+  // busy.
+  const int many = std::min(1024, limits.most_threads);
+  const std::optional<Shape> wide = choose_box(kernel, lays, int64_t{8} * many, limits);
+  if (wide && cost_of(kernel).work() <= 64 && 4 * wide->back() <= kernel.row_length() &&
+      2 * product(*wide) >= many * wide->back())
+    return write(*wide, many);
+  const int threads = std::min(256, limits.most_threads);
+  const std::optional<Shape> box = choose_box(kernel, lays, int64_t{16} * threads, limits);
+  return box ? std::optional(write(*box, threads)) : std::nullopt;
 }
 
 }  // namespace strida::detail::codegen
