@@ -79,7 +79,9 @@ TEST_P(Stencils, TakeRowsOfAnyPitchAndOffset) {
   const Tensor odd = x(st::ellipsis, range(1, st::none));
   expect_in_sheets(odd.copy(), box_of(2, 2), 2, "sheets");
   if (compiles_slowly()) return;
-  expect_in_sheets(odd, box_of(2, 3), 3, "sheets");
+  expect_in_sheets(odd, box_of(2, 3), 3, "rounds");
+  expect_in_sheets(odd.copy(), box_of(2, 3), 3, "rounds");
+  expect_in_sheets(odd.to(DType::Int16), box_of(2, 4), 4, "rounds");
   for (const DType dtype : {DType::Float64, DType::BFloat16, DType::Int8, DType::Complex64})
     expect_in_sheets(x.to(dtype), star_of(2, 8), 8, "sheets");
 }

@@ -26,6 +26,7 @@ struct Limits {
   bool has_float64 = true;
   /// Neighbouring threads are the lanes of a core's vectors, and a block is a loop on that core.
   bool is_cpu = false;
+  bool has_async_copies = false;  ///< Of 4, 8 or 16 bytes, to shared memory.
 };
 
 struct Parameter {

@@ -41,7 +41,8 @@ codegen::Limits limits_of(CUdevice device) {
   return {.compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           .most_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
-          .has_warp_shuffles = true};
+          .has_warp_shuffles = true,
+          .has_async_copies = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8};
 }
 
 Compiler compiler_for(CUdevice device) {

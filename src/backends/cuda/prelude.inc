@@ -105,6 +105,20 @@ DEVICE f32 normal_radius(f32 x) {
 
 #define PREFETCH(p) asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(p)))
 
+// A copy to shared memory that holds no register. A thread closes a batch of them, and later waits
+// until at most so many of its batches are unfinished.
+#if __CUDA_ARCH__ >= 800
+template <int bytes>
+DEVICE void start_copy(void* to, const void* from) {
+  const u32 shared = (u32)__cvta_generic_to_shared(to);
+  const u64 global = __cvta_generic_to_global(from);
+  if (bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared), "l"(global) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" : : "r"(shared), "l"(global), "n"(bytes) : "memory");
+}
+#define CLOSE_COPIES() asm volatile("cp.async.commit_group;" : : : "memory")
+#define AWAIT_COPIES(unfinished) asm volatile("cp.async.wait_group %0;" : : "n"(unfinished) : "memory")
+#endif
+
 // Shuffles a value of any size, a word at a time.
 #define SHUFFLE(name, intrinsic)                                                          \
   template <class T>                                                                      \

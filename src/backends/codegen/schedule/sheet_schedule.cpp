@@ -25,8 +25,10 @@ class SheetCode {
     const char* type = type_name(dtype());
     const size_t rank = strides_.size();
     out_.line("SHARED_ARRAY(", type, ", ", own("sheet"), ", ", sheet_.slots * sheet_.size, ");");
-    out_.line(words() == 0 ? type : "u32", " ", own("next"), "[", middle_count() + edge_count(),
-              "][", std::max(words(), 1), "];");
+    if (all_.in_flight == 0) {
+      out_.line(words() == 0 ? type : "u32", " ", own("next"), "[", middle_count() + edge_count(),
+                "][", std::max(words(), 1), "];");
+    }
     out_.line(type, " ", own("held"), "[", sheet_.reach.plane + 1, "][",
               all_.patch.count + sheet_.reach.row, "][", all_.patch.width + sheet_.reach.column,
               "] = {0};");
@@ -45,12 +47,18 @@ class SheetCode {
     }
   }
 
-  /// Starts to read a plane.
-  void load() {
+  /// Starts to read the next plane, which is so many after the newest.
+  void load(int ahead) {
     each_element([&](const std::string& element) {
       const std::string first = memory("across", "down");
-      out_.line(words() == 0 ? text(element, "[0] = ", first, ";")
-                             : text("load_words", words(), "(", element, ", &", first, ");"));
+      if (all_.in_flight > 0) {
+        out_.line("start_copy<", sheet_.width * size_of(dtype()), ">(",
+                  shared_vector((sheet_.slots - ahead) % sheet_.slots), ", &", first, ");");
+      } else if (words() == 0) {
+        out_.line(element, "[0] = ", first, ";");
+      } else {
+        out_.line("load_words", words(), "(", element, ", &", first, ");");
+      }
     });
     if (all_.warm_up == 0) return;
     out_.line(own("corner"), " += ", stride(strides_.size() - 3), ";");
@@ -68,8 +76,7 @@ class SheetCode {
     each_element([&](const std::string& element) {
       out_.unrolled("j", sheet_.width, [&] {
         out_.line(
-            "(", own("sheet"), " + ", own("slot"), " * ", sheet_.size, " + down * ", sheet_.pitch,
-            " + across)[j] = ",
+            shared_vector(0), "[j] = ",
             words() == 0 ? element + "[0]" : text("get_", type_name(dtype()), "(", element, ", j)"),
             ";");
       });
@@ -114,6 +121,10 @@ class SheetCode {
               stride(strides_.size() - 2), ";");
     return text(code_.buffer(sheet_.access), "[(sx)(", out_.index(own("low"), offsets.low),
                 " + (at < ", span, " ? at : ", span, "))]");
+  }
+  std::string shared_vector(int age) const {
+    return text("(", own("sheet"), " + ", slot_of(age), " * ", sheet_.size, " + down * ",
+                sheet_.pitch, " + across)");
   }
   std::string held(int plane, std::pair<int, int> place) const {
     return text(own("held"), "[", plane, "][", place.first, "][", place.second, "]");
@@ -184,17 +195,20 @@ class SheetWriter {
     for (size_t axis = 0; axis < outer_axes_; ++axis)
       out_.line("const ix a", axis, " = first", axis, ";");
     const int across = all_.columns() / all_.patch.width;
-    out_.line("const int column = THREAD % ", across, " * ", all_.patch.width, ", row = THREAD / ",
-              across, " * ", all_.patch.count, ";");
+    out_.line("const int column = THREAD % ", across, " * ", all_.patch.width, ";");
+    out_.line("int row = THREAD / ", across, " * ", all_.patch.count * all_.rounds, ";");
     for (size_t i = 0; i < all_.sheets.size(); ++i) sheets_.emplace_back(code_, all_, i).declare();
-    for (SheetCode& sheet : sheets_) sheet.load();
+    for (int ahead = 0; ahead < planes_ahead(); ++ahead) load(ahead, "");
     compute_uniform_values();
     if (marches_) {
       march();
     } else {
       patch_.fetch(varying_);
-      for (SheetCode& sheet : sheets_) sheet.share();
-      store_patch();
+      receive();
+      out_.line("BARRIER();");
+      out_.block(text("ROLLED for (int round = 0; round < ", all_.rounds,
+                      "; ++round, row += ", all_.patch.count, ")"),
+                 [&] { store_patch(); });
     }
     return out_.finish(schedule, product(all_.counts), all_.threads);
   }
@@ -227,8 +241,22 @@ class SheetWriter {
     code_.declare_values(uniform);
   }
 
+  int planes_ahead() const { return std::max(all_.in_flight, 1); }
+
+  void load(int ahead, const std::string& condition) {
+    out_.block(condition, [&] {
+      for (SheetCode& sheet : sheets_) sheet.load(ahead);
+    });
+    if (all_.in_flight > 0) out_.line("CLOSE_COPIES();");
+  }
+
+  /// After this, the thread's part of the newest plane is in shared memory.
+  void receive() {
+    if (all_.in_flight > 0) return out_.line("AWAIT_COPIES(", all_.in_flight - 1, ");");
+    for (SheetCode& sheet : sheets_) sheet.share();
+  }
+
   void store_patch() {
-    out_.line("BARRIER();");
     patch_.store([&] {
       for (SheetCode& sheet : sheets_) sheet.read();
       code_.declare_values(varying_);
@@ -245,11 +273,12 @@ class SheetWriter {
       out_.unrolled("v", Sheets::unroll, [&] {
         out_.line("const ix plane = step + v - ", all_.warm_up, ", a", outer_axes_, " = ", first,
                   " + plane;");
-        for (SheetCode& sheet : sheets_) sheet.share();
+        receive();
         patch_.fetch(varying_);
-        out_.block("if (step + v + 1 < steps)", [&] {
-          for (SheetCode& sheet : sheets_) sheet.load();
-        });
+        // A copy may start only once no thread reads the plane that it replaces.
+        if (all_.in_flight > 0) out_.line("BARRIER();");
+        load(planes_ahead(), text("if (step + v + ", planes_ahead(), " < steps)"));
+        if (all_.in_flight == 0) out_.line("BARRIER();");
         store_patch();
         for (SheetCode& sheet : sheets_) sheet.advance();
       });
@@ -281,11 +310,12 @@ std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& lim
   const Kernel regular = restricted(kernel, *interior);
   const std::optional<Sheets> sheets = Sheets::of(regular, limits);
   if (!sheets) return std::nullopt;
-  Generated result = {{},
-                      {},
-                      text(sheets->warm_up > 0 ? "marching " : "", "sheets of ", sheets->rows(),
-                           " x ", sheets->columns(), ", with ", sheets->patch.count, " x ",
-                           sheets->patch.width, " points a thread")};
+  Generated result = {
+      {},
+      {},
+      text(sheets->warm_up > 0 ? "marching " : "", "sheets of ", sheets->rows(), " x ",
+           sheets->columns(), ", with ", sheets->patch.count, " x ", sheets->patch.width,
+           " points a thread", sheets->rounds > 1 ? text(", in ", sheets->rounds, " rounds") : "")};
   result.launches.push_back(SheetWriter(regular, *sheets).write(result.schedule));
   if (has_border) {
     result.launches.push_back(

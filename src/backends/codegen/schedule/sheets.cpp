@@ -5,6 +5,7 @@
 
 #include "backends/codegen/schedule/boxes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
+#include "ir/cost.hpp"
 #include "ir/rebuilder.hpp"
 
 namespace strida::detail::codegen {
@@ -103,10 +104,12 @@ int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
       need.last_plane = std::max(need.last_plane, tap.plane);
     }
   }
-  // One more plane is being filled while some threads still read the others.
+  // More planes are being filled while some threads still read the others.
+  sheet.slots = 1;
   for (const auto& [place, need] : sheet.needs) {
     if (all.warm_up > 0)
-      sheet.slots = std::max(sheet.slots, sheet.reach.plane - need.last_plane + 2);
+      sheet.slots = std::max(sheet.slots,
+                             sheet.reach.plane - need.last_plane + 1 + std::max(all.in_flight, 1));
   }
   sheet.pitch = static_cast<int>(
       round_up(all.columns() + sheet.reach.column, std::max(all.patch.width, sheet.width)));
@@ -155,12 +158,21 @@ int kept_bytes(const Kernel& kernel, const Sheets& all) {
   return bytes;
 }
 
+/// For a point's arithmetic, of which a `Term` and its addition are one.
+int instructions_of(const Kernel& kernel) {
+  return cost_of(kernel).arithmetic - static_cast<int>(std::ranges::count(
+                                          kernel.instructions, ScalarOp::Term, &Instruction::op));
+}
+
 Lanes choose_patch(const Kernel& kernel, const Sheets& all, int64_t taps, const Limits& limits) {
   const size_t last = kernel.rank() - 1;
   const int size = size_of(kernel.dtype_of(kernel.stores[0].access));
   const int widest = natural_width(kernel, Analysis(kernel), last);
   int width = std::min(widest, 4);
-  while (width > 1 && !head_of(kernel, width)) width /= 2;
+  constexpr int many_instructions = 64;
+  // Where instructions set the pace, neighbours share their loads even if they are stored singly.
+  const int narrowest = all.warm_up == 0 && instructions_of(kernel) > many_instructions ? 2 : 1;
+  while (width > narrowest && !head_of(kernel, width)) width /= 2;
   const int64_t head =
       head_of(kernel, sector_bytes / size).value_or(head_of(kernel, width).value_or(0));
   // A larger patch has fewer instructions a point, but two blocks that share a sector then write
@@ -182,9 +194,9 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
   extents[last] += all.patch.head.constant;
   std::optional<Sheets> best;
   double least_work = 1.8 * static_cast<double>(product(kernel.extents));
-  for (all.threads = std::min(all.warm_up > 0 ? 128 : 256, limits.most_threads);
+  for (all.threads = std::min(all.warm_up > 0 || all.rounds > 1 ? 128 : 256, limits.most_threads);
        all.threads >= 64 && !best; all.threads /= 2) {
-    const int points = all.threads * all.points();
+    const int points = all.threads * all.points() * all.rounds;
     for (int columns = all.threads; columns >= 32; columns /= 2) {
       all.box = filled(kernel.rank(), 1);
       all.box[last] = columns;
@@ -206,11 +218,25 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
   return best;
 }
 
+/// The same tiles, filled by asynchronous copies if those can move the elements and have room.
+Sheets with_async_copies(const Sheets& all, const Kernel& kernel, const Limits& limits) {
+  Sheets async = all;
+  async.in_flight = all.warm_up > 0 ? 2 : 1;
+  int bytes = 0;
+  for (Sheet& sheet : async.sheets) {
+    const DType dtype = kernel.dtype_of(sheet.access);
+    if (sheet.width == 1 && (size_of(dtype) < 4 || is_complex(dtype))) return all;
+    bytes += lay_out(sheet, async, kernel);
+  }
+  return limits.has_async_copies && bytes <= limits.shared_bytes ? async : all;
+}
+
 }  // namespace
 
 std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
   constexpr int64_t fewest_loads_a_unit = 1 << 17;
-  constexpr int most_held_bytes = 512;  // In a thread's registers.
+  constexpr int most_instructions = 2048;  // That a unit keeps in its cache.
+  constexpr int most_held_bytes = 512;     // In a thread's registers.
   if (kernel.offset_of(kernel.stores[0].access).axes.back() != 1) return std::nullopt;
   Sheets all = {find_sheets(kernel), {}};
   int64_t taps = 0;
@@ -224,21 +250,34 @@ std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
   const std::optional<int> others = other_bytes(kernel, all);
   if (!others) return std::nullopt;
   while (all.points() > 8 && all.points() * *others > most_held_bytes / 2) all.patch.count /= 2;
+  if (all.warm_up == 0 && *others == 0 &&
+      all.points() * instructions_of(kernel) > most_instructions) {
+    all.rounds = 4;
+    all.patch.count /= 2;
+  }
   for (Sheet& sheet : all.sheets) use_vectors(sheet, kernel, all.patch.head.constant);
   std::optional<Sheets> best = with_best_tile(all, kernel, limits);
   if (!best || kept_bytes(kernel, *best) + all.points() * *others > most_held_bytes)
     return std::nullopt;
-  if (best->warm_up == 0) return best;
+  if (best->warm_up == 0) return best->rounds > 1 ? with_async_copies(*best, kernel, limits) : best;
+  // Where few blocks fit on a unit, each needs more planes on their way. That was slower with more
+  // blocks, and with rows of a sheet that start just before a line of the cache.
+  if (kept_bytes(kernel, *best) >= most_held_bytes / 2 && all.patch.head.constant == 0)
+    best = with_async_copies(*best, kernel, limits);
 
   const size_t along = kernel.rank() - 3;
   const int64_t planes = kernel.extents[along];
-  const int64_t chunks =
-      ceil_div(int64_t{16} * limits.compute_units, product(best->counts) / planes);
+  // Asynchronous copies fill shared memory, so four blocks fit on a unit: three whole waves of
+  // those.
+  const int64_t tiles = product(best->counts) / planes;
+  const int64_t chunks = best->in_flight > 0
+                             ? std::max<int64_t>(int64_t{12} * limits.compute_units / tiles, 1)
+                             : ceil_div(int64_t{16} * limits.compute_units, tiles);
   const int64_t depth = std::max(ceil_div(planes, chunks), int64_t{4} * best->warm_up);
   best->depth = round_up(depth + best->warm_up, unroll) - best->warm_up;
   best->counts[along] = ceil_div(planes, best->depth);
-  best->prefetches =
-      limits.has_warp_shuffles && size_of(kernel.dtype_of(best->sheets[0].access)) <= 4;
+  best->prefetches = best->in_flight == 0 && limits.has_warp_shuffles &&
+                     size_of(kernel.dtype_of(best->sheets[0].access)) <= 4;
   return product(best->counts) < int64_t{4} * limits.compute_units ? std::nullopt : best;
 }
 

@@ -57,11 +57,15 @@ struct Sheets {
 
   std::vector<Sheet> sheets;
   Lanes patch;  ///< A vector for each row.
+  /// How many patches a thread does, one below the other. A loop keeps long code in the cache.
+  int rounds = 1;
   int threads = 0;
   Shape box = {};     ///< A block's points in one plane.
   int64_t depth = 1;  ///< How many planes it has.
   Shape counts = {};  ///< Of blocks.
   int warm_up = 0;    ///< How many planes are read before the first is stored. 0 if none marches.
+  /// How many planes are on their way straight to shared memory. If 0, one goes through registers.
+  int in_flight = 0;
   bool prefetches = false;  ///< It asks for the plane after the one that it reads.
 };
 
