@@ -115,7 +115,7 @@ strida_add_rerun(Sycl.WithoutPasses On/Loops.*/sycl STRIDA_PASSES_OFF=all ${quic
 
 # Strida's own kernels, where a library would otherwise do the work.
 foreach(kind IN ITEMS cpu cuda)
-  strida_add_rerun(WithoutLibraries.${kind} On/Contractions.*/${kind}:On/Sorting.SortsRows*/${kind}:On/Transforms.*/${kind}:On/Matrices.*/${kind}:On/Attentions.*/${kind}
+  strida_add_rerun(WithoutLibraries.${kind} On/Contractions.*/${kind}:On/Epilogues.*/${kind}:On/Sorting.SortsRows*/${kind}:On/Transforms.*/${kind}:On/Matrices.*/${kind}:On/Attentions.*/${kind}
     STRIDA_OPENBLAS=none STRIDA_CUBLAS=none STRIDA_CUBLASLT=none STRIDA_CUDNN=none STRIDA_CUFFT=none STRIDA_CUSOLVER=none STRIDA_CUB=none)
 endforeach()
 

@@ -79,6 +79,10 @@ inline Expr make_op(const OpDef& def, std::initializer_list<Expr> inputs,
   return make_op(def, Inputs(inputs.begin(), inputs.size()), attributes);
 }
 
+inline bool is_passed_as_number(const LibraryOp& op, const Node& input) {
+  return op.takes_numbers && input.type == Node::Type::Constant;
+}
+
 /// The results of an op if the device has a library that takes these operands, else none.
 Values as_library_call(const OpDef& def, Inputs inputs, const Attributes& attributes,
                        const DeviceInfo& device);

@@ -5,8 +5,8 @@
 
 namespace strida::detail {
 
-/// Lets the library add a bias or a residual to a product of 16-bit floats, where only the rounded
-/// sum is of use. The product would else go through memory in float32.
+/// Joins a matrix product and the few steps after it, such as a scale, a bias, a residual or a
+/// ReLU, into one call, where the device has that and only the last step's value is of use.
 void absorb_epilogues(Values& roots, std::span<const Output> outputs, const DeviceInfo& device);
 
 }  // namespace strida::detail

@@ -49,9 +49,10 @@ bool is_overwritten_by(const LibraryOp& op, size_t input) {
 /// The number of a result's buffer.
 size_t buffer_of(const Node& result) {
   const Node& call = result.input(0);
+  const LibraryOp& op = *call.def->library;
   size_t operands = 0;
   for (size_t i = 0; i < call.inputs.size(); ++i)
-    operands += is_overwritten_by(*call.def->library, i) ? 0 : 1;
+    operands += is_overwritten_by(op, i) || is_passed_as_number(op, call.input(i)) ? 0 : 1;
   return operands + result.parameters[0];
 }
 
@@ -129,8 +130,11 @@ CallDraft plan_call(const Dag& dag, int call, const Job& results, const Hazards&
       results, [](const Destination& to) { return to.slot.type == Slot::Type::Target; });
   for (size_t i = 0; i < vertex.inputs.size(); ++i) {
     const int input = vertex.inputs[i];
-    if (!is_overwritten_by(op, i))
+    if (is_passed_as_number(op, dag.node(input))) {
+      draft.step.constants.push_back(input);
+    } else if (!is_overwritten_by(op, i)) {
       add_operand(draft.step, dag, input, writes_target && hazards.is_overwritten(input));
+    }
   }
   for (size_t i = 0; i < results.size(); ++i) {
     Destination to = results[i];

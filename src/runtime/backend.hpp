@@ -101,8 +101,8 @@ struct DeviceInfo {
   bool (*transforms)(std::span<const FftPass> passes) = [](auto /*passes*/) { return false; };
   /// Whether it may be given `lapack_op`, which it finds out in the same way.
   bool (*has_lapack)() = [] { return false; };
-  /// Whether its maker's library, if it has one, takes a call of one of the ops of
-  /// `ir/library/layers.hpp`.
+  /// Whether it takes a call of an op that it has for only some: `gemm_epilogue_op`, or one of
+  /// `ir/library/layers.hpp` that is left to its maker's library.
   std::function<bool(const LibraryCall& call)> takes_layer = {};
 };
 

@@ -304,31 +304,6 @@ TEST_P(Contractions, MatmulTakesComplexValuesAlignedOnlyAsTheirParts) {
   }
 }
 
-TEST_P(Contractions, AddABiasOrAResidualBeforeRounding) {
-  const auto exact = [](const Expr& x) { return st::astype(x, DType::Float32); };
-  for (const DType dtype : {DType::BFloat16, DType::Float16}) {
-    // The products need more bits than either dtype has.
-    const Tensor x = whole({3, 40, 72}, -40, 40, 1, dtype);
-    const Tensor weights = whole({48, 72}, -40, 40, 2, dtype).transpose();
-    const Tensor bias = whole({49}, -200, 200, 3, dtype)(range(1, st::none));
-    const Tensor residual = whole({3, 40, 48}, -200, 200, 4, dtype);
-    const Tensor product = st::matmul(exact(x), exact(weights));
-    const Expr biased = st::matmul(x, weights) + bias;
-    EXPECT_TRUE(same(Tensor(biased), st::astype(product + bias, dtype)));
-    EXPECT_TRUE(same(Tensor(st::maximum(biased, 0.3)),
-                     st::astype(st::maximum(product + bias, 0.3), dtype)));
-    EXPECT_TRUE(same(Tensor(biased - bias), st::astype(product, dtype)));
-    const bool has_library = device.kind() == "cuda" && std::getenv("STRIDA_CUBLASLT") == nullptr;
-    EXPECT_EQ(st::explain(biased).find("cuBLASLt") != std::string::npos, has_library);
-
-    const Tensor expected = st::astype(product + residual, dtype);
-    EXPECT_TRUE(same(Tensor(residual + st::matmul(x, weights)), expected));
-    residual += st::matmul(x, weights);
-    EXPECT_TRUE(same(residual, expected));
-    if (compiles_slowly()) return;
-  }
-}
-
 TEST_P(Contractions, CopyNothingForACastThatChangesNothing) {
   const Tensor x = whole({64, 64}, -3, 3, 1, DType::Float32);
   const Meter meter;

@@ -13,6 +13,7 @@
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
 #include "core/text.hpp"
+#include "ir/library/epilogue.hpp"
 #include "ir/print.hpp"
 #include "runtime/memory/host_memory.hpp"
 #include "runtime/registry.hpp"
@@ -90,10 +91,11 @@ class CpuBackend final : public Backend {
                      static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
                  .is_host = true,
                  .argument_bytes = SIZE_MAX,
-                 .library_ops = common_library_ops(
-                     {&window_product_op, &vector_product_op, &normal_product_op}),
+                 .library_ops = common_library_ops({&window_product_op, &vector_product_op,
+                                                    &normal_product_op, &gemm_epilogue_op}),
                  .transforms = takes_transform,
-                 .has_lapack = [] { return blas_multiplies(DType::Float32); }}) {
+                 .has_lapack = [] { return blas_multiplies(DType::Float32); },
+                 .takes_layer = gains_from_epilogue}) {
     ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
                      [] { cpu_backend().pool(Memory::Device).mutex().unlock(); },
                      [] {
@@ -136,6 +138,7 @@ class CpuBackend final : public Backend {
     if (call.op == &window_product_op) return prepare_window_product(call);
     if (call.op == &vector_product_op) return prepare_vector_product(call);
     if (call.op == &normal_product_op) return prepare_normal_product(call);
+    if (call.op == &gemm_epilogue_op) return prepare_epilogue(call);
     if (call.op == &fft_op) return prepare_transform(call);
     if (call.op == &routine_op) return prepare_routine(call);
     if (call.op == &lapack_op) return prepare_lapack(call);
@@ -155,6 +158,8 @@ class CpuBackend final : public Backend {
 
   Description describe(const LibraryCall& call) override {
     if (call.op == &gemm_op) return {uses_blas(call) ? "OpenBLAS" : "tiles"};
+    if (call.op == &gemm_epilogue_op)
+      return {text(describe(Epilogue(call).product).schedule, ", and the epilogue on each patch")};
     if (call.op == &vector_product_op) return {"vectors, times four lines at once"};
     if (call.op == &normal_product_op) return {"both products, a few rows at a time"};
     if (call.op == &fft_op) return {"a line in each lane"};

@@ -7,6 +7,7 @@
 #include "backends/cuda/libraries.hpp"
 #include "backends/cuda/queue.hpp"
 #include "build_id.hpp"
+#include "ir/library/epilogue.hpp"
 
 namespace strida::detail::cuda {
 namespace {
@@ -31,7 +32,7 @@ DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
       .argument_bytes = 4096,
       .native_number = number,
       .library_ops = common_library_ops(
-          {&convolution_op, &attention_with_totals_op, &attention_backward_op, &gemm_add_op}),
+          {&convolution_op, &attention_with_totals_op, &attention_backward_op, &gemm_epilogue_op}),
       .transforms = cufft_takes,
       .has_lapack = has_cusolver,
       .takes_layer = [=](const LibraryCall& call) { return libraries->prepare(call) != nullptr; }};

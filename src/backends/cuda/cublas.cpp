@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/compute_type.hpp"
 #include "backends/cuda/data_type.hpp"
 #include "backends/cuda/places.hpp"
 #include "core/heap_bytes.hpp"
@@ -58,10 +59,7 @@ class Libraries::CublasProduct final : public Thunk {
         calls_(Product(call).stack),
         in_(call.operands[0].dtype),
         out_(call.result().dtype),
-        compute_(real_type(in_) == DType::Float64 ? CUBLAS_COMPUTE_64F
-                 : unpack<GemmOptions>(call.attributes).allows_tf32 && !is_half(in_)
-                     ? CUBLAS_COMPUTE_32F_FAST_TF32
-                     : CUBLAS_COMPUTE_32F),
+        compute_(compute_type_of(call)),
         // Room to split long sums among blocks, up to what NVIDIA advises for an H100.
         workspace_bytes_(std::clamp<int64_t>(64 * call.result().layout.size(), 4 << 20, 32 << 20)) {
     // One call takes the longest of the stacking axes, and there is a call for each of the rest.

@@ -4,10 +4,13 @@
 #ifdef STRIDA_CUBLAS_FOLDER
 #include <cublasLt.h>
 
+#include <numeric>
+
+#include "backends/cuda/compute_type.hpp"
 #include "backends/cuda/data_type.hpp"
 #include "backends/cuda/places.hpp"
+#include "ir/library/epilogue.hpp"
 #include "ir/library/layers.hpp"
-#include "ir/library/product.hpp"
 #include "runtime/registry.hpp"
 
 namespace strida::detail::cuda {
@@ -42,21 +45,55 @@ void require_lt(cublasStatus_t status) {
 
 }  // namespace
 
+/// The places of the operands of `scale * (a @ b) + residual + bias`, which is all that the library
+/// can do within Strida's accuracy: its ReLU need not keep a NaN.
+struct LinearEpilogue {
+  /// Nothing if the epilogue has another form.
+  static std::optional<LinearEpilogue> of(const Epilogue& epilogue) {
+    const DType dtype = epilogue.product.result().dtype;
+    // The library may fuse or reorder its steps, which only a rounding to 16 bits hides.
+    if (epilogue.steps.size() > 1 && !is_half(dtype)) return std::nullopt;
+    LinearEpilogue terms;
+    for (const Epilogue::Step& step : epilogue.steps) {
+      const bool scales = step.operand == Epilogue::Operand::Number;
+      const bool is_row = step.operand == Epilogue::Operand::Row;
+      std::optional<size_t>& term = scales ? terms.scale : is_row ? terms.bias : terms.residual;
+      if (term || step.op != (scales ? ScalarOp::Multiply : ScalarOp::Add) ||
+          (scales && &step != &epilogue.steps.front()))
+        return std::nullopt;
+      term = step.place;
+    }
+    // Its kernels for a bias in float64 have half the speed, on an H100.
+    return terms.bias && is_double(dtype) ? std::nullopt : std::optional(terms);
+  }
+
+  std::optional<size_t> scale;
+  std::optional<size_t> bias;
+  std::optional<size_t> residual;
+};
+
 /// The result is row-major, so the library computes its transpose, and a row to add is a column.
 class Libraries::CublasLtProduct final : public Thunk {
  public:
-  CublasLtProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm)
-      : owner_(owner), adds_row_(call.operands[2].layout.rank() == 1) {
-    require_lt(cublas_lt()->cublasLtMatmulDescInit_internal(&how_, sizeof(how_), CUBLAS_COMPUTE_32F,
-                                                            CUDA_R_32F));
+  CublasLtProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm,
+                  const LinearEpilogue& terms)
+      : owner_(owner),
+        terms_(terms),
+        dtype_(call.result().dtype),
+        result_buffer_(call.operands.size()) {
+    require_lt(cublas_lt()->cublasLtMatmulDescInit_internal(
+        &how_, sizeof(how_), compute_type_of(call), data_type_of(compute_type(dtype_))));
+    for (const std::vector<Operand>* buffers : {&call.operands, &call.results}) {
+      for (const Operand& buffer : *buffers) alignment_ = std::gcd(alignment_, buffer.misalignment);
+    }
     set(CUBLASLT_MATMUL_DESC_TRANSA, gemm.transposes_first ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transposes_second ? CUBLAS_OP_T : CUBLAS_OP_N);
-    if (adds_row_) set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    if (terms.bias) set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     const auto lay_out = [&](cublasLtMatrixLayoutOpaque_t& layout, int rows, int columns,
                              int leading, bool transposes) {
       if (transposes) std::swap(rows, columns);
       require_lt(cublas_lt()->cublasLtMatrixLayoutInit_internal(
-          &layout, sizeof(layout), data_type_of(call.result().dtype), rows, columns, leading));
+          &layout, sizeof(layout), data_type_of(dtype_), rows, columns, leading));
     };
     lay_out(first_, gemm.m, gemm.k, gemm.first_leading, gemm.transposes_first);
     lay_out(second_, gemm.k, gemm.n, gemm.second_leading, gemm.transposes_second);
@@ -84,9 +121,10 @@ class Libraries::CublasLtProduct final : public Thunk {
     for (const auto name :
          {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
           CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
-      wish(name, tensor_core_bytes);
+      wish(name, alignment_);
     // The library takes the row's alignment from this address, which it does not read.
-    if (adds_row_) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, std::uintptr_t{tensor_core_bytes});
+    if (terms_.bias)
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<std::uintptr_t>(alignment_));
     int found = 0;
     return cublas_lt()->cublasLtMatmulAlgoGetHeuristic(handle(), &how_, &first_, &second_, &result_,
                                                        &result_, &wishes, 1, &choice_,
@@ -98,13 +136,14 @@ class Libraries::CublasLtProduct final : public Thunk {
     return {std::max<size_t>(choice_.workspaceSize, 1)};
   }
 
-  void run(Queue& queue, std::byte* const* buffers, const uint64_t* /*arguments*/) override {
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
     const UseContext use(owner_.context_);
-    if (adds_row_) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[2]);
+    if (terms_.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[*terms_.bias]);
     require_lt(cublas_lt()->cublasLtMatmul(
-        handle(), &how_, blas_factor(DType::Float32, true), buffers[1], &first_, buffers[0],
-        &second_, blas_factor(DType::Float32, !adds_row_), buffers[adds_row_ ? 3 : 2], &result_,
-        buffers[3], &result_, &choice_.algo, buffers[4], choice_.workspaceSize,
+        handle(), &how_, terms_.scale ? &arguments[*terms_.scale] : blas_factor(dtype_, true),
+        buffers[1], &first_, buffers[0], &second_, blas_factor(dtype_, terms_.residual.has_value()),
+        buffers[terms_.residual.value_or(result_buffer_)], &result_, buffers[result_buffer_],
+        &result_, &choice_.algo, buffers[result_buffer_ + 1], choice_.workspaceSize,
         static_cast<cudaStream_t>(queue.native().handle())));
   }
 
@@ -122,7 +161,10 @@ class Libraries::CublasLtProduct final : public Thunk {
   }
 
   Libraries& owner_;
-  bool adds_row_;
+  LinearEpilogue terms_;
+  DType dtype_;
+  size_t result_buffer_;
+  int alignment_ = tensor_core_bytes;  ///< That all the buffers have.
   cublasLtMatmulDescOpaque_t how_{};
   cublasLtMatrixLayoutOpaque_t first_{};
   cublasLtMatrixLayoutOpaque_t second_{};
@@ -130,18 +172,61 @@ class Libraries::CublasLtProduct final : public Thunk {
   cublasLtMatmulHeuristicResult_t choice_{};
 };
 
-std::unique_ptr<Thunk> Libraries::prepare_gemm_add(const LibraryCall& call) {
-  LibraryCall plain = call;
-  plain.operands.pop_back();
-  const std::optional<Gemm> gemm = Gemm::of(Product(plain));
-  if (!gemm || !gemm->swaps || cublas_lt() == nullptr) return nullptr;
-  auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm);
-  return thunk->choose() ? std::move(thunk) : nullptr;
+namespace {
+
+/// For a scale of zero the library may skip the product, and so lose its NaNs. The product is then
+/// stored, so scaled that it cannot overflow, and a kernel does the epilogue.
+class ScaledProduct final : public Thunk {
+ public:
+  ScaledProduct(Epilogue epilogue, std::unique_ptr<Thunk> whole, std::unique_ptr<Thunk> product)
+      : epilogue_(std::move(epilogue)), whole_(std::move(whole)), product_(std::move(product)) {}
+
+  std::vector<size_t> workspace_bytes() const override {
+    return std::max(whole_->workspace_bytes(), product_->workspace_bytes());
+  }
+
+  void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
+    const bool is_wide = is_double(epilogue_.product.result().dtype);
+    if (arguments[0] << (is_wide ? 1 : 33) != 0) return whole_->run(queue, buffers, arguments);
+    if (!steps_) steps_ = queue.backend().prepare(epilogue_.as_kernel());
+    const uint64_t tiny =
+        is_wide ? std::bit_cast<uint64_t>(0x1p-1000) : std::bit_cast<std::uint32_t>(0x1p-120F);
+    product_->run(queue, buffers, &tiny);
+    steps_->run(queue, buffers, arguments);
+  }
+
+  size_t bytes() const override { return sizeof(*this) + whole_->bytes() + product_->bytes(); }
+
+ private:
+  Epilogue epilogue_;
+  std::unique_ptr<Thunk> whole_;
+  std::unique_ptr<Thunk> product_;
+  std::unique_ptr<Thunk> steps_;  ///< Made on first need.
+};
+
+}  // namespace
+
+std::unique_ptr<Thunk> Libraries::prepare_gemm_epilogue(const LibraryCall& call) {
+  const Epilogue epilogue(call);
+  const std::optional<LinearEpilogue> terms = LinearEpilogue::of(epilogue);
+  const std::optional<Gemm> gemm = Gemm::of(Product(epilogue.product));
+  if (!terms || !gemm || !gemm->swaps || cublas_lt() == nullptr) return nullptr;
+  const int unit = is_half(call.result().dtype) ? tensor_core_bytes / 2 : 1;
+  if (gemm->m % unit != 0 || gemm->k % unit != 0) return nullptr;
+  const auto thunk_for = [&](const LinearEpilogue& own) {
+    auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm, own);
+    return thunk->choose() ? std::move(thunk) : nullptr;
+  };
+  std::unique_ptr<Thunk> whole = thunk_for(*terms);
+  if (!whole || !terms->scale) return whole;
+  std::unique_ptr<Thunk> product = thunk_for({terms->scale, {}, {}});
+  return product ? std::make_unique<ScaledProduct>(epilogue, std::move(whole), std::move(product))
+                 : nullptr;
 }
 
 }  // namespace strida::detail::cuda
 #else
-std::unique_ptr<strida::detail::Thunk> strida::detail::cuda::Libraries::prepare_gemm_add(
+std::unique_ptr<strida::detail::Thunk> strida::detail::cuda::Libraries::prepare_gemm_epilogue(
     const LibraryCall& /*call*/) {
   return nullptr;
 }

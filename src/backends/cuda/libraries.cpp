@@ -1,6 +1,7 @@
 #include "backends/cuda/libraries.hpp"
 
 #include "backends/cuda/cub_sort.hpp"
+#include "ir/library/epilogue.hpp"
 #include "runtime/registry.hpp"
 
 namespace strida::detail::cuda {
@@ -70,7 +71,7 @@ std::unique_ptr<Thunk> Libraries::prepare(const LibraryCall& call) {
   if (call.op == &fft_op) return prepare_transform(call);
   if (call.op == &lapack_op) return prepare_lapack(call);
   if (attends(call) || call.op == &convolution_op) return prepare_layer(call);
-  if (call.op == &gemm_add_op) return prepare_gemm_add(call);
+  if (call.op == &gemm_epilogue_op) return prepare_gemm_epilogue(call);
   return call.op == &gemm_op ? prepare_matmul(call) : nullptr;
 }
 
@@ -79,7 +80,7 @@ const char* Libraries::name_for(const LibraryCall& call) {
   if (call.op == &fft_op) return cufft_takes(passes_of(call)) ? "cuFFT" : nullptr;
   if (call.op == &lapack_op) return "cuSOLVER";
   if (!prepare(call)) return nullptr;
-  if (call.op == &gemm_add_op) return "cuBLASLt";
+  if (call.op == &gemm_epilogue_op) return "cuBLASLt";
   return call.op == &sort_op ? "CUB" : call.op == &gemm_op ? "cuBLAS" : "cuDNN";
 }
 

@@ -32,7 +32,7 @@ class Libraries {
 
   std::unique_ptr<Thunk> prepare_sort(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
-  std::unique_ptr<Thunk> prepare_gemm_add(const LibraryCall& call);
+  std::unique_ptr<Thunk> prepare_gemm_epilogue(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_lapack(const LibraryCall& call);
   std::unique_ptr<Thunk> prepare_layer(const LibraryCall& call);

@@ -47,6 +47,8 @@ struct LibraryOp {
   /// For each of the first results, the input that it starts as a copy of, and then overwrites.
   /// Such an input is computed straight into the result, and has no buffer of its own.
   std::array<int, 2> overwrites = {absent, absent};
+  /// An input that is a plain number has no buffer, and is an argument of the launch.
+  bool takes_numbers = false;
 };
 
 /// Its buffers are the operands and then the results. None is empty, and a result overlaps no

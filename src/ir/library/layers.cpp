@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/overlap.hpp"
-#include "ir/library/product.hpp"
 
 namespace strida::detail {
 namespace {
@@ -33,17 +32,8 @@ bool has_distinct_rows(size_t buffer, const Operand& operand) {
           !may_overlap_itself(operand.layout));
 }
 
-bool has_aligned_lines(size_t buffer, const Operand& operand) {
-  const Strides& strides = operand.layout.strides();
-  if (buffer >= 2 || strides.size() != 2) return is_dense_and_aligned(buffer, operand);
-  const int64_t pitch = strides[0] == 1 ? strides[1] : strides[0];
-  return is_blas_matrix(operand) && operand.misalignment % tensor_core_bytes == 0 &&
-         pitch * size_of(operand.dtype) % tensor_core_bytes == 0;
-}
-
 }  // namespace
 
-constinit const LibraryOp gemm_add_op = {"matmul add", has_aligned_lines};
 constinit const LibraryOp attention_with_totals_op = {"attention", has_distinct_rows};
 constinit const LibraryOp attention_backward_op = {"attention backward", has_distinct_rows};
 constinit const LibraryOp attention_op = {"attention", has_dense_rows};

@@ -22,10 +22,6 @@ extern const LibraryOp attention_with_totals_op;
 /// cotangents of the first three, and one more like the totals, which is room for its work.
 extern const LibraryOp attention_backward_op;
 
-/// A product of two matrices of 16-bit floats, plus a row or a matrix, rounded once. The sides that
-/// are summed or added along are multiples of `tensor_core_bytes`.
-extern const LibraryOp gemm_add_op;
-
 struct AttentionSettings {
   double scale() const { return std::bit_cast<double>(scale_bits); }
 
@@ -82,6 +78,8 @@ using ThreeWalks = std::array<Walk, 3>;
 /// the filters (group, output, channel, taps...), and the result (batch, group, output,
 /// positions...), each in any layout. It has `ThreeWalks`. Only the CPU has it.
 extern const LibraryOp window_product_op;
+/// Where the lengths, the taps and the positions start.
+inline constexpr size_t first_spatial = 3;
 /// With no more filters than this in a group, copying the windows costs more than using them, and
 /// most lanes of a panel of filters would be empty. Positions then go in the lanes, if the rows of
 /// the result are at least `shortest_filtered_row` long.

@@ -324,7 +324,7 @@ Values decompose_conv(const Node& node, Inputs inputs) {
 }
 
 Values lower_conv(const Node& node, Inputs inputs, const DeviceInfo& device) {
-  if (device.takes_layer) {
+  if (std::ranges::count(device.library_ops, &convolution_op) != 0) {
     if (Values found = by_convolution_library(node, inputs, device); !found.empty()) return found;
   }
   if (device.is_host && is_half(node.dtype)) {

@@ -10,8 +10,6 @@
 
 namespace strida::detail {
 
-inline constexpr size_t first_spatial = 3;
-
 using Walks = std::vector<Walk>;
 
 struct ConvAttributes {

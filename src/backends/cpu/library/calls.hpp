@@ -14,6 +14,7 @@ std::unique_ptr<Thunk> prepare_scatter(const LibraryCall& call);
 /// Null unless single elements go all over a target that is larger than the cache.
 std::unique_ptr<Thunk> prepare_bucketed_scatter(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_matmul(const LibraryCall& call);
+std::unique_ptr<Thunk> prepare_epilogue(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_vector_product(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_normal_product(const LibraryCall& call);
 std::unique_ptr<Thunk> prepare_transform(const LibraryCall& call);
@@ -28,6 +29,9 @@ std::string describe_window_product(const LibraryCall& call);
 
 /// As `DeviceInfo::transforms`.
 bool takes_transform(std::span<const FftPass> passes);
+
+/// As `DeviceInfo::takes_layer`.
+bool gains_from_epilogue(const LibraryCall& call);
 
 /// Whether OpenBLAS would do a product. It is loaded to find out.
 bool uses_blas(const LibraryCall& call);

@@ -17,7 +17,6 @@ namespace strida::detail::cpu {
 namespace {
 
 constexpr size_t channel_axis = 2;
-constexpr size_t first_spatial = 3;
 constexpr double terms_in_a_range = 64 * terms_in_a_task;
 
 struct PaddedBox {

@@ -1,3 +1,5 @@
+#include "backends/cpu/library/matmul.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -6,7 +8,6 @@
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
 #include "backends/cpu/library/share_out.hpp"
-#include "backends/cpu/simd/loops.hpp"
 #include "runtime/interrupt.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -33,7 +34,7 @@ struct Patch {
 /// Shares the patches among threads, and calls `multiply` with the `Tile` of each.
 template <class Multiply>
 void for_each_patch(const Product& product, DType dtype, std::byte* const* buffers, Patch patch,
-                    const Multiply& multiply) {
+                    const Finish& finish, const Multiply& multiply) {
   const int64_t down = ceil_div(product.c.rows, patch.rows);
   const int64_t across = ceil_div(product.c.columns, patch.columns);
   const double terms = terms_of(std::min(product.c.rows, patch.rows),
@@ -49,7 +50,7 @@ void for_each_patch(const Product& product, DType dtype, std::byte* const* buffe
     };
     multiply(Tile{product, corner(0, product.a, top, 0), corner(1, product.b, 0, left),
                   corner(2, product.c, top, left), std::min(patch.rows, product.c.rows - top),
-                  std::min(patch.columns, product.c.columns - left)});
+                  std::min(patch.columns, product.c.columns - left), finish});
   });
 }
 
@@ -83,7 +84,15 @@ Patch interruptible(Patch patch, int64_t depth, int threads) {
   return patch;
 }
 
-void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers) {
+/// A patch that is still in a core's cache when it is done.
+Patch cached(Patch patch, DType dtype) {
+  const int64_t elements = (1 << 20) / size_of(dtype);
+  const int64_t columns = std::min<int64_t>(patch.columns, 1024);
+  return {std::min(patch.rows, elements / columns), columns};
+}
+
+void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers,
+                       const Finish& finish) {
   Patch patch = {128, 256};
   if (is_floating(dtype)) {
     // Rows that few columns share would come from memory no faster than they are used.
@@ -92,30 +101,32 @@ void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* bu
     patch = interruptible(patch_for_each_thread(product, threads_here(), are_rows_costly),
                           product.a.columns, 1);
   }
-  for_each_patch(product, dtype, buffers, patch, find_tile_loop(dtype));
+  for_each_patch(product, dtype, buffers, patch, finish, find_tile_loop(dtype));
 }
 
 void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
-                        std::byte* const* buffers) {
+                        std::byte* const* buffers, const Finish& finish) {
   const int64_t count = product.count();
   const int64_t depth = product.a.columns;
   const double terms = terms_of(gemm.m, gemm.n, depth) * static_cast<double>(count);
   const int threads = terms < terms_in_a_task ? 1 : blas_threads(threads_here());
-  if (threads == 0) return multiply_in_tiles(product, dtype, buffers);
+  if (threads == 0) return multiply_in_tiles(product, dtype, buffers, finish);
 
   // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
   // are at hand, and do not spin on after the call in the way of the next kernel.
-  const bool shares = std::min(gemm.m, gemm.n) >= shortest_shared_side &&
+  const bool shares = !finish && std::min(gemm.m, gemm.n) >= shortest_shared_side &&
                       count < int64_t{4} * threads && blas_has_own_threads();
   const UseBlasThreads inner(shares ? threads : 1);
   const UseThreads outer("matmul", shares ? 1 : threads);
-  const Patch patch = interruptible(patch_for_each_thread(product, threads_here(), true),
-                                    depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
-  for_each_patch(product, dtype, buffers, patch, [&](const Tile& tile) {
+  Patch patch = patch_for_each_thread(product, threads_here(), true);
+  if (finish) patch = cached(patch, dtype);
+  patch = interruptible(patch, depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
+  for_each_patch(product, dtype, buffers, patch, finish, [&](const Tile& tile) {
     Gemm part = gemm;
     (gemm.swaps ? part.n : part.m) = static_cast<int>(tile.rows);
     (gemm.swaps ? part.m : part.n) = static_cast<int>(tile.columns);
     blas_gemm(dtype, part, tile.a, tile.b, tile.c);
+    if (finish) finish(tile.c, tile.rows, tile.columns);
   });
 }
 
@@ -126,12 +137,6 @@ bool suits_blas(const Product& product, DType dtype) {
   const bool is_outrun =
       is_large && is_floating(dtype) && product.c.column_stride == 1 && panels_outrun_blas();
   return !is_outrun && Gemm::of(product) && blas_multiplies(dtype);
-}
-
-void multiply(const Product& product, DType dtype, std::byte* const* buffers) {
-  const std::optional<Gemm> gemm = suits_blas(product, dtype) ? Gemm::of(product) : std::nullopt;
-  gemm ? multiply_with_blas(product, *gemm, dtype, buffers)
-       : multiply_in_tiles(product, dtype, buffers);
 }
 
 /// The second operand has 16-bit floats. Each thread widens a few of its columns at a time, which
@@ -177,6 +182,13 @@ void multiply_widening(const Product& product, DType stored, std::byte* const* b
 }
 
 }  // namespace
+
+void multiply(const Product& product, DType dtype, std::byte* const* buffers,
+              const Finish& finish) {
+  const std::optional<Gemm> gemm = suits_blas(product, dtype) ? Gemm::of(product) : std::nullopt;
+  gemm ? multiply_with_blas(product, *gemm, dtype, buffers, finish)
+       : multiply_in_tiles(product, dtype, buffers, finish);
+}
 
 bool uses_blas(const LibraryCall& call) { return suits_blas(Product(call), call.result().dtype); }
 

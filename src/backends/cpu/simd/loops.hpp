@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "core/arithmetic.hpp"
 #include "ir/library/product.hpp"
@@ -80,6 +81,9 @@ FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows);
 FoldLoop find_widening_sum_loop(DType dtype, bool dense_rows);
 FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows);
 
+/// Work on some rows and columns of a product, once their sums are whole. It is given the first.
+using Finish = std::function<void(void* first, int64_t rows, int64_t columns)>;
+
 /// A part of one result of a `Product`, by its first element and those of its rows and columns.
 struct Tile {
   const Product& product;
@@ -88,6 +92,7 @@ struct Tile {
   void* c;
   int64_t rows;
   int64_t columns;
+  const Finish& finish;  ///< Empty, but for some real floats.
 };
 
 using TileLoop = void (*)(const Tile& tile);

@@ -1,7 +1,6 @@
 // A tile of a matrix product, for where OpenBLAS is missing, lacks the dtype or is slower.
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "backends/cpu/simd/loops.hpp"
 #include "backends/cpu/simd/product_room.hpp"
@@ -23,15 +22,45 @@ namespace {
 
 #include "backends/cpu/simd/panels.inc"
 
+/// What a strip asks for while it multiplies: a line of each stream for every line of its terms.
+template <class T>
+using Streams = std::array<const T*, 2>;
+
+// NOLINTBEGIN(modernize-loop-convert): a counted loop is what the compilers unroll.
+/// `result[i][j] (+)= rows[i][k] * panel[k][j]`, for a strip's rows and the first few vectors of
+/// `j`.
+template <class T, int vectors>
+HWY_NOINLINE void multiply_long_strip(const T* const* rows, int64_t depth, const T* panel,
+                                      T* result, int64_t pitch, bool adds, Streams<T> later) {
+  constexpr int64_t per_line = line_bytes / sizeof(T);
+  const hn::ScalableTag<T> d;
+  hn::Vec<decltype(d)> held[strip_rows][vectors];
+  STRIDA_UNROLLED(i, strip_rows)
+  STRIDA_UNROLLED(j, vectors) {
+    held[i][j] = hn::Zero(d);
+    __builtin_prefetch(result + i * pitch + j * lanes_of<T>, 1, 2);
+  }
+  for (int64_t first = 0; first < depth; first += per_line) {
+    __builtin_prefetch(later[0] + first, 0, 2);
+    __builtin_prefetch(later[1] + first, 0, 2);
+    const int64_t end = std::min(first + per_line, depth);
+    for (int64_t k = first; k < end; ++k, panel += width_of<T>) add_term(held, rows, k, panel);
+  }
+  STRIDA_UNROLLED(i, strip_rows)
+  STRIDA_UNROLLED(j, vectors) {
+    T* const to = result + i * pitch + j * lanes_of<T>;
+    hn::StoreU(adds ? hn::Add(hn::LoadU(d, to), held[i][j]) : held[i][j], d, to);
+  }
+}
+// NOLINTEND(modernize-loop-convert)
+
 /// A product of real floats. A block of `b` is packed into panels that stay in the second-level
-/// cache, and all the rows of `a` go by them, a few at a time.
+/// cache. A few rows of `a` at a time stay in the first, and go by all of those.
 template <class T>
 class PanelProduct {
  public:
   explicit PanelProduct(const Tile& tile)
-      : tile_(tile), a_(tile.product.a), b_(tile.product.b), c_(tile.product.c) {
-    std::iota(offsets_, offsets_ + panel_depth, 0);
-  }
+      : tile_(tile), a_(tile.product.a), b_(tile.product.b), c_(tile.product.c) {}
 
   void run() {
     const int64_t step = ceil_div(a_.columns, ceil_div(a_.columns, ProductRoom::depth));
@@ -48,7 +77,6 @@ class PanelProduct {
 
  private:
   static constexpr int64_t width = width_of<T>;
-  static constexpr int64_t per_line = line_bytes / sizeof(T);
   static constexpr int64_t block_columns = ProductRoom::row_bytes / sizeof(T);
 
   T* panel(int64_t column) const { return reinterpret_cast<T*>(room_.panels) + column * depth_; }
@@ -72,51 +100,52 @@ class PanelProduct {
     const int64_t count = std::min(ProductRoom::rows, tile_.rows - top);
     const T* rows = static_cast<const T*>(tile_.a) + top * a_.row_stride + done_ * a_.column_stride;
     int64_t pitch = a_.row_stride;
-    int64_t next = top + count < tile_.rows ? count * pitch : 0;
     if (a_.column_stride != 1) {
       pitch = ProductRoom::pitch_bytes / sizeof(T);
-      next = 0;
       copy_(room_.turned, rows, {count, depth_, pitch, 1, a_.row_stride, a_.column_stride});
       rows = reinterpret_cast<const T*>(room_.turned);
     }
-    for (int64_t j = 0; j < columns; j += width) {
-      T* result = static_cast<T*>(tile_.c) + top * c_.row_stride + (left + j) * c_.column_stride;
-      const int64_t own = std::min(width, columns - j);
-      for (int64_t k = 0, chunk = 0; k < depth_; k += panel_depth, ++chunk) {
-        // Meanwhile it asks for the next rows and for the result, a line at a time.
-        const int64_t along = j / width * per_line;
-        const auto row_at = [&](int64_t i) {
-          if (along < panel_depth) __builtin_prefetch(rows + i * pitch + next + k + along, 0, 2);
-          if (chunk * per_line < own)
-            __builtin_prefetch(result + i * c_.row_stride + chunk * per_line, 1, 2);
-          return rows + i * pitch + k;
-        };
-        multiply_panel(count, row_at, offsets_, std::min(panel_depth, depth_ - k),
-                       panel(j) + k * width, own, sums_, k > 0);
-      }
-      add_sums(result, count, own);
+    T* const result = static_cast<T*>(tile_.c) + top * c_.row_stride + left * c_.column_stride;
+    for (int64_t i = 0; i < count; i += strip_rows) {
+      multiply_by_block(rows + i * pitch, pitch, result + i * c_.row_stride,
+                        std::min<int64_t>(strip_rows, count - i), columns);
     }
+  }
+
+  void multiply_by_block(const T* first, int64_t pitch, T* result, int64_t count, int64_t columns) {
+    const T* rows[strip_rows];
+    for (int64_t i = 0; i < strip_rows; ++i) rows[i] = first + std::min(i, count - 1) * pitch;
+    const auto next_row = [&](int64_t i) {
+      return first + (i < strip_rows ? strip_rows + i : 0) * pitch;
+    };
+    for (int64_t j = 0; j < columns; j += width) {
+      const int64_t own = std::min(width, columns - j);
+      const auto multiply = 2 * own <= width ? multiply_long_strip<T, panel_vectors / 2>
+                                             : multiply_long_strip<T, panel_vectors>;
+      const Streams<T> later = {next_row(j / width * 2), next_row(j / width * 2 + 1)};
+      if (count == strip_rows && own == width && c_.column_stride == 1) {
+        multiply(rows, depth_, panel(j), result + j, c_.row_stride, done_ > 0, later);
+      } else {
+        multiply(rows, depth_, panel(j), sums_, width, false, later);
+        add_sums(result + j * c_.column_stride, count, own);
+      }
+    }
+    if (tile_.finish && done_ + depth_ == a_.columns) tile_.finish(result, count, columns);
   }
 
   void add_sums(T* result, int64_t count, int64_t columns) const {
     if (done_ == 0)
       return copy_(result, sums_, {count, columns, c_.row_stride, c_.column_stride, width, 1});
     for (int64_t i = 0; i < count; ++i, result += c_.row_stride) {
-      const T* HWY_RESTRICT sums = sums_ + i * width;
-      if (c_.column_stride == 1) {
-        for (int64_t j = 0; j < columns; ++j) result[j] += sums[j];
-      } else {
-        for (int64_t j = 0; j < columns; ++j) result[j * c_.column_stride] += sums[j];
-      }
+      for (int64_t j = 0; j < columns; ++j) result[j * c_.column_stride] += sums_[i * width + j];
     }
   }
 
-  HWY_ALIGN T sums_[ProductRoom::rows * width];
+  HWY_ALIGN T sums_[strip_rows * width];
   const Tile& tile_;
   const Product::Matrix a_, b_, c_;
   const PlaneLoop copy_ = find_plane_loop(sizeof(T));
   ProductRoom& room_ = per_thread<ProductRoom>();
-  int64_t offsets_[panel_depth];
   int64_t done_ = 0;   ///< How many terms came before the packed block,
   int64_t depth_ = 0;  ///< and how many it has.
 };

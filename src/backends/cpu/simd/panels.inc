@@ -5,7 +5,7 @@
 constexpr int strip_rows = 6;
 constexpr int panel_vectors = HWY_MAX_BYTES >= 64 ? 4 : 2;
 /// So much of a panel stays in the first-level cache, beside its sums.
-constexpr int64_t panel_depth = 64;
+[[maybe_unused]] constexpr int64_t panel_depth = 64;
 
 template <class T>
 constexpr int64_t lanes_of = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));
@@ -16,6 +16,18 @@ constexpr int64_t width_of = panel_vectors* lanes_of<T>;
 #undef STRIDA_UNROLLED
 #define STRIDA_UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); ++i)
 
+/// `held[i][j] += rows[i][at] * panel[j]`.
+template <class T, class Vector, int vectors>
+HWY_INLINE void add_term(Vector (&held)[strip_rows][vectors], const T* const* rows, int64_t at,
+                         const T* panel) {
+  const hn::ScalableTag<T> d;
+  STRIDA_UNROLLED(i, strip_rows) {
+    const auto factor = hn::Set(d, rows[i][at]);
+    STRIDA_UNROLLED(j, vectors)
+    held[i][j] = hn::MulAdd(factor, hn::LoadU(d, panel + j * lanes_of<T>), held[i][j]);
+  }
+}
+
 /// `sums[i][j] += rows[i][offsets[k]] * panel[k][j]`, for the first few vectors of `j`.
 template <class T, int vectors = panel_vectors>
 HWY_NOINLINE void multiply_strip(const T* const* rows, const int64_t* offsets, int64_t depth,
@@ -25,13 +37,7 @@ HWY_NOINLINE void multiply_strip(const T* const* rows, const int64_t* offsets, i
   STRIDA_UNROLLED(i, strip_rows)
   STRIDA_UNROLLED(j, vectors)
   held[i][j] = adds ? hn::LoadU(d, sums + i * width_of<T> + j * lanes_of<T>) : hn::Zero(d);
-  for (int64_t k = 0; k < depth; ++k, panel += width_of<T>) {
-    STRIDA_UNROLLED(i, strip_rows) {
-      const auto factor = hn::Set(d, rows[i][offsets[k]]);
-      STRIDA_UNROLLED(j, vectors)
-      held[i][j] = hn::MulAdd(factor, hn::LoadU(d, panel + j * lanes_of<T>), held[i][j]);
-    }
-  }
+  for (int64_t k = 0; k < depth; ++k, panel += width_of<T>) add_term(held, rows, offsets[k], panel);
   STRIDA_UNROLLED(i, strip_rows)
   STRIDA_UNROLLED(j, vectors) hn::StoreU(held[i][j], d, sums + i * width_of<T> + j * lanes_of<T>);
 }
