@@ -169,6 +169,28 @@ TEST_P(Convolutions, PadTheInputABoxAtATime) {
   }
 }
 
+TEST_P(Convolutions, SeeNewElementsAndNewTensorsWhenTheyRepeat) {
+  const Tensor filters = whole({16, 16, 3, 3}, -1, 2, 1, DType::BFloat16);
+  std::vector<Tensor> inputs, expected;
+  for (unsigned i = 0; i < 10; ++i) {
+    inputs.push_back(whole({2, 9, 9, 16}, -1, 2, 2 + i, DType::BFloat16));
+    inputs[i] = st::moveaxis(inputs[i], -1, 1);
+    expected.emplace_back(st::conv(inputs[i], filters));
+  }
+  const Tensor result = st::empty_like(expected[0]);
+  const auto twice = st::compile(
+      [&](const Tensor& x) { return st::conv(x, filters) + st::conv(-x, filters) * 2; });
+  // First two that take turns, and then more than are remembered.
+  for (int call = 0; call < (on_cpu() || compiles_slowly() ? 3 : 80); ++call) {
+    const int i = call % (call < 50 ? 2 : 10);
+    inputs[i] *= -1;
+    expected[i] *= -1;
+    result.assign(st::conv(inputs[i], filters));
+    EXPECT_TRUE(same(result, expected[i])) << call;
+    EXPECT_TRUE(same(twice(inputs[i]), -expected[i])) << call;
+  }
+}
+
 TEST_P(Convolutions, KeepEveryBitOfFloat32) {
   const Tensor x = st::full({8, 64, 64, 64}, 1 + 0x1p-12, on());
   for (const int64_t taps : {1, 3}) {

@@ -6,6 +6,7 @@
 #include "backends/cuda/graph.hpp"
 #include "backends/cuda/libraries.hpp"
 #include "backends/cuda/queue.hpp"
+#include "backends/cuda/repeats.hpp"
 #include "build_id.hpp"
 #include "ir/library/epilogue.hpp"
 
@@ -123,7 +124,11 @@ class CudaBackend final : public codegen::CompilingBackend {
   }
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
-    if (auto thunk = libraries_.prepare(call)) return thunk;
+    if (auto thunk = libraries_.prepare(call)) {
+      if (call.op != &convolution_op && !attends(call)) return thunk;
+      return with_graphs_for_repeats(std::move(thunk), call.operands.size() + call.results.size(),
+                                     *this);
+    }
     if (std::ranges::count(common_library_ops(), call.op) == 0)
       fail<DeviceError>(call.op->name, "NVIDIA's library no longer has the kernel that it offered");
     return CompilingBackend::prepare(call);
