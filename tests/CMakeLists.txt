@@ -93,7 +93,7 @@ function(strida_add_sycl_run name setting cases)
 endfunction()
 
 strida_add_sycl_run(GpuSchedules as-gpu 8 RandomExpressions.* Take.Matches* Take.Composes* Reductions.* Views.Write*)
-strida_add_sycl_run(Patches as-gpu 0 Unrolling.Aligned* Unrolling.Overlapping* Unrolling.Packed*
+strida_add_sycl_run(Patches as-gpu 0 Unrolling.Aligned* Unrolling.Overlapping* Weights.*
   ScanLayouts.That* ScanLayouts.Of* ScanLayouts.Permutations*)
 strida_add_sycl_run(Sheets as-gpu 0 Stencils.* Convolutions.Filters* Contractions.MatmulFollows*)
 strida_add_sycl_run(Blocks as-gpu 0 Matrices.AreSolved* Matrices.HaveChol* Matrices.HaveQr* Matrices.HaveEigen*)

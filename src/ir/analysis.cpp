@@ -195,4 +195,12 @@ std::vector<Stage> stages_of(const Kernel& kernel, const Analysis& analysis) {
   return stages;
 }
 
+bool only_folds(const Kernel& kernel, const Analysis& analysis) {
+  const auto is_special = [](const Instruction& step) {
+    return step.has_reducer() && (is_positional(step.reducer) || is_complex(step.dtype));
+  };
+  return !stores_each_element(kernel, analysis) && !revisits_rows(kernel, analysis) &&
+         std::ranges::none_of(kernel.instructions, is_special);
+}
+
 }  // namespace strida::detail

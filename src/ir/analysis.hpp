@@ -88,4 +88,7 @@ size_t argument_bytes(const Kernel& kernel);
 /// The kernel's `Scan` instruction, of which there is at most one, or `absent`.
 int scan_of(const Kernel& kernel);
 
+/// Whether its reductions only fold their rows once, in any order.
+bool only_folds(const Kernel& kernel, const Analysis& analysis);
+
 }  // namespace strida::detail

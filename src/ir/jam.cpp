@@ -11,6 +11,7 @@ namespace strida::detail {
 namespace {
 
 constexpr int64_t most_patch_work = 4096;
+constexpr int64_t many_points = 1 << 22;
 
 /// The work at each point of a sweep that is the same for all rows along an axis, and the rest.
 struct Shares {
@@ -25,38 +26,6 @@ struct Shares {
   Cost common;
   Cost own;
 };
-
-/// A core draws more from memory in a few streams than in one. So a large matrix that is weighed
-/// and summed, as by a vector, is read at several of its rows at once.
-void jam_for_streams(Kernel& kernel) {
-  const Analysis analysis(kernel);
-  const Cost cost = cost_of(kernel);
-  const auto is_other_reducer = [](const Instruction& step) {
-    return step.has_reducer() && (step.reducer != Reducer::Sum || !is_floating(step.dtype));
-  };
-  const int along = analysis.fastest_axis(analysis.largest_access());
-  if (kernel.rank() != 2 || kernel.outer_rank != 1 || along == absent ||
-      kernel.extents[along] < 1024 || std::ranges::any_of(kernel.instructions, is_other_reducer))
-    return;
-  const auto matrices = std::ranges::count(
-      analysis.accesses(), 3, [&](const Access& access) { return analysis.access_axes(access); });
-  if (matrices != 1 || cost.loads < 2 || cost.arithmetic > 8) return;
-  const size_t axis = 1 - along;
-  for (int64_t copies = most_jammed_rows; copies > 1; --copies) {
-    if (kernel.extents[axis] % copies != 0 || kernel.extents[axis] < 64) continue;
-    kernel = unrolled(kernel, axis, copies);
-    return;
-  }
-}
-
-/// Whether its reductions only fold their rows once, in any order.
-bool only_folds(const Kernel& kernel, const Analysis& analysis) {
-  const auto is_special = [](const Instruction& step) {
-    return step.has_reducer() && (is_positional(step.reducer) || is_complex(step.dtype));
-  };
-  return !stores_each_element(kernel, analysis) && !revisits_rows(kernel, analysis) &&
-         std::ranges::none_of(kernel.instructions, is_special);
-}
 
 /// The same kernel, with loads from buffers at known distances going to the first of those.
 Kernel with_shared_buffers(Kernel kernel) {
@@ -125,8 +94,9 @@ std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device) {
   constexpr int64_t fewest_points = 4096;
   // On a GPU, shorter parts would be stored in pieces.
   const int64_t shortest = device == JamFor::Gpu && !kernel.has_reduced_axes() ? 16 : 1;
-  if (kernel.rank() < 2 || kernel.in_place || kernel.stores.size() > 1 ||
-      product(kernel.extents) < fewest_points || cost_of(kernel).work() > 256)
+  if (kernel.rank() < 2 || (kernel.in_place && !kernel.has_reduced_axes()) ||
+      kernel.stores.size() > 1 || product(kernel.extents) < fewest_points ||
+      cost_of(kernel).work() > 256)
     return std::nullopt;
   const size_t last = kernel.rank() - 1;
   const auto is_cut = [](const IndexExpr& expr, size_t axis) {
@@ -136,34 +106,14 @@ std::optional<Kernel> jam_parts(const Kernel& kernel, JamFor device) {
                                         [&](const IndexExpr& expr) { return is_cut(expr, last); });
   if (cut == kernel.index_exprs.end() || cut->bound < shortest) return std::nullopt;
   const int64_t parts = kernel.extents[last] / cut->bound;
-  if (parts < 2 || parts > most_jammed_rows || parts * cut->bound != kernel.extents[last] ||
+  if (parts < 2 || parts > (kernel.has_reduced_axes() ? most_fields : most_jammed_rows) ||
+      parts * cut->bound != kernel.extents[last] ||
       (kernel.has_reduced_axes() && !only_folds(kernel, Analysis(kernel))))
     return std::nullopt;
   Kernel jammed = unrolled(kernel, last, parts);
   if (std::ranges::count(jammed.index_exprs, IndexExpr::Type::InRange, &IndexExpr::type) != 0)
     return std::nullopt;
   return jammed;
-}
-
-std::optional<Kernel> jam_bytes(const Kernel& kernel, JamFor device) {
-  constexpr int64_t word = 4;
-  if (!kernel.has_reduced_axes() || kernel.outer_rank != 1 || kernel.row_count() < 1024 ||
-      kernel.extents.back() % word != 0 || kernel.row_length() < 16 * word || kernel.in_place ||
-      kernel.stores.size() > 1 || cost_of(kernel).work() > 64 || !lookups_of(kernel).empty())
-    return std::nullopt;
-  const Analysis analysis(kernel);
-  const Access& matrix = analysis.largest_access();
-  if (size_of(kernel.dtype_of(matrix)) != 1 || kernel.offset_of(matrix).axes.back() != 1 ||
-      analysis.irregular_axes(matrix) != 0 || !only_folds(kernel, analysis) ||
-      Shares(kernel, 0).common.bytes < word)
-    return std::nullopt;
-  if (device == JamFor::Cores) return unrolled(kernel, 0, most_jammed_rows);
-  // The order of a sum may depend on strides, but not on where the matrix starts.
-  const IntList& strides = kernel.offset_of(matrix).axes;
-  if (std::any_of(strides.begin(), strides.end() - 1, [](int64_t own) { return own % word != 0; }))
-    return std::nullopt;
-  const Kernel words = unrolled(kernel, kernel.rank() - 1, word, Spacing::Adjacent);
-  return unrolled(words, 0, most_jammed_rows);
 }
 
 std::optional<Kernel> as_stencil(const Kernel& kernel) {
@@ -204,7 +154,7 @@ std::optional<Kernel> jam_stencil(const Kernel& flat) {
   const int64_t columns = 4 * cost_of(flat).work() <= most_patch_work ? aligned_columns(flat) : 1;
   for (int64_t height = 2 * rows / columns; columns > 1 && height >= rows / 2; height /= 2) {
     const Kernel tall = unrolled(flat, down, height, Spacing::Adjacent);
-    // Unrolling may have put the axes in another order.
+    // Its rows may have merged.
     if (tall.extents.back() != flat.extents.back()) break;
     Kernel wide = unrolled(tall, tall.rank() - 1, columns, Spacing::Adjacent);
     if (cost_of(wide).bytes <= most_held_bytes) return wide;
@@ -212,10 +162,34 @@ std::optional<Kernel> jam_stencil(const Kernel& flat) {
   return jammed;
 }
 
+void jam_streams(Kernel& kernel) {
+  if (!kernel.has_reduced_axes() || product(kernel.extents) < many_points ||
+      kernel.stores.size() > 4)
+    return;
+  const Analysis analysis(kernel);
+  const Cost cost = cost_of(kernel);
+  const auto is_other_reducer = [](const Instruction& step) {
+    return step.has_reducer() && (step.reducer != Reducer::Sum || !is_floating(step.dtype));
+  };
+  const int along = analysis.fastest_axis(analysis.largest_access());
+  if (kernel.rank() != 2 || kernel.outer_rank != 1 || along == absent ||
+      kernel.extents[along] < 1024 || std::ranges::any_of(kernel.instructions, is_other_reducer))
+    return;
+  const auto matrices = std::ranges::count(
+      analysis.accesses(), 3, [&](const Access& access) { return analysis.access_axes(access); });
+  if (!only_folds(kernel, analysis) || matrices != 1 || cost.loads < 2 || cost.arithmetic > 8)
+    return;
+  const size_t axis = 1 - along;
+  for (int64_t copies = most_jammed_rows; copies > 1; --copies) {
+    if (kernel.extents[axis] % copies != 0 || kernel.extents[axis] < 64) continue;
+    kernel = unrolled(kernel, axis, copies);
+    return;
+  }
+}
+
 void jam_rows(Kernel& kernel, JamFor device) {
   constexpr int costly = 12;
   constexpr int most_work = 256;
-  constexpr int64_t many_points = 1 << 22;
   if (!kernel.has_reduced_axes() || kernel.outer_rank == 0 || kernel.stores.size() > 4 ||
       cost_of(kernel).work() > most_work)
     return;
@@ -228,8 +202,7 @@ void jam_rows(Kernel& kernel, JamFor device) {
     kernel = unrolled(kernel, axis, most_jammed_rows);
     break;
   }
-  if (product(kernel.extents) < many_points) return;
-  if (device == JamFor::Cores) return jam_for_streams(kernel);
+  if (device == JamFor::Cores || product(kernel.extents) < many_points) return;
   if (kernel.outer_rank != 1 || kernel.row_count() < 16 * most_jammed_rows) return;
   if (const Shares shares(kernel, 0); shares.own.loads == 0 && shares.common.loads > 0)
     kernel = unrolled(kernel, 0, most_jammed_rows);

@@ -69,20 +69,6 @@ void select_axes(Kernel& kernel, const std::vector<size_t>& order) {
   for (IndexExpr& expr : kernel.index_exprs) select(expr.sum.axes);
 }
 
-void merge_axes(Kernel& kernel) {
-  const auto merged = coalesce(
-      kernel.rank(), [&](size_t axis) { return kernel.extents[axis]; }, kernel.index_exprs.size(),
-      [&](size_t expr, size_t axis) { return kernel.index_exprs[expr].sum.axes[axis]; },
-      kernel.outer_rank);
-  std::vector<size_t> kept;
-  for (const MergedAxis axis : merged) {
-    kept.push_back(axis.innermost);
-    kernel.extents[axis.innermost] = axis.extent;
-  }
-  kernel.outer_rank = std::ranges::lower_bound(kept, kernel.outer_rank) - kept.begin();
-  select_axes(kernel, kept);
-}
-
 /// With no reducer left, the reduced axes are outer ones if the stores vary along them, and else
 /// idle.
 void release_reduced_axes(Kernel& kernel) {
@@ -171,6 +157,20 @@ void sort_axes(Kernel& kernel) {
     break;
   }
   select_axes(kernel, order);
+}
+
+void merge_axes(Kernel& kernel) {
+  const auto merged = coalesce(
+      kernel.rank(), [&](size_t axis) { return kernel.extents[axis]; }, kernel.index_exprs.size(),
+      [&](size_t expr, size_t axis) { return kernel.index_exprs[expr].sum.axes[axis]; },
+      kernel.outer_rank);
+  std::vector<size_t> kept;
+  for (const MergedAxis axis : merged) {
+    kept.push_back(axis.innermost);
+    kernel.extents[axis.innermost] = axis.extent;
+  }
+  kernel.outer_rank = std::ranges::lower_bound(kept, kernel.outer_rank) - kept.begin();
+  select_axes(kernel, kept);
 }
 
 void arrange_axes(Kernel& kernel) {

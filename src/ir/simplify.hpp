@@ -13,7 +13,8 @@ void remove_dead_code(Kernel& kernel);
 /// keep it.
 void arrange_axes(Kernel& kernel);
 
-/// The same, but it merges none.
+/// Its two halves.
 void sort_axes(Kernel& kernel);
+void merge_axes(Kernel& kernel);
 
 }  // namespace strida::detail

@@ -80,7 +80,7 @@ Kernel unrolled(const Kernel& kernel, size_t axis, int64_t count, Spacing spacin
   for (const Rebuilder::Copy& copy : std::span(copies).first(is_reduced ? 1 : copies.size()))
     builder.add_stores(copy);
   Kernel result = builder.finish();
-  arrange_axes(result);
+  spacing == Spacing::Apart ? arrange_axes(result) : merge_axes(result);
   return result;
 }
 

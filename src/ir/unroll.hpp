@@ -10,7 +10,8 @@ namespace strida::detail {
 enum class Spacing : bool { Apart, Adjacent };
 
 /// Where the copies do not divide an outer axis, some points are done twice, so the kernel must not
-/// work in place. They must divide a reduced one. Masks that become constant are folded away.
+/// work in place. They must divide a reduced one. Masks that become constant are folded away. With
+/// `Spacing::Adjacent` the axes keep their order.
 Kernel unrolled(const Kernel& kernel, size_t axis, int64_t count, Spacing spacing = Spacing::Apart);
 
 }  // namespace strida::detail

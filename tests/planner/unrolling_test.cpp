@@ -130,41 +130,4 @@ TEST_P(Unrolling, EqualPartsOfTheLastAxisNeedNoMasks) {
   }
 }
 
-TEST_P(Unrolling, PackedWeightsAreUnpackedInOneKernel) {
-  const Tensor packed = whole({1030, 96}, 0, 256, 1, DType::UInt8);
-  const Tensor scales = whole({1030, 3, 1}, -3, 3, 2, DType::Float32);
-  const Tensor x = whole({192}, -3, 3, 3, DType::Float32);
-  const Expr nibbles = st::stack({packed & 15, packed >> 4}, -1).reshape({1030, 3, 64});
-  const Expr weights = ((nibbles - 8.0) * scales).reshape({1030, 192});
-  const Meter meter;
-  const Tensor product = st::matmul(weights, x);
-  EXPECT_EQ(meter.launches(), 1);
-  const Grid<> bytes(packed), factors(scales), vector(x);
-  std::vector<double> expected(1030);
-  for (size_t i = 0; i < size_t{1030} * 192; ++i) {
-    const int nibble = static_cast<int>(bytes.values[i / 2]) >> (i % 2 * 4) & 15;
-    expected[i / 192] += (nibble - 8) * factors.values[i / 64] * vector.values[i % 192];
-  }
-  EXPECT_HOLDS(product, expected);
-}
-
-TEST_P(Unrolling, PackedBytesKeepTheirSignsAndTakeAnyShift) {
-  const Tensor x = whole({68}, -3, 3, 2, DType::Float32);
-  const Grid<> vector(x);
-  for (const DType dtype : {DType::UInt8, DType::Int8}) {
-    const Tensor bytes = whole({1025, 68}, 0, 256, 1, DType::Int32).to(dtype);
-    const Grid<int> values(bytes);
-    for (const int shift : {0, 3, 7, 8, 100}) {
-      std::vector<double> plain(1025), shifted(1025);
-      for (size_t i = 0; i < values.values.size(); ++i) {
-        plain[i / 68] += values.values[i] * vector.values[i % 68];
-        shifted[i / 68] += (values.values[i] >> std::min(shift, 8) & 0x5f) * vector.values[i % 68];
-      }
-      EXPECT_HOLDS(st::matmul(st::astype(bytes, DType::Float32), x), plain);
-      EXPECT_HOLDS(st::matmul(st::astype(bytes >> shift & 0x5f, DType::Float32), x), shifted)
-          << shift;
-    }
-  }
-}
-
 }  // namespace

@@ -7,6 +7,7 @@
 #include "embedded/shared_prelude_text.hpp"
 #include "ir/cost.hpp"
 #include "ir/jam.hpp"
+#include "ir/weights.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -33,7 +34,7 @@ Generated generate(const Kernel& kernel, const Limits& limits) {
   if (const std::optional<Kernel> joined = jam_parts(kernel, JamFor::Gpu))
     return generate(*joined, limits);
   if (const std::optional<Kernel> words =
-          limits.is_cpu ? std::nullopt : jam_bytes(kernel, JamFor::Gpu))
+          limits.is_cpu ? std::nullopt : jam_weights(kernel, JamFor::Gpu))
     return generate_reduction(*words, limits);
   if (auto tiles = generate_scan_tiles(kernel, limits)) return std::move(*tiles);
   if (kernel.has_reduced_axes()) return generate_reduction(kernel, limits);

@@ -38,7 +38,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 if(STRIDA_SANITIZE) # Their computed jumps and unrolled loops then take clang minutes to optimise.
   set_property(SOURCE simd/chain_loops.cpp simd/fft_loops.cpp simd/layer_loops.cpp simd/matmul_loops.cpp
-    simd/routine_loops.cpp simd/vector_product_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+    simd/routine_loops.cpp simd/vector_product_loops.cpp simd/weight_loops.cpp
+    APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()
 if(STRIDA_OWN_OPENBLAS)
   get_filename_component(name "${STRIDA_OWN_OPENBLAS}" NAME)

@@ -12,6 +12,7 @@
 #include "backends/cpu/kernel_loops/orders.hpp"
 #include "backends/cpu/library/blas.hpp"
 #include "backends/cpu/library/calls.hpp"
+#include "backends/cpu/weights/product.hpp"
 #include "core/text.hpp"
 #include "ir/library/epilogue.hpp"
 #include "ir/print.hpp"
@@ -41,6 +42,12 @@ void* allocate_padded(size_t bytes) {
   const size_t padding = alignment - reinterpret_cast<uintptr_t>(start) % alignment;
   start[padding - 1] = static_cast<unsigned char>(padding);
   return start + padding;
+}
+
+std::unique_ptr<DescribedThunk> kernel_thunk_for(const Kernel& kernel) {
+  if (auto weights = prepare_weights(kernel)) return weights;
+  if (auto bordered = prepare_bordered(kernel)) return bordered;
+  return thunk_for(kernel);
 }
 
 std::unique_ptr<LoopThunk> loop_thunk_for(const KernelLoop& loop) {
@@ -128,7 +135,7 @@ class CpuBackend final : public Backend {
 
   void release_spare_memory() override { ::malloc_trim(0); }
 
-  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return thunk_for_grid(kernel); }
+  std::unique_ptr<Thunk> prepare(const Kernel& kernel) override { return kernel_thunk_for(kernel); }
 
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override {
     if (call.op == &sort_op) return prepare_sort(call);
@@ -171,7 +178,7 @@ class CpuBackend final : public Backend {
     return {call.op == &sort_op ? "VQSort" : "in order"};
   }
   Description describe(const Kernel& kernel) override {
-    return {thunk_for_grid(kernel)->describe(kernel), print(kernel)};
+    return {kernel_thunk_for(kernel)->describe(kernel), print(kernel)};
   }
 
   std::unique_ptr<NativeQueue> make_queue(bool /*is_default*/) override {

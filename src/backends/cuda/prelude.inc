@@ -42,6 +42,11 @@ DEVICE u64 wide_product_u32(u32 a, u32 b) {
 // With the operands the other way round, each use would load its selector into a register.
 #define HAS_BYTE_PERMUTES 1
 DEVICE u32 with_byte(u32 high, u32 word, int k) { return __byte_perm(high, word, 0x3214 + k); }
+// Written in C, two constants take two instructions.
+DEVICE u32 with_bits(u32 high, u32 word, u32 mask) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(word) : "r"(mask), "r"(high));
+  return word;
+}
 
 // Each gives what was there before.
 #define HAS_FLOATING_ATOMICS (__CUDA_ARCH__ >= 600)

@@ -211,7 +211,7 @@ Values lower_matmul(const Node& node, Inputs inputs, const DeviceInfo& device) {
 }  // namespace
 
 Expr detail::term_of(const Expr& a, const Expr& b, const DeviceInfo& device) {
-  return !device.is_host && !device.threads_are_lanes && is_floating(a.dtype())
+  return !device.threads_are_lanes && is_floating(a.dtype())
              ? primitive(ScalarOp::Term, a.dtype(), a, b)
              : a * b;
 }

@@ -165,6 +165,8 @@ std::optional<Draft> fuse(const Dag& dag, const Reasons& stored, const Job& job,
     auto& kernel = std::get<Kernel>(step.work);
     if (!stores_rows_once(kernel, job)) return std::nullopt;
     jam_rows(kernel, device.is_host || device.threads_are_lanes ? JamFor::Cores : JamFor::Gpu);
+    // The host waits until it has looked for a loop of its own.
+    if (device.threads_are_lanes) jam_streams(kernel);
     if (argument_bytes(kernel) <= device.argument_bytes || constraints.most_reads == 1) return step;
     constraints.most_reads /= 2;
     constraints.budget.tighten();

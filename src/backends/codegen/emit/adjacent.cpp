@@ -19,7 +19,8 @@ std::vector<int64_t> line_of(const Kernel& kernel, const Access& access) {
   return line;
 }
 
-/// Unlike a vector of `Lanes`, it lies along no axis, so every step must be a whole vector.
+}  // namespace
+
 bool starts_a_vector(const Kernel& kernel, const Access& access, int width) {
   const AffineExpr& offset = kernel.offset_of(access);
   const int size = size_of(kernel.dtype_of(access));
@@ -30,8 +31,6 @@ bool starts_a_vector(const Kernel& kernel, const Access& access, int width) {
                  (int64_t{width} * size) ==
              0;
 }
-
-}  // namespace
 
 std::vector<Adjacent> find_adjacent(const Kernel& kernel, std::span<const Access> accesses) {
   std::map<std::vector<int64_t>, std::map<int64_t, size_t>> lines;
@@ -50,7 +49,8 @@ std::vector<Adjacent> find_adjacent(const Kernel& kernel, std::span<const Access
            ++each)
         run.push_back(each->second);
       auto width = static_cast<int>(std::bit_floor(run.size()));
-      while (width > 1 && !starts_a_vector(kernel, first, width)) width /= 2;
+      const bool may_shift = size < 4 && kernel.has_reduced_axes() && width == std::ssize(run);
+      while (width > 1 && !may_shift && !starts_a_vector(kernel, first, width)) width /= 2;
       if (width * size < 4) width = 1;
       run.resize(width);
       std::advance(next, width);

@@ -278,8 +278,11 @@ std::vector<int> LaneCode::fetch_adjacent(std::span<const int> values) {
       for (const Adjacent& vector : vectors) {
         const Access& first = accesses[vector[0]];
         const int words = words_in(kernel_, first, vector);
-        out_.line("load_words", words, "(in", loads[vector[0]], " + u * ", words, ", &",
-                  code_.element(first), ");");
+        const std::string operands =
+            text("(in", loads[vector[0]], " + u * ", words, ", &", code_.element(first));
+        out_.line(starts_a_vector(kernel_, first, static_cast<int>(vector.size()))
+                      ? text("load_words", words, operands, ");")
+                      : text("load_shifted", operands, ", ", words, ");"));
       }
     });
   });

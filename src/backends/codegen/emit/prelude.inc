@@ -46,19 +46,7 @@ DEVICE void store_words4(GLOBAL void* p, const u32* w) {
   *(GLOBAL words4*)p = v;
 }
 
-// Loads from any address by way of the aligned words that hold its bytes, and no others.
-DEVICE void load_shifted(u32* w, const GLOBAL void* p, int count) {
-  const u32 skip = (u32)(u64)p % 4;
-  const GLOBAL u32* aligned = (const GLOBAL u32*)((const GLOBAL u8*)p - skip);
-  u32 low = aligned[0];
-  UNROLL for (int i = 0; i < count; ++i) {
-    const u32 high = i + 1 < count || skip != 0 ? aligned[i + 1] : 0;
-    w[i] = (u32)(((u64)high << 32 | low) >> 8 * skip);
-    low = high;
-  }
-}
-
-// The same, but it reads no word that lies wholly past so many bytes.
+// Loads from any address by way of the aligned words that hold its first so many bytes, and no others.
 DEVICE void load_cut(u32* w, const GLOBAL void* p, int count, u32 bytes) {
   const u32 skip = (u32)(u64)p % 4, end = skip + (bytes < 4 * count ? bytes : 4 * count);
   const GLOBAL u32* aligned = (const GLOBAL u32*)((const GLOBAL u8*)p - skip);
@@ -69,6 +57,7 @@ DEVICE void load_cut(u32* w, const GLOBAL void* p, int count, u32 bytes) {
     low = high;
   }
 }
+DEVICE void load_shifted(u32* w, const GLOBAL void* p, int count) { load_cut(w, p, count, 4 * count); }
 
 // Division of a number below half the range, by a divisor whose magic number the host worked out.
 DEVICE u32 divide_u32(u32 n, u32 magic, u32 shift) { return (high_product_u32(n, magic) + n) >> shift; }
@@ -205,10 +194,14 @@ DEVICE f32 u16_to_f32(u32 x) { return as_f32(as_i32(0x1p23f) | (i32)x) - 0x1p23f
 DEVICE f32 i16_to_f32(i32 x) { return as_f32(as_i32(0x1.8p23f) + x) - 0x1.8p23f; }
 #if !HAS_BYTE_PERMUTES
 DEVICE u32 with_byte(u32 high, u32 word, int k) { return high | (word >> 8 * k & 255); }
+DEVICE u32 with_bits(u32 high, u32 word, u32 mask) { return high | (word & mask); }
 #endif
-DEVICE f32 u8_in_word_to_f32(u32 word, int k) { return as_f32((i32)with_byte(as_i32(0x1p23f), word, k)) - 0x1p23f; }
-DEVICE f32 i8_in_word_to_f32(u32 word, int k) {
-  return as_f32((i32)with_byte(as_i32(0x1p23f), word ^ 0x80808080U, k)) - (0x1p23f + 128);
+DEVICE f32 u8_in_word_to_f32(u32 word, int k, int addend) {
+  return as_f32((i32)with_byte(as_i32(0x1p23f), word, k)) - (0x1p23f - addend);
+}
+DEVICE f32 i8_in_word_to_f32(u32 word, int k, int addend) { return u8_in_word_to_f32(word ^ 0x80808080U, k, addend - 128); }
+DEVICE f32 bits_to_f32(u32 word, u32 mask, int addend) {
+  return as_f32((i32)with_bits(as_i32(0x1p23f), word, mask)) - (0x1p23f - addend);
 }
 DEVICE u32 mask_bytes(u32 word, u8 mask) { return word & mask * 0x01010101U; }
 DEVICE u32 shift_bytes(u32 word, u8 by) { return mask_bytes(word >> (by & 7), shift_right_u8(255, by)); }

@@ -67,6 +67,17 @@ std::string ReducerCode::combine(const std::string& a, const std::string& b) con
   return apply(combiner(instruction_.reducer), dtype_, dtype_, std::array{a, b});
 }
 
+bool ReducerCode::is_compensated() const {
+  // A matrix product need not be pairwise, and so few terms would also be summed plainly if they
+  // came in one iteration.
+  constexpr int64_t few_terms = 32;
+  const bool is_short_product =
+      code_.sums_terms(instruction_.operands[0]) &&
+      groups_.vectors_per_row * groups_.width <= few_terms * groups_.threads_per_row;
+  return instruction_.reducer == Reducer::Sum && is_inexact(dtype_) && !groups_.resident &&
+         !is_short_product;
+}
+
 bool ReducerCode::has_narrow_terms() const {
   const Instruction& term = code_.kernel.instructions[instruction_.operands[0]];
   if (instruction_.reducer != Reducer::Sum || size_of(dtype_) != 8 || !is_integer(dtype_) ||

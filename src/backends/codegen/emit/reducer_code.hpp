@@ -52,9 +52,7 @@ class ReducerCode {
   void look_back(int runs, const std::string& entries);
 
  private:
-  bool is_compensated() const {
-    return instruction_.reducer == Reducer::Sum && is_inexact(dtype_) && !groups_.resident;
-  }
+  bool is_compensated() const;
   /// Whether it adds up narrow integers, which 32 bits can hold for an iteration.
   bool has_narrow_terms() const;
   bool has_parts() const { return is_compensated() || has_narrow_terms() || locates_later(); }

@@ -31,6 +31,18 @@ bool has_fixed_divisor(const IndexExpr& expr) {
   return expr.type == IndexExpr::Type::Quotient && expr.bound <= largest_fixed_divisor;
 }
 
+/// What a step adds to a float32, if that is a small whole literal.
+std::optional<int> whole_addend(const Kernel& kernel, const Instruction& step) {
+  if ((step.op != ScalarOp::Add && step.op != ScalarOp::Subtract) || step.dtype != DType::Float32)
+    return std::nullopt;
+  const Instruction& number = kernel.instructions[step.operands[1]];
+  const auto value = std::bit_cast<float>(static_cast<std::uint32_t>(number.bits));
+  if (number.type != Instruction::Type::Literal || value != std::trunc(value) ||
+      std::abs(value) > 256)
+    return std::nullopt;
+  return static_cast<int>(step.op == ScalarOp::Add ? value : -value);
+}
+
 }  // namespace
 
 std::string literal(DType dtype, uint64_t bits) {
@@ -220,19 +232,39 @@ std::optional<ScalarCode::Byte> ScalarCode::byte_of(const Instruction& step) {
               source->second.number};
 }
 
+/// If the step casts a byte of a word, or a few bits, to float32: that, plus a whole number, which
+/// costs no more.
+std::optional<std::string> ScalarCode::widened(const Instruction& step, int addend) {
+  if (step.type != Instruction::Type::Apply || step.op != ScalarOp::Cast ||
+      step.dtype != DType::Float32)
+    return std::nullopt;
+  const Instruction& source = kernel.instructions[step.operands[0]];
+  if (const auto byte = bytes_.find(step.operands[0]); byte != bytes_.end()) {
+    return text(type_name(source.dtype), "_in_word_to_f32(", byte->second.word, ", ",
+                byte->second.number, ", ", addend, ")");
+  }
+  if (source.type != Instruction::Type::Apply || source.op != ScalarOp::And ||
+      size_of(source.dtype) < 2)
+    return std::nullopt;
+  const Instruction& mask = kernel.instructions[source.operands[1]];
+  if (mask.type != Instruction::Type::Literal || mask.bits > INT16_MAX) return std::nullopt;
+  return text("bits_to_f32((u32)", name(source.operands[0]), ", ", mask.bits, ", ", addend, ")");
+}
+
 std::string ScalarCode::source_of(int value) {
   const Instruction& step = kernel.instructions[value];
   if (step.op == ScalarOp::Add && sums_terms_[value])
     return *contracted(step.operands[1], name(step.operands[0]));
+  if (auto source = widened(step, 0)) return std::move(*source);
+  if (const std::optional<int> addend = whole_addend(kernel, step)) {
+    if (auto source = widened(kernel.instructions[step.operands[0]], *addend))
+      return std::move(*source);
+  }
   std::vector<std::string> operands;
   for (const int operand : step.operands) {
     if (operand != absent) operands.push_back(name(operand));
   }
   const DType from = kernel.instructions[step.operands[operands.size() - 1]].dtype;
-  const auto byte = bytes_.find(step.operands[0]);
-  if (step.op == ScalarOp::Cast && step.dtype == DType::Float32 && byte != bytes_.end())
-    return text(type_name(from), "_in_word_to_f32(", byte->second.word, ", ", byte->second.number,
-                ")");
   return apply(step.op, from, step.dtype, operands);
 }
 

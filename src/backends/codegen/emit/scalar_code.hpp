@@ -39,6 +39,8 @@ class ScalarCode {
 
   /// Declares each `Apply` among the instructions. The others must have their names already.
   void declare_values(std::span<const int> values);
+  /// Whether a value is a `Term`, or a sum of nothing else.
+  bool sums_terms(int value) const { return sums_terms_[value]; }
   /// Adds a `Term`, or each in a sum of them, with one rounding. Nothing for any other value.
   std::optional<std::string> contracted(int value, const std::string& addend);
   /// How to refer to an instruction's value in the present scope.
@@ -67,6 +69,7 @@ class ScalarCode {
   };
 
   std::optional<Byte> byte_of(const Instruction& step);
+  std::optional<std::string> widened(const Instruction& step, int addend);
   std::string source_of(int value);
   std::string sum_of(int number, int lane_axis);
   std::string parameter(const std::string& name, int64_t value);
@@ -75,7 +78,7 @@ class ScalarCode {
   std::vector<std::string> names_;
   std::map<int, Byte> bytes_;
   std::set<int> provided_;
-  std::vector<bool> sums_terms_;  ///< Whether a value is a `Term`, or a sum of nothing else.
+  std::vector<bool> sums_terms_;
   /// For each offset, an earlier one that differs from it by a small constant, or else itself.
   std::vector<int> anchors_;
   std::map<int64_t, std::string> parameters_;

@@ -75,9 +75,12 @@ void group_for_rows(RowGroups& groups, const Kernel& kernel, const Analysis& ana
 
   int most = std::min(needs.revisits ? 1024 : usual_threads, limits.most_threads);
   // Costly terms leave a thread few, and joining the threads would then cost as much as they do.
-  if (needs.work > 32 && !needs.each_element && !needs.revisits &&
-      groups.row_tiles >= int64_t{48} * limits.compute_units)
-    most = std::min(most, warp);
+  // So a row has only as many as fill the device.
+  if (needs.work > 32 && !needs.each_element && !needs.revisits) {
+    const int64_t enough =
+        ceil_div(int64_t{8} * usual_threads * limits.compute_units, groups.row_tiles);
+    most = power_of_two_for(std::max<int64_t>(enough, warp), most);
+  }
   if (needs.scans && !groups.shuffles) most = std::min(most, warp);
   if (needs.revisits && groups.vectors_per_row > int64_t{most} * groups.unroll &&
       groups.vectors_per_row <= int64_t{most} * resident_unroll(groups, needs)) {

@@ -10,7 +10,7 @@
 namespace strida::detail::cpu {
 namespace {
 
-class Bordered final : public CpuThunk {
+class Bordered final : public DescribedThunk {
  public:
   Bordered(const Kernel& kernel, const Region& interior) {
     std::vector<Region> regions = border_around(interior, kernel.extents);
@@ -24,12 +24,6 @@ class Bordered final : public CpuThunk {
 
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
     for (const auto& part : parts_) part->run(queue, buffers, arguments);
-  }
-
-  void run_alone(std::byte* const* buffers, const uint64_t* arguments,
-                 const Errands& errands) const override {
-    errands.copy();
-    for (const auto& part : parts_) part->run_alone(buffers, arguments, {});
   }
 
   size_t bytes() const override {
@@ -49,22 +43,22 @@ class Bordered final : public CpuThunk {
 
 }  // namespace
 
-std::unique_ptr<CpuThunk> thunk_for_grid(const Kernel& kernel) {
+std::unique_ptr<DescribedThunk> prepare_bordered(const Kernel& kernel) {
   constexpr int64_t fewest_points = 1 << 14;
   constexpr int64_t fewest_irregular_loads = 2;
   // The ends of shorter rows cost more than copying the rows does.
   constexpr int64_t shortest_row = 192;
   if (product(kernel.extents) < fewest_points ||
       kernel.instructions.back().type == Instruction::Type::Call)
-    return thunk_for(kernel);
+    return nullptr;
   const Analysis analysis(kernel);
   const auto is_irregular = [&](const Access& load) { return analysis.irregular_axes(load) != 0; };
   if (std::ranges::count_if(analysis.loads(), is_irregular) < fewest_irregular_loads)
-    return thunk_for(kernel);
+    return nullptr;
   const std::optional<Region> interior = interior_of(kernel);
   if (!interior || interior->extents == kernel.extents ||
       interior->extents.back() < std::min(shortest_row, kernel.extents.back()))
-    return thunk_for(kernel);
+    return nullptr;
   return std::make_unique<Bordered>(kernel, *interior);
 }
 

@@ -7,6 +7,7 @@
 #include "backends/cpu/schedule/wide_masks.hpp"
 #include "core/heap_bytes.hpp"
 #include "ir/jam.hpp"
+#include "ir/weights.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace strida::detail::cpu {
@@ -84,8 +85,12 @@ class Interpreted final : public CpuThunk {
 }  // namespace
 
 std::unique_ptr<CpuThunk> thunk_for(Kernel kernel) {
+  for (Instruction& step : kernel.instructions) {
+    if (step.op == ScalarOp::Term) step.op = ScalarOp::Multiply;
+  }
+  jam_streams(kernel);
   if (std::optional<Kernel> joined = jam_parts(kernel, JamFor::Cores)) kernel = std::move(*joined);
-  if (std::optional<Kernel> rows = jam_bytes(kernel, JamFor::Cores)) kernel = std::move(*rows);
+  if (std::optional<Kernel> rows = jam_weights(kernel, JamFor::Cores)) kernel = std::move(*rows);
   join_complex_products(kernel);
   widen_masks(kernel);
   narrow_sums(kernel);
