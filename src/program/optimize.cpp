@@ -15,8 +15,9 @@ using namespace passes;
 struct Switches {
   Switches() {
     const std::pair<std::string_view, bool*> all[] = {
-        {"roll", &roll}, {"batch", &batch},         {"sweep", &sweep}, {"merge", &merge},
-        {"tile", &tile}, {"recompute", &recompute}, {"join", &join},   {"rotate", &rotate}};
+        {"roll", &roll},   {"batch", &batch},   {"sweep", &sweep},
+        {"merge", &merge}, {"tile", &tile},     {"recompute", &recompute},
+        {"join", &join},   {"rotate", &rotate}, {"fix", &fix}};
     const char* setting = std::getenv("STRIDA_PASSES_OFF");
     for (std::string_view rest = setting == nullptr ? "" : setting; !rest.empty();) {
       const std::string_view name = rest.substr(0, rest.find(','));
@@ -28,13 +29,14 @@ struct Switches {
         is_known = true;
       }
       if (!is_known)
-        fail<Error>("STRIDA_PASSES_OFF", "'", name,
-                    "' is not all, roll, batch, sweep, merge, tile, recompute, join or rotate");
+        fail<Error>(
+            "STRIDA_PASSES_OFF", "'", name,
+            "' is not all, roll, batch, sweep, merge, tile, recompute, join, rotate or fix");
     }
   }
 
   bool roll = true, batch = true, sweep = true, merge = true, tile = true, recompute = true,
-       join = true, rotate = true;
+       join = true, rotate = true, fix = true;
 };
 
 /// The passes tell memory apart by its buffer, so they cannot take two that share what is written.
@@ -147,6 +149,7 @@ Program optimize(const Program& traced) {
   }
   find_lifetimes(outline);
   Program program = to_program(outline, traced);
+  if (on.fix) fix_numbers(program);
   if (is_verifying()) verify(program);
   return program;
 }

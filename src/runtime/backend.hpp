@@ -137,6 +137,9 @@ class Backend {
   /// Whether it has a schedule for a loop that should beat launching the kernels one by one. Only
   /// such a loop is prepared.
   virtual bool gains_from(const KernelLoop& /*loop*/) { return false; }
+  /// Whether a kernel would be so much faster with its numbers compiled in, that it is worth
+  /// compiling again for each set of them.
+  virtual bool gains_from_literals(const Kernel& /*kernel*/) { return false; }
   /// What `prepare` would choose.
   virtual Description describe(const Kernel& kernel) = 0;
   virtual Description describe(const LibraryCall& call) = 0;

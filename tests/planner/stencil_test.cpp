@@ -1,5 +1,6 @@
 // Wide stencils on large grids: their sheets on a GPU, and their interiors and borders anywhere.
 #include <algorithm>
+#include <cmath>
 
 #include <strida/strida.hpp>
 
@@ -129,6 +130,33 @@ TEST_P(Stencils, ThatPadOrWrapHaveAnInteriorAndABorder) {
   const Expr value = weighed(star_of(3, 1), rolls_of(volume));
   EXPECT_TRUE(same(value, tap_by_tap(star_of(3, 1), rolls_of(volume.to(st::Device())))));
   expect_schedule(value, "border", "border in 6 parts");
+}
+
+TEST_P(Stencils, KeepTheirBitsWhenTheirWeightsAreCompiledIn) {
+  const Tensor x = noise({on_cpu() ? 21 : 1031, 772});
+  const auto blurred = [](const Tensor& y, const st::Scalar& centre, double spread) {
+    Expr total = slices_of(y, 2)({0, 0}) * centre;
+    for (const IntList& tap : box_of(2, 2))
+      total = total + slices_of(y, 2)(tap) * std::pow(spread, tap[0] * tap[0] + tap[1] * tap[1]);
+    return total;
+  };
+  const auto is_fixed = [](const std::string& plan) {
+    return plan.find("pass fix") != std::string::npos;
+  };
+  const auto once = st::compile(blurred);
+  for (const double centre : {-0.3, 1.7})
+    EXPECT_TRUE(same(once(x, st::Scalar(centre), 0.9), blurred(x, centre, 0.9)));
+  if (device.kind() != "sycl") {
+    EXPECT_EQ(is_fixed(once.explain(x, st::Scalar(1.0), 0.9)), device.is_gpu());
+  }
+
+  // Two statements share a kernel, and agree on only some of its numbers.
+  const WithoutPasses apart("roll,merge");
+  const auto both = st::compile([&](const Tensor& y) {
+    return std::array{Tensor(blurred(y, 2.0, 0.9)), Tensor(blurred(y, 2.0, 0.7))};
+  })(x);
+  EXPECT_TRUE(same(both[0], blurred(x, 2.0, 0.9)));
+  EXPECT_TRUE(same(both[1], blurred(x, 2.0, 0.7)));
 }
 
 TEST_P(Stencils, TakeTheWeightsOfAFilter) {

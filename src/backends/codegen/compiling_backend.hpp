@@ -19,6 +19,9 @@ class CompilingBackend : public Backend {
   std::unique_ptr<Thunk> prepare(const LibraryCall& call) override;
   std::unique_ptr<Thunk> prepare(const KernelLoop& loop) override;
   bool gains_from(const KernelLoop& loop) override { return has_schedule_for(loop, limits_); }
+  bool gains_from_literals(const Kernel& kernel) override {
+    return is_bound_by_numbers(kernel, limits_);
+  }
   void compile_ahead(std::span<const Work* const> all) override;
   Description describe(const KernelLoop& loop) override;
   Description describe(const Kernel& kernel) override;

@@ -65,6 +65,14 @@ bool has_schedule_for(const KernelLoop& loop, const Limits& limits) {
   return tiles == nullptr || choose_tiling(loop, *tiles, limits).has_value();
 }
 
+bool is_bound_by_numbers(const Kernel& kernel, const Limits& limits) {
+  // Fewer weights than this stay in registers, and leave a stencil bound by memory.
+  constexpr int many_weights = 20;
+  if (limits.is_cpu || product(kernel.extents) < int64_t{4096} * limits.compute_units) return false;
+  if (kernel.argument_count >= many_weights && as_stencil(kernel)) return true;
+  return jam_weights(jam_parts(kernel, JamFor::Gpu).value_or(kernel), JamFor::Gpu).has_value();
+}
+
 std::string_view shared_prelude() { return shared_prelude_text; }
 
 }  // namespace strida::detail::codegen

@@ -67,6 +67,9 @@ Generated generate(const KernelLoop& loop, const Limits& limits);
 /// As `Backend::gains_from`.
 bool has_schedule_for(const KernelLoop& loop, const Limits& limits);
 
+/// As `Backend::gains_from_literals`.
+bool is_bound_by_numbers(const Kernel& kernel, const Limits& limits);
+
 /// The device code that all dialects share.
 std::string_view shared_prelude();
 

@@ -50,6 +50,10 @@ bool is_staged_stencil(const Outline& outline, const Item& item);
 void join_loops(Outline& outline, Block& block, const Counts& counts);
 void join(Outline& outline, Block& block, const Counts& counts);
 
+/// Compiles into a kernel the numbers that are the same at all its launches, where the back end
+/// gains from that. It works on the program that the outline has become.
+void fix_numbers(Program& program);
+
 /// Whether a statement's target is all of one of the function's own buffers.
 bool fills_its_buffer(const Outline& outline, const Item& item, size_t place);
 
