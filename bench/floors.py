@@ -16,25 +16,36 @@ from torch.nn import functional
 
 import strida as st
 
+Tap = tuple[int, ...]
+
 
 def floored(
-    name: str, ours: Callable[..., Any], theirs: Callable[..., Any], *operands: Any, reads: int = 1
+    name: str,
+    ours: Callable[..., Any],
+    theirs: Callable[..., Any],
+    *operands: Any,
+    reads: int = 1,
+    written: int = 0,
 ) -> Case:
-    """The floor reads each operand so many times, and writes the result once. Ours is compiled,
-    so that Python's time for a stencil's slices is no part of its kernel's."""
+    """The floor reads each operand so many times, but the last few that are only written, and
+    writes the result once. Ours is compiled, so that Python's time for a stencil's slices is no
+    part of its kernel's."""
     case = pair(name, st.compile(ours), theirs, *operands)
-    moved = reads * sum(x.nbytes for x in operands) + theirs(*operands).nbytes
+    moved = (
+        reads * sum(x.nbytes for x in operands[: len(operands) - written])
+        + theirs(*operands).nbytes
+    )
     source = st.ones(moved // 8, dtype=st.float32, device=operands[0].device.type)
     return case._replace(floor=source.copy)
 
 
-def shifted(x: Any, tap: tuple[int, ...], side: int) -> Any:
+def shifted(x: Any, tap: Tap, side: int) -> Any:
     return x[tuple(slice(i, n - side + 1 + i) for i, n in zip(tap, x.shape, strict=True))]
 
 
-def box(x: Any, side: int) -> Any:
+def box(x: Any, side: int, weight: Callable[[Tap], float] = lambda tap: 1 + sum(tap)) -> Any:
     taps = product(range(side), repeat=x.ndim)
-    return reduce(add, (shifted(x, tap, side) * (1 + sum(tap)) for tap in taps))
+    return reduce(add, (shifted(x, tap, side) * weight(tap) for tap in taps))
 
 
 def star(x: Any, reach: int) -> Any:
@@ -50,6 +61,11 @@ def star(x: Any, reach: int) -> Any:
     return reduce(add, rings, along(0, 0) * -6)
 
 
+def star_within(x: Any, y: Any) -> Any:
+    y[4:-4, 4:-4, 4:-4] = star(x, 4)
+    return y
+
+
 def wrapped(roll: Callable[..., Any], x: Any) -> Any:
     taps = product(range(-2, 3), repeat=2)
     return reduce(add, (roll(x, tap) * (5 + sum(tap)) for tap in taps))
@@ -60,6 +76,13 @@ def stencils(device: str) -> Iterator[Case]:
     for side in 3, 5, 7:
         stencil = partial(box, side=side)
         yield floored(f"stencil of {side * side} points", stencil, stencil, grid)
+    weights: dict[str, Callable[[Tap], float]] = {
+        "Gaussian": lambda tap: 0.9 ** sum((i - 3) ** 2 for i in tap),
+        "no two weights alike": lambda tap: 1.5 + 7 * tap[0] + tap[1],
+    }
+    for name, weight in weights.items():
+        stencil = partial(box, side=7, weight=weight)
+        yield floored(f"49 points, {name}", stencil, stencil, grid)
     yield floored(
         "filter of 49 points",
         st.conv,
@@ -85,6 +108,9 @@ def stencils(device: str) -> Iterator[Case]:
     volume = grid.view(-1, 512, 512)
     for name, stencil in ("25", partial(star, reach=4)), ("27", partial(box, side=3)):
         yield floored(f"{name} points in three dimensions", stencil, stencil, volume)
+    yield floored(
+        "25 of those, into an interior", star_within, star_within, volume, volume.clone(), written=1
+    )
     images = noise(device, batch(device, 64), 128, 112, 112)
     for stride in 1, 2:
         yield floored(
@@ -157,6 +183,10 @@ def unpacked(m: Any, packed: Any, scales: Any, x: Any) -> Any:
     return m.reshape((nibbles - 8.0) * scales[..., None], (packed.shape[0], -1)) @ x
 
 
+def layer(x: Any, weights: Any, bias: Any, residual: Any) -> Any:
+    return x @ weights.mT * 0.125 + bias + residual
+
+
 def vectors(device: str) -> Iterator[Case]:
     shape = batch(device, 32768), 8192
     for dtype in torch.float32, torch.bfloat16:
@@ -171,6 +201,13 @@ def vectors(device: str) -> Iterator[Case]:
         functional.linear,
         noise(device, 64, shape[1]).to(matrix.dtype),
         matrix,
+    )
+    shapes = [(shape[0], 64), (4096, 64), (4096,), (shape[0], 4096)]
+    yield floored(
+        "64 terms, scale, bias and residual",
+        layer,
+        layer,
+        *(noise(device, *own, is_half=True) for own in shapes),
     )
     yield floored(
         "matrix times vector, 8 bits",
