@@ -27,8 +27,9 @@ bool is_real_matrix_product(const Node& node) {
          std::ranges::count(node.inputs, node.dtype, &Node::dtype) == 2;
 }
 
-const Node& without_reshapes(const Node& value) {
-  return value.type == Node::Type::Reshape ? without_reshapes(value.input(0)) : value;
+const Node* without_reshapes(const Node* value) {
+  while (value->type == Node::Type::Reshape) value = value->inputs[0];
+  return value;
 }
 
 /// What is known of the readers of each node.
@@ -43,7 +44,7 @@ class Readers {
       if (target.dtype != root.dtype) {
         need_exact_.insert(&root);
       } else if (target.layout.is_contiguous(Order::RowMajor)) {
-        stored_.insert(&without_reshapes(root));
+        stored_.insert(without_reshapes(&root));
       }
     }
     for (size_t i = nodes.size(); i-- > 0;) {
@@ -53,7 +54,7 @@ class Readers {
       for (const Node* input : node.inputs) {
         ++counts_[input];
         if (is_exact) need_exact_.insert(input);
-        if (node.type == Node::Type::Call) stored_.insert(&without_reshapes(*input));
+        if (node.type == Node::Type::Call) stored_.insert(without_reshapes(input));
       }
     }
   }
@@ -101,7 +102,7 @@ bool can_be_operand(const Node& operand, const Node& step, const Node& gemm) {
   const int64_t columns = gemm.shape[1];
   if (step.shape.back() != columns) return false;
   if (is_row(operand, columns)) return true;
-  const Node& whole = without_reshapes(operand);
+  const Node& whole = *without_reshapes(&operand);
   return product(operand.shape) == product(step.shape) &&
          (whole.view ? whole.view->layout.is_contiguous(Order::RowMajor)
                      : whole.type == Node::Type::Result);

@@ -19,8 +19,7 @@ class RepeatingThunk final : public Thunk {
     // A graph cannot be launched into another, whether that is the user's or a compiled function's.
     if (is_captured(queue)) return thunk_->run(queue, buffers, arguments);
     Repeat& repeat = repeat_of({buffers, address_count_});
-    if (repeat.runs < runs_before_a_graph && ++repeat.runs == runs_before_a_graph)
-      repeat.graph = graph_of(queue, buffers);
+    if (++repeat.runs == runs_before_a_graph) repeat.graph = graph_of(queue, buffers);
     repeat.graph ? repeat.graph->launch(queue) : thunk_->run(queue, buffers, arguments);
   }
 
@@ -32,7 +31,7 @@ class RepeatingThunk final : public Thunk {
 
   struct Repeat {
     std::vector<std::byte*> addresses;
-    int runs = 0;
+    int64_t runs = 0;
     std::unique_ptr<CommandGraph> graph;
   };
 

@@ -153,6 +153,7 @@ void weigh_rows(const WeightRows& work, int64_t first, int64_t end) {
   const bool fills_widest = work.group_length % widest == 0 || work.group_length > 16 * widest;
   for (int64_t top = first; top < end; top += rows_at_once) {
     const int64_t last = std::min(top + rows_at_once, end) - 1;
+    // NOLINTNEXTLINE(bugprone-branch-clone): they differ where vectors have 16 lanes.
     fills_widest ? weigher.weigh(hn::CappedTag<float, widest>(), top, last)
                  : weigher.weigh(hn::CappedTag<float, widest / 2>(), top, last);
   }
