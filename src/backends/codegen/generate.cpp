@@ -69,7 +69,11 @@ bool is_bound_by_numbers(const Kernel& kernel, const Limits& limits) {
   // Fewer weights than this stay in registers, and leave a stencil bound by memory.
   constexpr int many_weights = 20;
   if (limits.is_cpu || product(kernel.extents) < int64_t{4096} * limits.compute_units) return false;
-  if (kernel.argument_count >= many_weights && as_stencil(kernel)) return true;
+  if (const auto stencil =
+          kernel.argument_count >= many_weights ? as_stencil(kernel) : std::nullopt) {
+    // One that marches would hold its shared products from plane to plane, in too many registers.
+    return cost_of(*stencil).loads >= many_weights && !marches_in_sheets(*stencil, limits);
+  }
   return jam_weights(jam_parts(kernel, JamFor::Gpu).value_or(kernel), JamFor::Gpu).has_value();
 }
 

@@ -19,6 +19,8 @@ Generated generate_patches(const Kernel& kernel, const Limits& limits);
 
 /// A wide stencil through shared memory, if that has plain strides but for a thin border.
 std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits);
+/// Whether its taps would then lie in several planes.
+bool marches_in_sheets(const Kernel& kernel, const Limits& limits);
 
 /// Element-wise on some boxes of a kernel's points, with a point for each thread.
 Launch write_regions(const Kernel& kernel, const std::vector<Region>& regions,

@@ -299,6 +299,13 @@ class SheetWriter {
 
 }  // namespace
 
+bool marches_in_sheets(const Kernel& kernel, const Limits& limits) {
+  const std::optional<Region> interior = interior_of(kernel);
+  const std::optional<Sheets> sheets =
+      interior ? Sheets::of(restricted(kernel, *interior), limits) : std::nullopt;
+  return sheets && sheets->warm_up > 0;
+}
+
 std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits) {
   const std::optional<Region> interior = interior_of(kernel);
   if (!interior) return std::nullopt;
