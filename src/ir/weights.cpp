@@ -10,10 +10,6 @@
 namespace strida::detail {
 namespace {
 
-bool applies(const Instruction& step, ScalarOp op) {
-  return step.type == Instruction::Type::Apply && step.op == op;
-}
-
 /// The factors of `weight * scale * other`.
 struct ScaledTerm {
   int weight;

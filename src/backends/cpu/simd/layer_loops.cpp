@@ -22,6 +22,9 @@ namespace {
 
 #include "backends/cpu/simd/panels.inc"
 
+/// So much of a panel stays in the first-level cache, beside its sums.
+constexpr int64_t panel_depth = 64;
+
 constexpr int64_t keys_at_a_time = 8 * int64_t{strip_rows};
 
 // NOLINTBEGIN(modernize-loop-convert): a counted loop is what the compilers unroll.

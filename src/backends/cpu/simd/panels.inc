@@ -4,8 +4,6 @@
 // So many rows by so many vectors of sums fill the CPU's registers.
 constexpr int strip_rows = 6;
 constexpr int panel_vectors = HWY_MAX_BYTES >= 64 ? 4 : 2;
-/// So much of a panel stays in the first-level cache, beside its sums.
-[[maybe_unused]] constexpr int64_t panel_depth = 64;
 
 template <class T>
 constexpr int64_t lanes_of = static_cast<int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));

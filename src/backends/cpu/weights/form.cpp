@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ir/analysis.hpp"
+#include "ir/weights.hpp"
 
 namespace strida::detail::cpu {
 namespace {
@@ -42,8 +43,7 @@ class FormFinder {
   }
 
   bool applies(int value, ScalarOp op) const {
-    const Instruction& step = kernel_.instructions[value];
-    return step.type == Instruction::Type::Apply && step.op == op;
+    return detail::applies(kernel_.instructions[value], op);
   }
 
   /// If the value is that op with an operand which is the same along some axes: gives that operand,
