@@ -67,6 +67,20 @@ TEST_P(Weights, OfFourBitsHaveAScaleForEachGroup) {
   }
 }
 
+TEST_P(Weights, MayHaveTheHighNibbleFirstOrFieldsOfOtherWidths) {
+  const Tensor packed = whole({weight_rows, 96}, 0, 256, 1, DType::UInt8);
+  const Tensor scales = whole({weight_rows, 3, 1}, -3, 3, 2, DType::Float32);
+  const Tensor x = whole({192}, -3, 3, 3, DType::Float32);
+  for (const std::array<int, 3> form :
+       {std::array{4, 15, 15}, {4, 7, 15}, {3, 31, 7}, {4, 15, 31}}) {
+    expect_product(packed, scales, x, [&](const Tensor& p, const Tensor& s) {
+      const Expr fields = st::stack({p >> form[0] & form[1], p & form[2]}, -1);
+      return (fields.reshape({weight_rows, 3, -1}) - 8.0) * s;
+    });
+    if (compiles_slowly()) return;
+  }
+}
+
 TEST_P(Weights, MayHaveAZeroForEachGroupOrOneThatIsNotWhole) {
   const Tensor packed = whole({weight_rows, 96}, 0, 256, 1, DType::UInt8);
   const Tensor scales = whole({weight_rows, 3, 1}, -3, 3, 2, DType::Float32);

@@ -1,9 +1,11 @@
 // Quantised weights times a vector. Four rows go at once, and share the vector's loads.
 #include <algorithm>
+#include <array>
 #include <type_traits>
 
 #include "backends/cpu/simd/loops.hpp"
 #include "backends/cpu/weights/product.hpp"
+#include "ir/jam.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/weight_loops.cpp"
@@ -25,9 +27,30 @@ constexpr int rows_at_once = 4;
 #define STRIDA_UNROLLED(i, count) _Pragma("GCC unroll 4") for (int i = 0; i < (count); ++i)
 
 /// The commonest kinds have loops of their own.
-enum class Fields : std::uint8_t { Plain, Two, Any };
+enum class Fields : std::uint8_t { Whole, Nibbles, Any };
 
-template <class Stored, Fields kind>
+using Totals = std::array<float, rows_at_once>;
+
+/// Goes through some rows of a table, group by group.
+template <class T>
+class Walker {
+ public:
+  Walker() = default;
+  Walker(const WeightRows::Table& table, int64_t top)
+      : at_(static_cast<const T*>(table.first) + top * table.row_stride),
+        row_stride_(table.row_stride),
+        group_stride_(table.group_stride) {}
+
+  const T* row(int i) const { return at_ + i * row_stride_; }
+  void advance() { at_ += group_stride_; }
+
+ private:
+  const T* at_ = nullptr;
+  int64_t row_stride_ = 0;
+  int64_t group_stride_ = 0;
+};
+
+template <class Stored>
 class Weigher {
  public:
   explicit Weigher(const WeightRows& work) : work_(work) {
@@ -39,26 +62,41 @@ class Weigher {
       shifts_[i] = by < bits ? static_cast<Word>(by) : bits - 1;
       masks_[i] = mask == nullptr ? ~Word{0} : Word{*static_cast<const Stored*>(mask)};
       if (by >= bits && std::is_unsigned_v<Stored>) masks_[i] = 0;
+      vectors_[i] = vector;
     }
+    if (work.fields.size() == 1 && shifts_[0] == 0 && masks_[0] == ~Word{0} && !work.zeros.first)
+      kind_ = Fields::Whole;
+    if (!std::is_same_v<Stored, std::uint8_t> || work.fields.size() != 2) return;
+    const size_t low = shifts_[0] == 0 ? 0 : 1;
+    if (shifts_[low] != 0 || masks_[low] != 15 || shifts_[1 - low] != 4 ||
+        (masks_[1 - low] & 15) != 15)
+      return;
+    kind_ = Fields::Nibbles;
+    std::swap(vectors_[0], vectors_[low]);
   }
 
-  /// The last of the four rows may stand for several.
   template <class D>
-  void weigh(D d, int64_t top, int64_t last) const {
-    const int64_t whole = work_.group_length / hn::MaxLanes(d) * hn::MaxLanes(d);
-    float totals[rows_at_once] = {};
-    add_totals(d, top, last, 0, whole, totals);
-    if (whole < work_.group_length)
-      add_totals(hn::CappedTag<float, 1>(), top, last, whole, work_.group_length, totals);
-    std::copy_n(totals, last + 1 - top, work_.sums + top);
+  Totals weigh(D d, int64_t top) const {
+    if constexpr (std::is_same_v<Stored, std::uint8_t>) {
+      if (kind_ == Fields::Nibbles) return weigh_as<Fields::Nibbles>(d, top);
+    }
+    if constexpr (sizeof(Stored) == 1) {
+      if (kind_ == Fields::Whole) return weigh_as<Fields::Whole>(d, top);
+    }
+    return weigh_as<Fields::Any>(d, top);
   }
 
  private:
   using Word = std::conditional_t<std::is_same_v<Stored, std::uint32_t>, Stored, std::int32_t>;
 
-  template <class T>
-  static const T* start_of(const WeightRows::Table& table, int64_t row) {
-    return static_cast<const T*>(table.first) + row * table.row_stride;
+  template <Fields kind, class D>
+  Totals weigh_as(D d, int64_t top) const {
+    const int64_t whole = work_.group_length / hn::MaxLanes(d) * hn::MaxLanes(d);
+    Totals totals = {};
+    add_totals<kind>(d, top, 0, whole, totals);
+    if (whole < work_.group_length)
+      add_totals<kind>(hn::CappedTag<float, 1>(), top, whole, work_.group_length, totals);
+    return totals;
   }
 
   template <class D>
@@ -78,102 +116,106 @@ class Weigher {
                                 : words >> hn::Set(d, by);
   }
 
+  /// With AVX-512 the sixteen values of a nibble are one vector, and one instruction looks them up.
+  template <Fields kind, class D>
+  static constexpr bool looks_up = kind == Fields::Nibbles&& HWY_ARCH_X86&& hn::MaxLanes(D()) == 16;
+
+  /// `addend` is that vector, or else the zero.
+  template <Fields kind, class D, class Words>
+  HWY_INLINE hn::Vec<D> weights_of(D d, Words packed, size_t field, hn::Vec<D> addend) const {
+    const hn::DFromV<Words> words;
+    if constexpr (kind == Fields::Whole) {
+      return hn::ConvertTo(d, packed);
+    } else if constexpr (looks_up<kind, D>) {
+      // It takes no notice of an index's higher bits.
+      using Indices = decltype(hn::IndicesFromVec(d, packed));
+      return hn::TableLookupLanes(addend,
+                                  Indices{(field == 0 ? packed : hn::ShiftRight<4>(packed)).raw});
+    } else {
+      const Words bits = kind == Fields::Any ? hn::And(shifted(words, packed, shifts_[field]),
+                                                       hn::Set(words, masks_[field]))
+                         : field == 0        ? hn::And(packed, hn::Set(words, 15))
+                                             : hn::ShiftRight<4>(packed);
+      return hn::Add(hn::ConvertTo(d, bits), addend);
+    }
+  }
+
   /// Of the elements in [first, end) of each group.
-  template <class D>
-  HWY_NOINLINE void add_totals(D d, int64_t top, int64_t last, int64_t first, int64_t end,
-                               float* results) const {
+  template <Fields kind, class D>
+  HWY_NOINLINE void add_totals(D d, int64_t top, int64_t first, int64_t end,
+                               Totals& results) const {
     static constexpr float no_zero = 0;
     static constexpr float no_scale = 1;
-    const hn::Rebind<Word, D> words;
-    const WeightRows& work = work_;
-    const WeightRows::Table zeros = work.zeros.first ? work.zeros : WeightRows::Table{&no_zero};
-    const WeightRows::Table scales = work.scales.first ? work.scales : WeightRows::Table{&no_scale};
-    const int64_t ahead = rows_at_once * work.matrix.row_stride;
-    const size_t fields = kind == Fields::Plain ? 1 : kind == Fields::Two ? 2 : work.fields.size();
-    const Stored* rows[rows_at_once];
-    const float* zero_rows[rows_at_once];
-    const float* scale_rows[rows_at_once];
+    constexpr size_t most = kind == Fields::Whole ? 1 : kind == Fields::Nibbles ? 2 : most_fields;
+    const size_t fields = kind == Fields::Any ? work_.fields.size() : most;
+    Walker<Stored> matrix(work_.matrix, top);
+    Walker<float> zeros(work_.zeros.first ? work_.zeros : WeightRows::Table{&no_zero}, top);
+    Walker<float> scales(work_.scales.first ? work_.scales : WeightRows::Table{&no_scale}, top);
+    Walker<float> vectors[most];
+    for (size_t field = 0; field < fields; ++field) vectors[field] = {vectors_[field], 0};
     hn::Vec<D> totals[rows_at_once];
-    STRIDA_UNROLLED(i, rows_at_once) {
-      const int64_t row = std::min(top + i, last);
-      rows[i] = start_of<Stored>(work.matrix, row);
-      zero_rows[i] = start_of<float>(zeros, row);
-      scale_rows[i] = start_of<float>(scales, row);
-      totals[i] = hn::Zero(d);
-    }
-    for (int64_t group = 0; group < work.groups; ++group) {
-      const int64_t start = group * work.matrix.group_stride;
+    STRIDA_UNROLLED(i, rows_at_once) totals[i] = hn::Zero(d);
+    for (int64_t left = work_.groups; left > 0; --left) {
       hn::Vec<D> sums[rows_at_once];
       hn::Vec<D> addends[rows_at_once];
       STRIDA_UNROLLED(i, rows_at_once) {
         sums[i] = hn::Zero(d);
-        addends[i] = hn::Mul(hn::Set(d, zero_rows[i][group * zeros.group_stride]),
-                             hn::Set(d, work.zero_sign));
+        addends[i] = hn::MulAdd(hn::Set(d, *zeros.row(i)), hn::Set(d, work_.zero_sign),
+                                looks_up<kind, D> ? hn::Iota(d, 0) : hn::Zero(d));
       }
       for (int64_t k = first; k < end; k += hn::MaxLanes(d)) {
-        hn::Vec<decltype(words)> packed[rows_at_once];
-        STRIDA_UNROLLED(i, rows_at_once) {
-          hwy::Prefetch(rows[i] + start + k + ahead);
-          packed[i] = load_words(d, rows[i] + start + k);
+        if (k * sizeof(Stored) % line_bytes == 0) {
+          STRIDA_UNROLLED(i, rows_at_once) hwy::Prefetch(matrix.row(rows_at_once + i) + k);
         }
+        hn::Vec<hn::Rebind<Word, D>> packed[rows_at_once];
+        STRIDA_UNROLLED(i, rows_at_once) packed[i] = load_words(d, matrix.row(i) + k);
         for (size_t field = 0; field < fields; ++field) {
-          const WeightRows::Table& vector = work.fields[field].vector;
-          const auto factors =
-              hn::LoadU(d, start_of<float>(vector, 0) + group * vector.group_stride + k);
-          const auto mask = hn::Set(words, masks_[field]);
-          STRIDA_UNROLLED(i, rows_at_once) {
-            const auto weights =
-                kind == Fields::Plain
-                    ? hn::ConvertTo(d, packed[i])
-                    : hn::Add(hn::ConvertTo(
-                                  d, hn::And(shifted(words, packed[i], shifts_[field]), mask)),
-                              addends[i]);
-            sums[i] = hn::MulAdd(weights, factors, sums[i]);
-          }
+          const auto factors = hn::LoadU(d, vectors[field].row(0) + k);
+          STRIDA_UNROLLED(i, rows_at_once)
+          sums[i] = hn::MulAdd(weights_of<kind>(d, packed[i], field, addends[i]), factors, sums[i]);
         }
       }
       STRIDA_UNROLLED(i, rows_at_once)
-      totals[i] =
-          hn::MulAdd(sums[i], hn::Set(d, scale_rows[i][group * scales.group_stride]), totals[i]);
+      totals[i] = hn::MulAdd(sums[i], hn::Set(d, *scales.row(i)), totals[i]);
+      matrix.advance();
+      zeros.advance();
+      scales.advance();
+      for (size_t field = 0; field < fields; ++field) vectors[field].advance();
     }
     STRIDA_UNROLLED(i, rows_at_once) results[i] += hn::GetLane(hn::SumOfLanes(d, totals[i]));
   }
 
   const WeightRows& work_;
+  Fields kind_ = Fields::Any;
+  WeightRows::Table vectors_[most_fields] = {};  ///< The low nibble's is first.
   Word shifts_[most_fields] = {};
   Word masks_[most_fields] = {};
 };
 
 // NOLINTEND(modernize-loop-convert)
 
-template <class Stored, Fields kind>
+template <class Stored>
 void weigh_rows(const WeightRows& work, int64_t first, int64_t end) {
   constexpr int64_t widest = 16;
-  const Weigher<Stored, kind> weigher(work);
+  const Weigher<Stored> weigher(work);
   const bool fills_widest = work.group_length % widest == 0 || work.group_length > 16 * widest;
-  for (int64_t top = first; top < end; top += rows_at_once) {
-    const int64_t last = std::min(top + rows_at_once, end) - 1;
+  for (; first < end; first += rows_at_once) {
+    const int64_t top = std::min(first, end - rows_at_once);  // The last may do some rows again.
     // NOLINTNEXTLINE(bugprone-branch-clone): they differ where vectors have 16 lanes.
-    fills_widest ? weigher.weigh(hn::CappedTag<float, widest>(), top, last)
-                 : weigher.weigh(hn::CappedTag<float, widest / 2>(), top, last);
+    const Totals totals = fills_widest ? weigher.weigh(hn::CappedTag<float, widest>(), top)
+                                       : weigher.weigh(hn::CappedTag<float, widest / 2>(), top);
+    std::copy(totals.begin() + (first - top), totals.end(), work.sums + first);
   }
 }
 
 }  // namespace
 
-WeightLoop weight_loop(DType dtype, const WeightForm& form) {
-  using std::int8_t, std::uint8_t;
-  const bool is_plain = form.fields.size() == 1 && form.fields[0].shift == absent &&
-                        form.fields[0].mask == absent && form.zero == absent;
+WeightLoop weight_loop(DType dtype) {
   switch (dtype) {
-    case DType::UInt8:
-      return is_plain                  ? weigh_rows<uint8_t, Fields::Plain>
-             : form.fields.size() == 2 ? weigh_rows<uint8_t, Fields::Two>
-                                       : weigh_rows<uint8_t, Fields::Any>;
-    case DType::Int8:
-      return is_plain ? weigh_rows<int8_t, Fields::Plain> : weigh_rows<int8_t, Fields::Any>;
-    case DType::UInt32: return weigh_rows<std::uint32_t, Fields::Any>;
-    default: return weigh_rows<std::int32_t, Fields::Any>;
+    case DType::UInt8: return weigh_rows<std::uint8_t>;
+    case DType::Int8: return weigh_rows<std::int8_t>;
+    case DType::UInt32: return weigh_rows<std::uint32_t>;
+    default: return weigh_rows<std::int32_t>;
   }
 }
 
@@ -185,9 +227,7 @@ namespace strida::detail::cpu {
 
 HWY_EXPORT(weight_loop);
 
-WeightLoop find_weight_loop(DType dtype, const WeightForm& form) {
-  return HWY_DYNAMIC_DISPATCH(weight_loop)(dtype, form);
-}
+WeightLoop find_weight_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(weight_loop)(dtype); }
 
 }  // namespace strida::detail::cpu
 #endif

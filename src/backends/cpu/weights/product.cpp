@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/cpu/library/share_out.hpp"
+#include "backends/cpu/weights/form.hpp"
 #include "core/heap_bytes.hpp"
 #include "core/text.hpp"
 #include "ir/analysis.hpp"
@@ -27,7 +28,7 @@ class WeightProduct final : public DescribedThunk {
     for (const auto [shift, mask, vector] : form.fields)
       fields_.push_back(
           {table_of(kernel, shift), table_of(kernel, mask), table_of(kernel, vector, true)});
-    loop_ = find_weight_loop(kernel.instructions[form.matrix].dtype, form);
+    loop_ = find_weight_loop(kernel.instructions[form.matrix].dtype);
 
     Kernel rest = kernel;
     const Access sums = add_workspace(rest, DType::Float32, axis_bit(0));

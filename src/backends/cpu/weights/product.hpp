@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backends/cpu/interpreter/thunk.hpp"
-#include "backends/cpu/weights/form.hpp"
 
 namespace strida::detail::cpu {
 
@@ -35,9 +34,9 @@ struct WeightRows {
   float* sums;
 };
 
-/// Fills in the sums of the rows in [first, end).
+/// Fills in the sums of the rows in [first, end). There are four rows or more before `end`.
 using WeightLoop = void (*)(const WeightRows& work, int64_t first, int64_t end);
 
-WeightLoop find_weight_loop(DType dtype, const WeightForm& form);
+WeightLoop find_weight_loop(DType dtype);
 
 }  // namespace strida::detail::cpu
