@@ -97,6 +97,10 @@ struct Instruction {
   friend auto operator<=>(const Instruction&, const Instruction&) = default;
 };
 
+inline bool applies(const Instruction& step, ScalarOp op) {
+  return step.type == Instruction::Type::Apply && step.op == op;
+}
+
 struct Store {
   Access access;
   int value;

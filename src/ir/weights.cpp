@@ -42,7 +42,10 @@ int with_scale_outside(const Kernel& kernel, int sum, Rebuilder& builder,
                            .op = op,
                            .operands = {a, b, absent}});
   };
-  for (int scale = 0; scale < sum; ++scale) {
+  const Instruction* first = &kernel.instructions[sum];
+  while (applies(*first, ScalarOp::Add)) first = &kernel.instructions[first->operands[0]];
+  for (int i = 0; i < 4 && applies(*first, ScalarOp::Term); ++i) {
+    const int scale = kernel.instructions[first->operands[i / 2]].operands[i % 2];
     std::vector<ScaledTerm> terms;
     if (!list_scaled_terms(kernel, sum, scale, terms) || terms.size() < 2) continue;
     int total = absent;

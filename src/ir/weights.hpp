@@ -5,10 +5,6 @@
 
 namespace strida::detail {
 
-inline bool applies(const Instruction& step, ScalarOp op) {
-  return step.type == Instruction::Type::Apply && step.op == op;
-}
-
 /// If the last axis of a sum runs over the few fields that each element of such a matrix packs, as
 /// by a broadcast against their shifts: a kernel whose every point does all of them.
 std::optional<Kernel> jam_fields(const Kernel& kernel);
