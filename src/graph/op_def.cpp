@@ -37,10 +37,7 @@ Values as_library_call(const OpDef& def, Inputs inputs, const Attributes& attrib
                        const DeviceInfo& device) {
   if (std::ranges::count(device.library_ops, def.library) == 0) return {};
   LibraryCall call = {def.library, attributes, {}, {}};
-  for (const Expr& input : inputs) {
-    if (!is_passed_as_number(*def.library, input.node()))
-      call.operands.push_back({input.dtype(), input.shape()});
-  }
+  for (const Expr& input : inputs) call.operands.push_back({input.dtype(), input.shape()});
   for (const ValueType& type : def.infer(inputs, attributes))
     call.results.push_back({type.dtype, type.shape});
   return device.takes_layer(call) ? make_results(def, inputs, attributes) : Values{};

@@ -5,8 +5,9 @@
 
 namespace strida::detail {
 
-/// Joins a matrix product and the few steps after it, such as a scale, a bias, a residual or a
-/// ReLU, into one call, where the device has that and only the last step's value is of use.
+/// Joins a matrix product and the element-wise work after it, such as a scale, a bias, an
+/// activation and a residual, into one call, where the device gains from that and only the last
+/// value is of use.
 void absorb_epilogues(Values& roots, std::span<const Output> outputs, const DeviceInfo& device);
 
 }  // namespace strida::detail

@@ -101,9 +101,12 @@ struct DeviceInfo {
   bool (*transforms)(std::span<const FftPass> passes) = [](auto /*passes*/) { return false; };
   /// Whether it may be given `lapack_op`, which it finds out in the same way.
   bool (*has_lapack)() = [] { return false; };
-  /// Whether it takes a call of an op that it has for only some: `gemm_epilogue_op`, or one of
-  /// `ir/library/layers.hpp` that is left to its maker's library.
+  /// Whether its maker's library takes a call of `ir/library/layers.hpp`. Empty if there is none.
   std::function<bool(const LibraryCall& call)> takes_layer = {};
+  /// Whether a call of `gemm_epilogue_op` would beat a product and then a kernel.
+  std::function<bool(const LibraryCall& call)> gains_from_epilogue = [](const LibraryCall&) {
+    return true;
+  };
 };
 
 /// One device. It is never destroyed, so that tensors may outlive `main`. Any thread may call it.

@@ -13,12 +13,18 @@ bool has_epilogue(const Expr& value) {
   return st::explain(value).find("epilogue") != std::string::npos;
 }
 
+/// Whether Strida's own code does a product.
+bool is_in_tiles(const Expr& product) {
+  return st::explain(product).find("tiles") != std::string::npos;
+}
+
 bool has_cublas_lt(const st::Device& device) {
   return device.kind() == "cuda" && std::getenv("STRIDA_CUBLASLT") == nullptr;
 }
 
 TEST_P(Epilogues, ComeBeforeTheRoundingToSixteenBits) {
   const auto exact = [](const Expr& x) { return st::astype(x, DType::Float32); };
+  const bool has_sixteen_bits = has_cublas_lt(device) || device.kind() == "sycl";
   for (const DType dtype : {DType::BFloat16, DType::Float16}) {
     // The products need more bits than either dtype has.
     const Tensor x = whole({3, 40, 72}, -40, 40, 1, dtype);
@@ -31,11 +37,11 @@ TEST_P(Epilogues, ComeBeforeTheRoundingToSixteenBits) {
     EXPECT_TRUE(same(Tensor(st::maximum(biased, 0.3)),
                      st::astype(st::maximum(product + bias, 0.3), dtype)));
     EXPECT_TRUE(same(Tensor(biased - bias), st::astype(product, dtype)));
-    EXPECT_EQ(has_epilogue(biased), has_cublas_lt(device));
+    EXPECT_EQ(has_epilogue(biased), has_sixteen_bits);
 
     const Expr all = 0.375 * st::matmul(x, weights) + bias + residual;
     EXPECT_TRUE(same(Tensor(all), st::astype(product * 0.375 + bias + residual, dtype)));
-    EXPECT_EQ(has_epilogue(all), has_cublas_lt(device));
+    EXPECT_EQ(has_epilogue(all), has_sixteen_bits);
     EXPECT_TRUE(same(Tensor(biased * 0.375), st::astype((product + bias) * 0.375, dtype)));
 
     const Tensor expected = st::astype(product + residual, dtype);
@@ -53,28 +59,94 @@ TEST_P(Epilogues, GiveTheBitsOfAKernelAfterTheProduct) {
     const Tensor weights = whole({1101, 70}, -9, 9, 2, dtype).transpose();
     const Tensor row = noise({1102}, 3, dtype)(range(1, st::none));
     const Tensor residual = noise({2, 331, 1101}, 4, dtype);
+    const Tensor column = noise({2, 331, 1}, 5, dtype);
+    const Tensor mask = residual > 0;
     const Tensor product = st::matmul(x, weights);
-    const auto expect = [&](const auto& steps, bool on_the_cpu, bool on_cuda) {
+    const auto expect = [&](const auto& steps, bool elsewhere, bool on_cuda) {
       const Expr joined = steps(st::matmul(x, weights));
       EXPECT_TRUE(same(Tensor(joined), steps(product))) << st::explain(joined);
-      EXPECT_EQ(has_epilogue(joined), on_cpu() ? on_the_cpu : on_cuda && has_cublas_lt(device))
+      EXPECT_EQ(has_epilogue(joined), device.kind() == "cuda"
+                                          ? on_cuda && has_cublas_lt(device)
+                                          : elsewhere && is_in_tiles(st::matmul(x, weights)))
           << st::explain(joined);
     };
+    const auto gelu = [&](const Expr& y) {
+      const Expr z = y * 0.01 + row;
+      return 0.5 * z * (1 + st::erf(z / std::sqrt(2.0))) + residual;
+    };
     expect([](const Expr& y) { return y * 0.3; }, true, true);
+    expect(gelu, true, false);
     if (compiles_slowly()) return;
     expect([&](const Expr& y) { return row + y; }, true, dtype == DType::Float32);
     expect([&](const Expr& y) { return y + residual; }, true, true);
     expect([&](const Expr& y) { return st::maximum(y * 0.3 + row, 0) - residual; }, true, false);
     expect([&](const Expr& y) { return st::minimum(y / (row + 2), row(5)) * residual; }, true,
            false);
-    expect([&](const Expr& y) { return st::tanh(y + row); }, false, false);
-    expect([&](const Expr& y) { return residual - y; }, false, false);
-    expect([&](const Expr& y) { return y * y + row; }, false, false);
+    expect([&](const Expr& y) { return st::tanh(y / 64 + row); }, true, false);
+    expect([&](const Expr& y) { return y * st::sigmoid(y) * column; }, true, false);
+    expect([&](const Expr& y) { return 2 * residual - st::where(y > 0, y, 0.1 * y); }, true, false);
+    expect([&](const Expr& y) { return st::where(mask, y, -INFINITY); }, true, false);
+    // A reduction needs the product too; no strides lay one matrix over a tall one; a transposed
+    // operand would cost a copy.
+    expect([&](const Expr& y) { return y - st::max(y, -1, st::keepdims(true)); }, false, false);
+    expect([&](const Expr& y) { return y + residual(0); }, false, false);
+    expect([&](const Expr& y) { return y + awkward(residual); }, false, false);
 
     const Tensor sum = product + residual;
     residual += st::matmul(x, weights);
     EXPECT_TRUE(same(residual, sum));
   }
+}
+
+TEST_P(Epilogues, FollowEachProductOfAStack) {
+  for (const DType dtype : {DType::Float32, DType::BFloat16}) {
+    const Tensor queries = whole({3, 5, 72, 24}, -9, 9, 1, dtype);
+    const Tensor row = whole({136}, -9, 9, 3, dtype);
+    const Tensor slopes = whole({5, 1, 1}, 1, 9, 4, dtype);
+    const Tensor residual = whole({3, 5, 72, 136}, -9, 9, 5, dtype);
+    // The stack of the second has two strides.
+    for (const int64_t batch : {3, 1}) {
+      const Tensor keys = whole({batch, 5, 136, 24}, -9, 9, 2, dtype).transpose(2, 3);
+      const Tensor product = st::matmul(queries, keys, DType::Float32);
+      const auto expect = [&](const auto& steps, bool on_cuda) {
+        const Expr joined = steps(st::matmul(queries, keys));
+        EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << st::explain(joined);
+        EXPECT_EQ(has_epilogue(joined), device.kind() == "cuda"
+                                            ? on_cuda && batch == 3 && has_cublas_lt(device)
+                                            : is_in_tiles(st::matmul(queries, keys)) &&
+                                                  (!on_cpu() || dtype == DType::Float32));
+      };
+      expect([&](const Expr& y) { return st::abs(y + residual(0, 0)) * slopes; }, false);
+      expect([&](const Expr& y) { return y + row; }, true);
+      if (compiles_slowly()) return;
+      expect([&](const Expr& y) { return y * 0.125; }, true);
+      expect([&](const Expr& y) { return y + residual; }, true);
+    }
+  }
+}
+
+TEST_P(Epilogues, ReadOtherProductsAndEarlierLayers) {
+  const Tensor x = whole({520, 128}, -2, 2, 1, DType::Float32);
+  const Tensor gates = whole({128, 128}, -2, 2, 2, DType::Float32);
+  const Tensor weights = whole({128, 128}, -2, 2, 3, DType::Float32);
+  const auto layers = [&](const auto& multiply) {
+    const Expr hidden = st::clip(multiply(x, gates), -2, 2) * multiply(x, weights);
+    return hidden + st::maximum(multiply(hidden, gates), 0);
+  };
+  const Expr joined = layers([](const Expr& a, const Expr& b) { return st::matmul(a, b); });
+  const Tensor expected =
+      layers([](const Expr& a, const Expr& b) { return Tensor(st::matmul(a, b)); });
+  const Meter meter;
+  const Tensor result = joined;
+  if (device.kind() != "cuda" && is_in_tiles(st::matmul(x, gates))) {
+    EXPECT_EQ(meter.launches(), 3) << st::explain(joined);
+  }
+  EXPECT_TRUE(same(result, expected));
+
+  // The product reads what its epilogue overwrites.
+  const Tensor next = st::abs(Tensor(st::matmul(x, gates))) - x;
+  x.assign(st::abs(st::matmul(x, gates)) - x);
+  EXPECT_TRUE(same(x, next));
 }
 
 TEST_P(Epilogues, KeepANaNThroughAScaleOfZeroAndARelu) {

@@ -52,7 +52,8 @@ Generated generate(const LibraryCall& call, const Limits& limits) {
   if (call.op == &attention_op) return generate_attention(call, limits);
   if (call.op == &fft_op) return generate_transform(call, limits);
   if (call.op == &routine_op) return generate_routine(call, limits);
-  return call.op == &gemm_op ? generate_matmul(call, limits) : generate_scatter(call, limits);
+  if (call.op == &gemm_op || call.op == &gemm_epilogue_op) return generate_matmul(call, limits);
+  return generate_scatter(call, limits);
 }
 
 Generated generate(const KernelLoop& loop, const Limits& limits) {

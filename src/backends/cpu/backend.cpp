@@ -98,11 +98,11 @@ class CpuBackend final : public Backend {
                      static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)),
                  .is_host = true,
                  .argument_bytes = SIZE_MAX,
-                 .library_ops = common_library_ops({&window_product_op, &vector_product_op,
-                                                    &normal_product_op, &gemm_epilogue_op}),
+                 .library_ops = common_library_ops(
+                     {&window_product_op, &vector_product_op, &normal_product_op}),
                  .transforms = takes_transform,
                  .has_lapack = [] { return blas_multiplies(DType::Float32); },
-                 .takes_layer = gains_from_epilogue}) {
+                 .gains_from_epilogue = gains_from_epilogue}) {
     ::pthread_atfork([] { cpu_backend().pool(Memory::Device).mutex().lock(); },
                      [] { cpu_backend().pool(Memory::Device).mutex().unlock(); },
                      [] {

@@ -24,19 +24,22 @@ DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
   size_t bytes = 0;
   check("ask about the GPU", driver().cuDeviceGetName(name.data(), name.size() - 1, device));
   check("ask about the GPU", driver().cuDeviceTotalMem(&bytes, device));
-  return {
-      .kind = "cuda",
-      .id = text("cuda:", number),
-      .name = name.data(),
-      .memory_bytes = bytes,
-      .is_gpu = true,
-      .argument_bytes = 4096,
-      .native_number = number,
-      .library_ops = common_library_ops(
-          {&convolution_op, &attention_with_totals_op, &attention_backward_op, &gemm_epilogue_op}),
-      .transforms = cufft_takes,
-      .has_lapack = has_cusolver,
-      .takes_layer = [=](const LibraryCall& call) { return libraries->prepare(call) != nullptr; }};
+  const auto has_kernel = [=](const LibraryCall& call) {
+    return libraries->prepare(call) != nullptr;
+  };
+  return {.kind = "cuda",
+          .id = text("cuda:", number),
+          .name = name.data(),
+          .memory_bytes = bytes,
+          .is_gpu = true,
+          .argument_bytes = 4096,
+          .native_number = number,
+          .library_ops = common_library_ops(
+              {&convolution_op, &attention_with_totals_op, &attention_backward_op}),
+          .transforms = cufft_takes,
+          .has_lapack = has_cusolver,
+          .takes_layer = has_kernel,
+          .gains_from_epilogue = has_kernel};
 }
 
 codegen::Limits limits_of(CUdevice device) {

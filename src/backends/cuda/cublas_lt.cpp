@@ -30,6 +30,7 @@ struct CublasLt {
   STRIDA_IMPORT(cublasLtMatmulPreferenceInit_internal);
   STRIDA_IMPORT(cublasLtMatmulPreferenceSetAttribute);
   STRIDA_IMPORT(cublasLtMatrixLayoutInit_internal);
+  STRIDA_IMPORT(cublasLtMatrixLayoutSetAttribute);
 };
 
 const CublasLt* cublas_lt() {
@@ -49,19 +50,44 @@ void require_lt(cublasStatus_t status) {
 /// can do within Strida's accuracy: its ReLU need not keep a NaN.
 struct LinearEpilogue {
   /// Nothing if the epilogue has another form.
-  static std::optional<LinearEpilogue> of(const Epilogue& epilogue) {
-    const DType dtype = epilogue.product.result().dtype;
-    // The library may fuse or reorder its steps, which only a rounding to 16 bits hides.
-    if (epilogue.steps.size() > 1 && !is_half(dtype)) return std::nullopt;
+  static std::optional<LinearEpilogue> of(const LibraryCall& call) {
+    const Epilogue epilogue(call);
+    const std::vector<Instruction>& steps = epilogue.kernel.instructions;
+    const DType dtype = call.result().dtype;
     LinearEpilogue terms;
-    for (const Epilogue::Step& step : epilogue.steps) {
-      const bool scales = step.operand == Epilogue::Operand::Number;
-      const bool is_row = step.operand == Epilogue::Operand::Row;
-      std::optional<size_t>& term = scales ? terms.scale : is_row ? terms.bias : terms.residual;
-      if (term || step.op != (scales ? ScalarOp::Multiply : ScalarOp::Add) ||
-          (scales && &step != &epilogue.steps.front()))
+    // False unless it is an operand of a kind that has not come yet.
+    const auto takes = [&](ScalarOp op, const Instruction* operand) {
+      if (op == ScalarOp::Multiply && operand->type == Instruction::Type::Argument) {
+        terms.scale = operand->item;
+        return true;
+      }
+      if (is_half(dtype) && applies(*operand, ScalarOp::Cast))
+        operand = &steps[operand->operands[0]];
+      if (op != ScalarOp::Add || operand->type != Instruction::Type::Load ||
+          operand->dtype != dtype || operand->access == epilogue.kernel.stores[0].access)
+        return false;
+      const Layout& layout = call.operands[operand->access.buffer].layout;
+      const bool is_row = layout.size() == layout.shape().back();
+      if (layout.size() !=
+          (is_row ? call.result().layout.shape().back() : call.result().layout.size()))
+        return false;
+      std::optional<size_t>& term = is_row ? terms.bias : terms.residual;
+      if (term) return false;
+      term = operand->access.buffer;
+      return true;
+    };
+    for (int value = epilogue.value; value != epilogue.sum;) {
+      const Instruction& step = steps[value];
+      // The library may fuse or reorder its steps, which only a rounding to 16 bits hides.
+      if (terms.scale || (value != epilogue.value && !is_half(dtype)) || step.operands[1] == absent)
         return std::nullopt;
-      term = step.place;
+      if (takes(step.op, &steps[step.operands[1]])) {
+        value = step.operands[0];
+      } else if (takes(step.op, &steps[step.operands[0]])) {
+        value = step.operands[1];
+      } else {
+        return std::nullopt;
+      }
     }
     // Its kernels for a bias in float64 have half the speed, on an H100.
     return terms.bias && is_double(dtype) ? std::nullopt : std::optional(terms);
@@ -76,7 +102,7 @@ struct LinearEpilogue {
 class Libraries::CublasLtProduct final : public Thunk {
  public:
   CublasLtProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm,
-                  const LinearEpilogue& terms)
+                  const LoopNest& stack, const LinearEpilogue& terms)
       : owner_(owner),
         terms_(terms),
         dtype_(call.result().dtype),
@@ -90,14 +116,21 @@ class Libraries::CublasLtProduct final : public Thunk {
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transposes_second ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (terms.bias) set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     const auto lay_out = [&](cublasLtMatrixLayoutOpaque_t& layout, int rows, int columns,
-                             int leading, bool transposes) {
+                             int leading, bool transposes, size_t buffer) {
       if (transposes) std::swap(rows, columns);
       require_lt(cublas_lt()->cublasLtMatrixLayoutInit_internal(
           &layout, sizeof(layout), data_type_of(dtype_), rows, columns, leading));
+      if (stack.extents.empty()) return;
+      const auto describe = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
+        require_lt(
+            cublas_lt()->cublasLtMatrixLayoutSetAttribute(&layout, name, &value, sizeof(value)));
+      };
+      describe(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(stack.extents[0]));
+      describe(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, stack.strides[buffer][0]);
     };
-    lay_out(first_, gemm.m, gemm.k, gemm.first_leading, gemm.transposes_first);
-    lay_out(second_, gemm.k, gemm.n, gemm.second_leading, gemm.transposes_second);
-    lay_out(result_, gemm.m, gemm.n, gemm.result_leading, false);
+    lay_out(first_, gemm.m, gemm.k, gemm.first_leading, gemm.transposes_first, 1);
+    lay_out(second_, gemm.k, gemm.n, gemm.second_leading, gemm.transposes_second, 0);
+    lay_out(result_, gemm.m, gemm.n, gemm.result_leading, false, 2);
   }
 
   /// False if the library has no kernel for it.
@@ -188,7 +221,7 @@ class ScaledProduct final : public Thunk {
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
     const bool is_wide = is_double(epilogue_.product.result().dtype);
     if (arguments[0] << (is_wide ? 1 : 33) != 0) return whole_->run(queue, buffers, arguments);
-    if (!steps_) steps_ = queue.backend().prepare(epilogue_.as_kernel());
+    if (!steps_) steps_ = queue.backend().prepare(epilogue_.kernel);
     const uint64_t tiny =
         is_wide ? std::bit_cast<uint64_t>(0x1p-1000) : std::bit_cast<std::uint32_t>(0x1p-120F);
     product_->run(queue, buffers, &tiny);
@@ -207,21 +240,26 @@ class ScaledProduct final : public Thunk {
 }  // namespace
 
 std::unique_ptr<Thunk> Libraries::prepare_gemm_epilogue(const LibraryCall& call) {
+  constexpr int64_t most_matrices =
+      65535;  // Some of its kernels have a grid's third axis for them.
   const Epilogue epilogue(call);
-  const std::optional<LinearEpilogue> terms = LinearEpilogue::of(epilogue);
-  const std::optional<Gemm> gemm = Gemm::of(Product(epilogue.product));
-  if (!terms || !gemm || !gemm->swaps || cublas_lt() == nullptr) return nullptr;
+  const std::optional<LinearEpilogue> terms = LinearEpilogue::of(call);
+  const Product product(epilogue.product);
+  const std::optional<Gemm> gemm = Gemm::of(product);
+  if (!terms || !gemm || !gemm->swaps || product.stack.extents.size() > 1 ||
+      product.count() > most_matrices || cublas_lt() == nullptr)
+    return nullptr;
   const int unit = is_half(call.result().dtype) ? tensor_core_bytes / 2 : 1;
   if (gemm->m % unit != 0 || gemm->k % unit != 0) return nullptr;
   const auto thunk_for = [&](const LinearEpilogue& own) {
-    auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm, own);
+    auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm, product.stack, own);
     return thunk->choose() ? std::move(thunk) : nullptr;
   };
   std::unique_ptr<Thunk> whole = thunk_for(*terms);
   if (!whole || !terms->scale) return whole;
-  std::unique_ptr<Thunk> product = thunk_for({terms->scale, {}, {}});
-  return product ? std::make_unique<ScaledProduct>(epilogue, std::move(whole), std::move(product))
-                 : nullptr;
+  std::unique_ptr<Thunk> scaled = thunk_for({terms->scale, {}, {}});
+  return scaled ? std::make_unique<ScaledProduct>(epilogue, std::move(whole), std::move(scaled))
+                : nullptr;
 }
 
 }  // namespace strida::detail::cuda

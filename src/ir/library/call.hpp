@@ -16,18 +16,21 @@ namespace strida::detail {
 /// An op's fixed arguments, as words that a key can hold.
 using Attributes = IntList;
 
+template <class T>
+constexpr size_t words_in = (sizeof(T) + sizeof(int64_t) - 1) / sizeof(int64_t);
+
 /// A struct of attributes has no padding, so that equal ones give equal words.
 template <class T>
 requires std::has_unique_object_representations_v<T> Attributes pack(const T& fields) {
-  Attributes words = filled(ceil_div(sizeof(T), sizeof(int64_t)), 0);
+  Attributes words = filled(words_in<T>, 0);
   std::memcpy(words.data(), &fields, sizeof(T));
   return words;
 }
 
 template <class T>
-T unpack(const Attributes& words) {
+T unpack(const Attributes& words, size_t first = 0) {
   T fields;
-  std::memcpy(static_cast<void*>(&fields), words.data(), sizeof(T));
+  std::memcpy(static_cast<void*>(&fields), words.data() + first, sizeof(T));
   return fields;
 }
 

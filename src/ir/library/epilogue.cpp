@@ -1,20 +1,32 @@
 #include "ir/library/epilogue.hpp"
 
+#include <algorithm>
+
 #include "ir/library/layers.hpp"
 #include "ir/strided.hpp"
 
 namespace strida::detail {
 namespace {
 
+/// An instruction of an epilogue, with no padding.
+struct PackedStep {
+  uint64_t bits;
+  DType dtype;
+  std::array<int, 3> operands;
+  Instruction::Type type;
+  ScalarOp op;
+  std::int16_t place;  ///< Of its number or its buffer.
+};
+
 bool suits_an_epilogue(size_t buffer, const Operand& operand) {
   const int size = size_of(operand.dtype);
   const int unit = is_half(operand.dtype) ? tensor_core_bytes : size;
   if (operand.misalignment % unit != 0) return false;
-  if (buffer >= 2) return operand.layout.is_contiguous(Order::RowMajor);
-  const Strides& strides = operand.layout.strides();
-  return operand.layout.is_contiguous(Order::RowMajor) ||
-         (is_blas_matrix(operand) &&
-          (strides[0] == 1 ? strides[1] : strides[0]) * size % unit == 0);
+  if (operand.layout.is_contiguous(Order::RowMajor)) return true;
+  return buffer < 2 && is_blas_matrix(operand) &&
+         std::ranges::all_of(operand.layout.strides(), [&](int64_t stride) {
+           return stride == 1 || stride * size % unit == 0;
+         });
 }
 
 }  // namespace
@@ -22,66 +34,66 @@ bool suits_an_epilogue(size_t buffer, const Operand& operand) {
 constinit const LibraryOp gemm_epilogue_op = {
     "matmul and epilogue", suits_an_epilogue, {absent, absent}, true};
 
-bool Epilogue::may_have(ScalarOp op) {
-  return op == ScalarOp::Add || op == ScalarOp::Subtract || op == ScalarOp::Multiply ||
-         op == ScalarOp::Divide || op == ScalarOp::Maximum || op == ScalarOp::Minimum;
-}
-
-Epilogue::Epilogue(const LibraryCall& call) : product(call) {
-  const auto options = unpack<EpilogueOptions>(call.attributes);
-  product.op = &gemm_op;
-  product.attributes = pack(options.product);
-  product.operands = {call.operands[0], call.operands[1]};
-  size_t numbers = 0;
-  size_t buffers = 2;
-  for (const EpilogueOptions::Step& step : options.steps) {
-    if (step.operand == Operand::Number) {
-      steps.push_back({step, numbers++, 0});
-    } else if (step.operand != Operand::None) {
-      steps.push_back({step, buffers, call.operands[buffers].misalignment});
-      ++buffers;
-    }
+Attributes epilogue_attributes(GemmOptions product, std::span<const Instruction> steps) {
+  Attributes words = pack(product);
+  for (const Instruction& step : steps) {
+    const int place = step.type == Instruction::Type::Load ? step.access.buffer : step.item;
+    for (const int64_t word : pack(PackedStep{step.bits, step.dtype, step.operands, step.type,
+                                              step.op, static_cast<std::int16_t>(place)}))
+      words.push_back(word);
   }
+  return words;
 }
 
-Kernel Epilogue::as_kernel() const {
-  const detail::Operand& result = product.result();
-  const DType wide = compute_type(result.dtype);
-  Kernel kernel;
-  kernel.buffers.resize(product.operands.size(), {result.dtype});
+Epilogue::Epilogue(const LibraryCall& call)
+    : product{&gemm_op,
+              pack(unpack<GemmOptions>(call.attributes)),
+              {call.operands[0], call.operands[1]},
+              call.results} {
+  const Operand& result = call.result();
   kernel.in_place = true;
+  kernel.buffers.resize(2, {result.dtype});
+  std::vector<Access> places(2);
+  const auto add_buffer = [&](const Operand& own) {
+    places.push_back(add_strided_buffer(kernel, {own.dtype, own.misalignment},
+                                        stretched(own.layout, result.layout.shape())));
+  };
+  std::for_each(call.operands.begin() + 2, call.operands.end(), add_buffer);
+  add_buffer(result);
+  places[0] = places.back();
+
   const auto add = [&](const Instruction& step) {
     kernel.instructions.push_back(step);
     return static_cast<int>(kernel.instructions.size()) - 1;
   };
-  const auto apply = [&](ScalarOp op, DType dtype, int a, int b) {
-    return add(
-        {.type = Instruction::Type::Apply, .dtype = dtype, .op = op, .operands = {a, b, absent}});
+  const auto cast = [&](int from, DType dtype) {
+    return kernel.instructions[from].dtype == dtype ? from
+                                                    : add({.type = Instruction::Type::Apply,
+                                                           .dtype = dtype,
+                                                           .op = ScalarOp::Cast,
+                                                           .operands = {from, absent, absent}});
   };
-  const auto cast = [&](int value, DType dtype) {
-    return wide == result.dtype ? value : apply(ScalarOp::Cast, dtype, value, absent);
-  };
-  const auto load = [&](const Access& access) {
-    return cast(add({.type = Instruction::Type::Load, .dtype = result.dtype, .access = access}),
-                wide);
-  };
-  const Buffer buffer = {result.dtype, result.misalignment};
-  std::vector<int> operands;
-  for (const Step& step : steps) {
-    const Shape& shape = result.layout.shape();
-    operands.push_back(step.operand == Operand::Number
-                           ? add({.type = Instruction::Type::Argument,
-                                  .dtype = wide,
-                                  .item = kernel.argument_count++})
-                           : load(add_strided_buffer(
-                                 kernel, {result.dtype, step.misalignment},
-                                 Layout(shape, {step.operand == Operand::Row ? 0 : shape[1], 1}))));
+  std::vector<int> values;
+  for (size_t at = product.attributes.size(); at < call.attributes.size();
+       at += words_in<PackedStep>) {
+    const auto packed = unpack<PackedStep>(call.attributes, at);
+    Instruction step = {
+        .type = packed.type, .dtype = packed.dtype, .op = packed.op, .bits = packed.bits};
+    std::ranges::transform(packed.operands, step.operands.begin(), [&](int operand) {
+      return operand == absent ? absent : values[operand];
+    });
+    if (step.type == Instruction::Type::Argument) {
+      step.item = packed.place;
+      kernel.argument_count = std::max(kernel.argument_count, step.item + 1);
+    } else if (step.type == Instruction::Type::Load) {
+      step.access = places[packed.place];
+      step.dtype = kernel.dtype_of(step.access);
+    }
+    values.push_back(cast(add(step), packed.dtype));
+    if (step.access == places[0]) sum = values.back();
   }
-  const Access place = add_strided_buffer(kernel, buffer, result.layout);
-  int value = load(place);
-  for (size_t i = 0; i < steps.size(); ++i) value = apply(steps[i].op, wide, value, operands[i]);
-  kernel.stores = {{place, cast(value, result.dtype)}};
-  return kernel;
+  value = values.back();
+  kernel.stores = {{places[0], cast(value, result.dtype)}};
 }
 
 }  // namespace strida::detail

@@ -50,6 +50,11 @@ struct GemmOptions {
   bool allows_tf32;
 };
 
+/// The same for real floats, with element-wise steps on the result: see epilogue.hpp. Its further
+/// inputs are numbers, and dense tensors that have the result's rank and broadcast to it. The
+/// result is dense too, and is rounded to 16 bits only at the end.
+extern const LibraryOp gemm_epilogue_op;
+
 /// Multiplies a few dense rows by a large real matrix, which may have 16-bit floats where they have
 /// float32. The result has one more first axis, over equal chunks of the terms, which are still to
 /// be added. Its attribute is their number. Only the CPU has it.
@@ -63,7 +68,7 @@ extern const LibraryOp normal_product_op;
 /// With those of a back end's own.
 inline std::vector<const LibraryOp*> common_library_ops(std::vector<const LibraryOp*> ops = {}) {
   ops.insert(ops.end(), {&sort_op, &search_op, &compact_op, &scatter_op, &scatter_add_op, &gemm_op,
-                         &fft_op, &routine_op, &lapack_op, &attention_op});
+                         &gemm_epilogue_op, &fft_op, &routine_op, &lapack_op, &attention_op});
   return ops;
 }
 

@@ -41,7 +41,7 @@ struct Product {
   Matrix a;
   Matrix b;
   Matrix c;
-  LoopNest stack;  ///< With the strides of `a`, `b` and `c`.
+  LoopNest stack;  ///< With the strides of each of the call's buffers.
 };
 
 /// The arguments of a column-major `gemm`.

@@ -27,11 +27,7 @@ bool needs_a_copy(const Expr& x) {
 ValueTypes infer_product(Inputs inputs, const Attributes& /*attributes*/) {
   const Expr& a = inputs[0];
   const Expr& b = inputs[1];
-  Shape shape =
-      a.rank() == 2 && b.rank() == 2 ? Shape{} : broadcast("matmul", stack_of(a), stack_of(b));
-  shape.push_back(a.shape()[-2]);
-  shape.push_back(b.shape()[-1]);
-  return {{a.dtype() == b.dtype() ? a.dtype() : DType::Float32, std::move(shape)}};
+  return {{a.dtype() == b.dtype() ? a.dtype() : DType::Float32, product_shape(a, b)}};
 }
 
 /// The two factors of each term, which are summed along the last axis but one.
@@ -222,6 +218,14 @@ Expr detail::total(const Expr& x, const AxisSet& axes) {
 }
 
 bool detail::is_matrix_product(const Node& node) { return node.def == &matmul_def; }
+
+Shape detail::product_shape(const Expr& a, const Expr& b) {
+  Shape shape =
+      a.rank() == 2 && b.rank() == 2 ? Shape{} : broadcast("matmul", stack_of(a), stack_of(b));
+  shape.push_back(a.shape()[-2]);
+  shape.push_back(b.shape()[-1]);
+  return shape;
+}
 
 Expr detail::matrix_product(const Expr& a, const Expr& b, Precision precision) {
   Expr result = make_op(matmul_def, {a, b}, pack(GemmOptions{precision == Precision::Tf32}));

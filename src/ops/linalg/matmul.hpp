@@ -9,6 +9,7 @@ namespace strida::detail {
 /// The op of `matmul` alone, for stacks of matrices of one dtype that fit.
 Expr matrix_product(const Expr& a, const Expr& b, Precision precision = Precision::Full);
 bool is_matrix_product(const Node& node);
+Shape product_shape(const Expr& a, const Expr& b);
 
 /// `a * b` for operands of one dtype, as a term of a sum that is as accurate as a library's. A GPU
 /// may then add it without rounding it first.

@@ -72,8 +72,7 @@ Values lower_attention(const Node& node, Inputs inputs, const DeviceInfo& device
   Values operands;
   for (const Expr& input : inputs) operands.push_back(promote("attention", input, dtype));
   // Strida's own kernel saves memory, but beside a maker's products it costs time.
-  if (unpack<Settings>(node.parameters).is_written_out != 0 && !device.is_host &&
-      device.takes_layer) {
+  if (unpack<Settings>(node.parameters).is_written_out != 0 && device.takes_layer) {
     LibraryCall call = {&attention_op, node.parameters, {}, {{dtype, node.shape}}};
     for (const Expr& operand : operands) call.operands.push_back({dtype, operand.shape()});
     if (!device.takes_layer(call)) return {};

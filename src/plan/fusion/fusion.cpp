@@ -80,9 +80,7 @@ class Emitter {
     const Node& node = dag_.node(read.vertex);
     const Access access = access_to(buffer_of(read.vertex, read.reason), search_.map(read),
                                     node.view ? node.view->layout : Layout(node.shape), 0);
-    const int loaded = values_.load(stored_type(node), access);
-    if (node.view && node.dtype == DType::Bool) return values_.truth(loaded);
-    return values_.cast(loaded, compute_type(node.dtype));
+    return values_.load(node, access);
   }
 
   int compute(const Read& read) {
@@ -93,7 +91,8 @@ class Emitter {
       case Node::Type::Literal: return values_.literal(dtype, node.bits);
       case Node::Type::Iota:
         return values_.position(dtype, search_.builder().linear(search_.map(read).coordinates[0]));
-      case Node::Type::Apply: return apply(node, read);
+      case Node::Type::Apply:
+        return values_.apply(node, {input(read, 0), input(read, 1), input(read, 2)});
       case Node::Type::Reduce:
         return values_.fold(Instruction::Type::Reduce, node.reducer, input(read, 0));
       case Node::Type::Scan:
@@ -104,19 +103,6 @@ class Emitter {
 
   int input(const Read& read, size_t which) const {
     return which < read.inputs.size() ? results_[read.inputs[which].read] : absent;
-  }
-
-  int apply(const Node& node, const Read& read) {
-    const DType dtype = compute_type(node.dtype);
-    const int first = input(read, 0);
-    if (node.op == ScalarOp::Promote) return values_.cast(first, dtype);
-    if (node.op == ScalarOp::Cast) return values_.cast(values_.cast(first, node.dtype), dtype);
-    if (node.op == ScalarOp::Bitcast) {
-      const int stored = values_.cast(first, node.input(0).dtype);
-      return values_.cast(values_.apply(ScalarOp::Bitcast, node.dtype, {stored, absent, absent}),
-                          dtype);
-    }
-    return values_.apply(node.op, dtype, {first, input(read, 1), input(read, 2)});
   }
 
   int choose_among_inputs(const Node& node, const Read& read) {

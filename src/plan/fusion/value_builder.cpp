@@ -8,6 +8,12 @@ int ValueBuilder::load(DType dtype, const Access& access) {
   return intern({.type = Type::Load, .dtype = dtype, .access = access});
 }
 
+int ValueBuilder::load(const Node& node, const Access& access) {
+  const int loaded = load(stored_type(node), access);
+  if (node.view && node.dtype == DType::Bool) return truth(loaded);
+  return cast(loaded, compute_type(node.dtype));
+}
+
 int ValueBuilder::argument(DType dtype, int item) {
   return intern({.type = Type::Argument, .dtype = dtype, .item = item});
 }
@@ -42,6 +48,18 @@ int ValueBuilder::apply(ScalarOp op, DType dtype, std::array<int, 3> operands) {
   if (op == ScalarOp::Where && is_truth(first))
     operands[0] = operand_of(first);  // It takes any byte.
   return intern({.type = Type::Apply, .dtype = dtype, .op = op, .operands = operands});
+}
+
+int ValueBuilder::apply(const Node& node, std::array<int, 3> operands) {
+  const DType dtype = compute_type(node.dtype);
+  const int first = operands[0];
+  if (node.op == ScalarOp::Promote) return cast(first, dtype);
+  if (node.op == ScalarOp::Cast) return cast(cast(first, node.dtype), dtype);
+  if (node.op == ScalarOp::Bitcast) {
+    const int stored = cast(first, node.input(0).dtype);
+    return cast(apply(ScalarOp::Bitcast, node.dtype, {stored, absent, absent}), dtype);
+  }
+  return apply(node.op, dtype, operands);
 }
 
 int ValueBuilder::cast(int value, DType dtype) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "graph/node.hpp"
 #include "ir/kernel.hpp"
 
 namespace strida::detail {
@@ -12,11 +13,15 @@ namespace strida::detail {
 class ValueBuilder {
  public:
   int load(DType dtype, const Access& access);
+  /// A stored node's value, in its compute type.
+  int load(const Node& node, const Access& access);
   int argument(DType dtype, int item);
   int literal(DType dtype, uint64_t bits);
   int position(DType dtype, int expr);
   int fold(Instruction::Type type, Reducer reducer, int operand);
   int apply(ScalarOp op, DType dtype, std::array<int, 3> operands);
+  /// An `Apply` node's value, likewise.
+  int apply(const Node& node, std::array<int, 3> operands);
   /// Converts, rounding once.
   int cast(int value, DType dtype);
   /// 1 for any byte but 0. Other libraries' bools may be any byte, and ops take only 0 and 1.

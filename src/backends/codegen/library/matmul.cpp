@@ -2,7 +2,7 @@
 #include "backends/codegen/library/calls.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
 #include "embedded/matmul_text.hpp"
-#include "ir/library/product.hpp"
+#include "ir/library/epilogue.hpp"
 
 namespace strida::detail::codegen {
 namespace {
@@ -17,6 +17,48 @@ std::string multiply_add(DType sum) {
   if (is_complex(sum))
     return text("add_", type_name(sum), "(multiply_", type_name(sum), "(a, b), c)");
   return is_floating(sum) ? "fma(a, b, c)" : "((a) * (b) + (c))";
+}
+
+/// 0 along an axis of length 1.
+Strides strides_of(const Operand& operand) {
+  return stretched(operand.layout, operand.layout.shape()).strides();
+}
+
+/// A stride of 1 is compiled in, since it decides which way the threads go.
+std::string stride(Writer& out, const char* name, size_t buffer, int64_t value) {
+  return value == 0 || value == 1 ? text(value) : out.index(text(name, buffer), value);
+}
+
+/// The address of a buffer's element in the block's matrix.
+std::string address(Writer& out, const LibraryCall& call, size_t buffer, const char* row,
+                    const char* column) {
+  const bool is_result = buffer == call.operands.size();
+  const Operand& own = is_result ? call.result() : call.operands[buffer];
+  const Strides strides = strides_of(own);
+  return text(out.buffer(static_cast<int>(buffer), own.dtype, is_result, false), " + ",
+              offset_in(out, stack_of(call), buffer), " + (sx)(", row, " * ",
+              stride(out, "row", buffer, strides[-2]), " + ", column, " * ",
+              stride(out, "column", buffer, strides[-1]), ")");
+}
+
+/// Writes the steps for one element, and gives the name of their last value.
+std::string write_epilogue(Writer& out, const LibraryCall& call) {
+  const Epilogue epilogue(call);
+  ScalarCode code(epilogue.kernel);
+  std::swap(code.out, out);
+  code.provide(epilogue.sum, "sums[i]");
+  const std::vector<int> values = all_values(epilogue.kernel);
+  for (const int value : values) {
+    const Instruction& load = epilogue.kernel.instructions[value];
+    if (load.type != Instruction::Type::Load || load.access == epilogue.kernel.stores[0].access)
+      continue;
+    code.rename(value,
+                text("(*(", address(code.out, call, load.access.buffer, "row", "column"), "))"));
+  }
+  code.declare_values(std::span(values).first(epilogue.value + 1));
+  std::string last = code.name(epilogue.value);
+  std::swap(code.out, out);
+  return last;
 }
 
 }  // namespace
@@ -46,21 +88,34 @@ Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
   out.line("const ix strip = ", out.quotient("BLOCK", "across", across),
            ", matrix = ", out.quotient("strip", "down", down), ";");
   out.unflatten("matrix", axes_between(0, product.stack.extents.size()), product.stack.extents);
-  const auto operand = [&](int which, const Product::Matrix& matrix) {
-    // A stride of 1 is compiled in, since it decides which way the threads go.
-    const auto stride = [&](const char* name, int64_t value) {
-      return value == 1 ? "1" : out.index(text(name, which), value);
-    };
-    return text(out.buffer(which, which == 2 ? result : in, which == 2, false), " + ",
-                offset_in(out, product.stack, which), ", ", stride("row", matrix.row_stride), ", ",
-                stride("column", matrix.column_stride), ", ");
+  const std::string m = out.index("m", product.c.rows);
+  const std::string n = out.index("n", product.c.columns);
+  out.line("const ix top = (strip - matrix * ", out.index("down", down),
+           ") * EDGE, left = (BLOCK - strip * ", out.index("across", across), ") * EDGE;");
+  out.line(product.c.column_stride == 1 ? "const u32 x = THREAD % SIDE, y = THREAD / SIDE;"
+                                        : "const u32 x = THREAD / SIDE, y = THREAD % SIDE;");
+  const auto factor = [&](size_t buffer, const char* row, const char* column) {
+    const Strides strides = strides_of(call.operands[buffer]);
+    return text(address(out, call, buffer, row, column), ", ",
+                stride(out, "row", buffer, strides[-2]), ", ",
+                stride(out, "column", buffer, strides[-1]), ",");
   };
-  out.line("multiply_tile(", operand(0, product.a), operand(1, product.b), operand(2, product.c));
-  out.line("    (strip - matrix * ", out.index("down", down), ") * EDGE, (BLOCK - strip * ",
-           out.index("across", across), ") * EDGE, ", out.index("m", product.c.rows), ", ",
-           out.index("n", product.c.columns), ", ", out.index("depth", product.a.columns),
-           ", slabs, ", literal(sum, 0), ");");
-  const std::string schedule = text("tiles of ", edge, " x ", edge, " in shared memory");
+  out.line("Sum sums[16];");
+  out.line("sum_tile(sums, ", factor(0, "top", "0"));
+  out.line("    ", factor(1, "0", "left"));
+  out.line("    ", m, " - top, ", n, " - left, ", out.index("depth", product.a.columns),
+           ", x, y, slabs, ", literal(sum, 0), ");");
+  const bool has_epilogue = call.op == &gemm_epilogue_op;
+  out.unrolled("i", 16, [&] {
+    out.line("const ix row = top + y + i / 4 * SIDE, column = left + x + i % 4 * SIDE;");
+    out.block(text("if (row < ", m, " && column < ", n, ")"), [&] {
+      const std::string value = has_epilogue ? write_epilogue(out, call) : "sums[i]";
+      out.line("*(", address(out, call, call.operands.size(), "row", "column"), ") = NARROW(",
+               value, ");");
+    });
+  });
+  const std::string schedule = text("tiles of ", edge, " x ", edge, " in shared memory",
+                                    has_epilogue ? ", and the epilogue in registers" : "");
   return {{out.finish(schedule, product.count() * down * across, side * side)}, {}, schedule};
 }
 

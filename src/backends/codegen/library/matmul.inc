@@ -39,17 +39,3 @@ DEVICE void sum_tile(Sum* sums, const GLOBAL In* a, ix a_row, ix a_column, const
     BARRIER();
   }
 }
-
-DEVICE void multiply_tile(const GLOBAL In* a, ix a_row, ix a_column, const GLOBAL In* b, ix b_row,
-                          ix b_column, GLOBAL Out* c, ix c_row, ix c_column, ix top, ix left, ix m,
-                          ix n, ix depth, SHARED Sum* slabs, Sum zero) {
-  const u32 x = c_column == 1 ? THREAD % SIDE : THREAD / SIDE;
-  const u32 y = c_column == 1 ? THREAD / SIDE : THREAD % SIDE;
-  Sum sums[16];
-  sum_tile(sums, a + (sx)(top * a_row), a_row, a_column, b + (sx)(left * b_column), b_row, b_column, m - top,
-           n - left, depth, x, y, slabs, zero);
-  UNROLL for (int i = 0; i < 16; ++i) {
-    const ix row = top + y + i / 4 * SIDE, column = left + x + i % 4 * SIDE;
-    if (row < m && column < n) c[(sx)(row * c_row + column * c_column)] = NARROW(sums[i]);
-  }
-}

@@ -30,7 +30,7 @@ std::string describe_window_product(const LibraryCall& call);
 /// As `DeviceInfo::transforms`.
 bool takes_transform(std::span<const FftPass> passes);
 
-/// As `DeviceInfo::takes_layer`.
+/// As `DeviceInfo::gains_from_epilogue`.
 bool gains_from_epilogue(const LibraryCall& call);
 
 /// Whether OpenBLAS would do a product. It is loaded to find out.

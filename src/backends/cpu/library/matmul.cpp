@@ -84,59 +84,50 @@ Patch interruptible(Patch patch, int64_t depth, int threads) {
   return patch;
 }
 
-/// A patch that is still in a core's cache when it is done.
-Patch cached(Patch patch, DType dtype) {
-  const int64_t elements = (1 << 20) / size_of(dtype);
-  const int64_t columns = std::min<int64_t>(patch.columns, 1024);
-  return {std::min(patch.rows, elements / columns), columns};
-}
-
-void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers,
-                       const Finish& finish) {
-  Patch patch = {128, 256};
-  if (is_floating(dtype)) {
-    // Rows that few columns share would come from memory no faster than they are used.
-    const bool are_rows_costly =
-        product.a.column_stride != 1 || product.c.columns < int64_t{256} * threads_here();
-    patch = interruptible(patch_for_each_thread(product, threads_here(), are_rows_costly),
-                          product.a.columns, 1);
-  }
-  for_each_patch(product, dtype, buffers, patch, finish, find_tile_loop(dtype));
-}
-
 void multiply_with_blas(const Product& product, const Gemm& gemm, DType dtype,
-                        std::byte* const* buffers, const Finish& finish) {
+                        std::byte* const* buffers) {
   const int64_t count = product.count();
   const int64_t depth = product.a.columns;
   const double terms = terms_of(gemm.m, gemm.n, depth) * static_cast<double>(count);
   const int threads = terms < terms_in_a_task ? 1 : blas_threads(threads_here());
-  if (threads == 0) return multiply_in_tiles(product, dtype, buffers, finish);
+  if (threads == 0) return multiply_in_tiles(product, dtype, buffers);
 
   // OpenBLAS's threads share what they pack, which pays for large matrices. Otherwise Strida's
   // are at hand, and do not spin on after the call in the way of the next kernel.
-  const bool shares = !finish && std::min(gemm.m, gemm.n) >= shortest_shared_side &&
+  const bool shares = std::min(gemm.m, gemm.n) >= shortest_shared_side &&
                       count < int64_t{4} * threads && blas_has_own_threads();
   const UseBlasThreads inner(shares ? threads : 1);
   const UseThreads outer("matmul", shares ? 1 : threads);
   Patch patch = patch_for_each_thread(product, threads_here(), true);
-  if (finish) patch = cached(patch, dtype);
   patch = interruptible(patch, depth * (is_complex(dtype) ? 4 : 1), shares ? threads : 1);
-  for_each_patch(product, dtype, buffers, patch, finish, [&](const Tile& tile) {
+  for_each_patch(product, dtype, buffers, patch, {}, [&](const Tile& tile) {
     Gemm part = gemm;
     (gemm.swaps ? part.n : part.m) = static_cast<int>(tile.rows);
     (gemm.swaps ? part.m : part.n) = static_cast<int>(tile.columns);
     blas_gemm(dtype, part, tile.a, tile.b, tile.c);
-    if (finish) finish(tile.c, tile.rows, tile.columns);
   });
 }
 
+/// As measured against OpenBLAS 0.3.21. With AVX-512 that has kernels for small matrices, but takes
+/// a lock for many whose second operand is transposed.
+bool panels_outrun_blas(const Product& product, DType dtype) {
+  const int64_t depth = product.a.columns;
+  if (!is_floating(dtype) || product.c.column_stride != 1 || product.c.rows < 12 ||
+      product.c.columns < 16 || depth < 8 || tile_vector_bytes() < 32)
+    return false;
+  if (tile_vector_bytes() == 32) return depth <= 128;
+  return std::min({product.c.rows, product.c.columns, depth}) >= 64 ||
+         depth <= (product.b.column_stride == 1 ? 32 : 128);
+}
+
 bool suits_blas(const Product& product, DType dtype) {
-  constexpr int64_t shortest_side = 64;
-  const bool is_large =
-      std::min({product.c.rows, product.c.columns, product.a.columns}) >= shortest_side;
-  const bool is_outrun =
-      is_large && is_floating(dtype) && product.c.column_stride == 1 && panels_outrun_blas();
-  return !is_outrun && Gemm::of(product) && blas_multiplies(dtype);
+  return !panels_outrun_blas(product, dtype) && Gemm::of(product) && blas_multiplies(dtype);
+}
+
+void multiply(const Product& product, DType dtype, std::byte* const* buffers) {
+  const std::optional<Gemm> gemm = suits_blas(product, dtype) ? Gemm::of(product) : std::nullopt;
+  gemm ? multiply_with_blas(product, *gemm, dtype, buffers)
+       : multiply_in_tiles(product, dtype, buffers);
 }
 
 /// The second operand has 16-bit floats. Each thread widens a few of its columns at a time, which
@@ -183,11 +174,17 @@ void multiply_widening(const Product& product, DType stored, std::byte* const* b
 
 }  // namespace
 
-void multiply(const Product& product, DType dtype, std::byte* const* buffers,
-              const Finish& finish) {
-  const std::optional<Gemm> gemm = suits_blas(product, dtype) ? Gemm::of(product) : std::nullopt;
-  gemm ? multiply_with_blas(product, *gemm, dtype, buffers, finish)
-       : multiply_in_tiles(product, dtype, buffers, finish);
+void multiply_in_tiles(const Product& product, DType dtype, std::byte* const* buffers,
+                       const Finish& finish) {
+  Patch patch = {128, 256};
+  if (is_floating(dtype)) {
+    // Rows that few columns share would come from memory no faster than they are used.
+    const bool are_rows_costly =
+        product.a.column_stride != 1 || product.c.columns < int64_t{256} * threads_here();
+    patch = interruptible(patch_for_each_thread(product, threads_here(), are_rows_costly),
+                          product.a.columns, 1);
+  }
+  for_each_patch(product, dtype, buffers, patch, finish, find_tile_loop(dtype));
 }
 
 bool uses_blas(const LibraryCall& call) { return suits_blas(Product(call), call.result().dtype); }

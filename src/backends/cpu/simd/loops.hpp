@@ -81,8 +81,12 @@ FoldLoop find_fold_loop(Reducer reducer, DType dtype, bool dense_rows);
 FoldLoop find_widening_sum_loop(DType dtype, bool dense_rows);
 FoldLoop find_scan_loop(Reducer reducer, DType dtype, bool dense_rows);
 
-/// Work on some rows and columns of a product, once their sums are whole. It is given the first.
-using Finish = std::function<void(void* first, int64_t rows, int64_t columns)>;
+/// Work on some rows and columns of a product, once their sums are whole.
+struct Finish {
+  std::function<void(void* first, int64_t rows, int64_t columns)> run;
+  /// In bytes, from an element of the result to the same one of a tensor that it will read.
+  std::intptr_t operand_distance = 0;
+};
 
 /// A part of one result of a `Product`, by its first element and those of its rows and columns.
 struct Tile {
@@ -98,7 +102,7 @@ struct Tile {
 using TileLoop = void (*)(const Tile& tile);
 
 TileLoop find_tile_loop(DType dtype);
-/// Whether those for real floats are faster than OpenBLAS on large matrices, as with AVX-512.
-bool panels_outrun_blas();
+/// Of the vectors that those use.
+int tile_vector_bytes();
 
 }  // namespace strida::detail::cpu

@@ -64,6 +64,10 @@ class PanelProduct {
 
   void run() {
     const int64_t step = ceil_div(a_.columns, ceil_div(a_.columns, ProductRoom::depth));
+    // With few terms the block is wider, so that the result is written in longer pieces.
+    constexpr int64_t widest = 8;
+    const int64_t block_columns =
+        std::min<int64_t>(ProductRoom::depth / step, widest) * ProductRoom::row_bytes / sizeof(T);
     for (int64_t left = 0; left < tile_.columns; left += block_columns) {
       const int64_t columns = std::min(block_columns, tile_.columns - left);
       for (done_ = 0; done_ < a_.columns; done_ += step) {
@@ -77,7 +81,6 @@ class PanelProduct {
 
  private:
   static constexpr int64_t width = width_of<T>;
-  static constexpr int64_t block_columns = ProductRoom::row_bytes / sizeof(T);
 
   T* panel(int64_t column) const { return reinterpret_cast<T*>(room_.panels) + column * depth_; }
 
@@ -106,9 +109,17 @@ class PanelProduct {
       rows = reinterpret_cast<const T*>(room_.turned);
     }
     T* const result = static_cast<T*>(tile_.c) + top * c_.row_stride + left * c_.column_stride;
-    for (int64_t i = 0; i < count; i += strip_rows) {
-      multiply_by_block(rows + i * pitch, pitch, result + i * c_.row_stride,
-                        std::min<int64_t>(strip_rows, count - i), columns);
+    constexpr int64_t finished_bytes = 32 << 10;  // At a time.
+    const bool finishes = tile_.finish.run && done_ + depth_ == a_.columns;
+    for (int64_t i = 0, waiting = 0; i < count;) {
+      const int64_t own = std::min<int64_t>(strip_rows, count - i);
+      multiply_by_block(rows + i * pitch, pitch, result + i * c_.row_stride, own, columns);
+      i += own;
+      waiting += own;
+      if (finishes && (i == count || waiting * columns * int64_t{sizeof(T)} >= finished_bytes)) {
+        tile_.finish.run(result + (i - waiting) * c_.row_stride, waiting, columns);
+        waiting = 0;
+      }
     }
   }
 
@@ -122,6 +133,8 @@ class PanelProduct {
       const int64_t own = std::min(width, columns - j);
       const auto multiply = 2 * own <= width ? multiply_long_strip<T, panel_vectors / 2>
                                              : multiply_long_strip<T, panel_vectors>;
+      if (tile_.finish.operand_distance != 0 && done_ + depth_ == a_.columns)
+        ask_for_operand(result + j);
       const Streams<T> later = {next_row(j / width * 2), next_row(j / width * 2 + 1)};
       if (count == strip_rows && own == width && c_.column_stride == 1) {
         multiply(rows, depth_, panel(j), result + j, c_.row_stride, done_ > 0, later);
@@ -130,7 +143,14 @@ class PanelProduct {
         add_sums(result + j * c_.column_stride, count, own);
       }
     }
-    if (tile_.finish && done_ + depth_ == a_.columns) tile_.finish(result, count, columns);
+  }
+
+  void ask_for_operand(const T* result) const {
+    constexpr int lines = (width * sizeof(T) + line_bytes - 1) / line_bytes;
+    const auto* first = reinterpret_cast<const std::byte*>(result) + tile_.finish.operand_distance;
+    STRIDA_UNROLLED(i, strip_rows)
+    STRIDA_UNROLLED(j, lines)
+    __builtin_prefetch(first + i * c_.row_stride * sizeof(T) + j * size_t{line_bytes}, 0, 2);
   }
 
   void add_sums(T* result, int64_t count, int64_t columns) const {
@@ -236,7 +256,7 @@ TileLoop tile_loop_for(DType dtype) {
   }
 }
 
-bool has_wide_vectors() { return HWY_MAX_BYTES >= 64; }
+int vector_bytes() { return HWY_MAX_BYTES; }
 
 }  // namespace strida::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -245,9 +265,9 @@ HWY_AFTER_NAMESPACE();
 namespace strida::detail::cpu {
 
 HWY_EXPORT(tile_loop_for);
-HWY_EXPORT(has_wide_vectors);
+HWY_EXPORT(vector_bytes);
 
-bool panels_outrun_blas() { return HWY_DYNAMIC_DISPATCH(has_wide_vectors)(); }
+int tile_vector_bytes() { return HWY_DYNAMIC_DISPATCH(vector_bytes)(); }
 
 TileLoop find_tile_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(tile_loop_for)(dtype); }
 
