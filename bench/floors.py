@@ -106,10 +106,16 @@ def stencils(device: str) -> Iterator[Case]:
         grid,
     )
     volume = grid.view(-1, 512, 512)
-    for name, stencil in ("25", partial(star, reach=4)), ("27", partial(box, side=3)):
-        yield floored(f"{name} points in three dimensions", stencil, stencil, volume)
+    yield floored("box of 27 points", partial(box, side=3), partial(box, side=3), volume)
+    for name, reach, x in [
+        ("25 points", 4, volume),
+        ("25 points, float64", 4, volume[::2].double()),
+        ("49 points", 8, volume),
+    ]:
+        stencil = partial(star, reach=reach)
+        yield floored(f"star of {name}", stencil, stencil, x)
     yield floored(
-        "25 of those, into an interior", star_within, star_within, volume, volume.clone(), written=1
+        "star of 25, into an interior", star_within, star_within, volume, volume.clone(), written=1
     )
     images = noise(device, batch(device, 64), 128, 112, 112)
     for stride in 1, 2:
@@ -209,6 +215,8 @@ def vectors(device: str) -> Iterator[Case]:
         layer,
         *(noise(device, *own, is_half=True) for own in shapes),
     )
+    # With fewer rows, these would be timed against a copy within the CPU's cache.
+    shape = 32768, shape[1]
     yield floored(
         "matrix times vector, 8 bits",
         lambda weights, x: st.astype(weights, x.dtype) @ x,

@@ -96,6 +96,38 @@ TEST_P(Stencils, MarchThroughVolumes) {
   expect_in_sheets(x.to(DType::Float64), star_of(3, 2), 2, "marching sheets");
 }
 
+// Only CUDA lets a block have the shared memory for the longer stars.
+TEST_P(Stencils, MayReachThroughManyPlanes) {
+  const bool is_cuda = device.kind() == "cuda";
+  const Tensor x = whole({is_cuda ? 301 : 21, on_cpu() ? 22 : 134, 516}, -3, 3, 1, DType::Float32);
+  expect_in_sheets(x, box_of(3, 2), 2, is_cuda ? "2 x 2 points" : "");
+  if (compiles_slowly()) return;
+  expect_in_sheets(x(st::ellipsis, range(1, st::none)).copy(), box_of(3, 2), 2, "sheets");
+  expect_in_sheets(x, star_of(3, 6), 6, "marching sheets");
+  expect_in_sheets(x, star_of(3, 8), 8, "marching sheets");
+  expect_in_sheets(x.to(DType::Float64), star_of(3, 4), 4, "marching sheets");
+}
+
+TEST_P(Stencils, WriteInteriorsThatStartAnywhereInASector) {
+  const Shape shape = {device.kind() == "cuda" ? 201 : 21, on_cpu() ? 22 : 134, 520};
+  const Tensor x = whole(shape, -3, 3, 1, DType::Float32);
+  for (const int64_t reach : {4, 8, 3, 5}) {
+    SCOPED_TRACE(reach);
+    const auto middle = inner(shape, reach, {0, 0, 0});
+    const Tensor expected = st::full(shape, 7.0F);
+    expected(middle) = tap_by_tap(star_of(3, reach), slices_of(x.to(st::Device()), reach));
+    const auto step = st::compile(
+        [&](const Tensor& y) { y(middle) = weighed(star_of(3, reach), slices_of(x, reach)); });
+    // From its second call it is a graph.
+    for (int call = 0; call < 3; ++call) {
+      const Tensor y = st::full(shape, 7.0F, on());
+      step(y);
+      EXPECT_TRUE(same(y, expected));
+    }
+    if (compiles_slowly()) return;
+  }
+}
+
 TEST_P(Stencils, StepInPlaceAndWriteNoOtherElement) {
   const Shape shape = {device.kind() == "cuda" ? 301 : 29, 70, 516};
   const Tensor now = whole(shape, -3, 3, 1, DType::Float32);

@@ -106,6 +106,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   const int architecture = state().gpus.at(device).architecture;
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, architecture / 10);
   if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, architecture % 10);
+  if (which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) return give(value, 227 << 10);
   return give(value, which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK ? 48 << 10 : 1024);
 }
 
@@ -153,6 +154,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void*) { return give(module, n
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char*) {
   return give(function, reinterpret_cast<CUfunction>(&state()));
 }
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
 CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                         unsigned, CUstream stream, void**, void**) {
   ++resolve(stream)->queued;

@@ -160,6 +160,7 @@ std::unique_ptr<Thunk> CompilingBackend::make_thunk(Generated generated, const S
         fail<DeviceError>("launch", info().id, " has no memory in which to report a bad index");
     }
     if (!launch.source.empty()) function = find_function(launch.source);
+    if (launch.shared_bytes > 0) allow_shared(function, launch.shared_bytes);
     thunk->add(function, std::move(launch));
   }
   return thunk;

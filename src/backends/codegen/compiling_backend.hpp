@@ -45,6 +45,8 @@ class CompilingBackend : public Backend {
   /// The most threads in a block of a loaded function, which its registers may make fewer than the
   /// device's.
   virtual int most_threads(void* /*function*/) { return limits_.most_threads; }
+  /// Lets a function's launches ask for so much shared memory.
+  virtual void allow_shared(void* /*function*/, int /*bytes*/) {}
 
  private:
   struct Function {

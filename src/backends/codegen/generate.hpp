@@ -27,6 +27,7 @@ struct Limits {
   /// Neighbouring threads are the lanes of a core's vectors, and a block is a loop on that core.
   bool is_cpu = false;
   bool has_async_copies = false;  ///< Of 4, 8 or 16 bytes, to shared memory.
+  int most_shared_bytes = 0;      ///< For a block that asks for them at its launch.
 };
 
 struct Parameter {
@@ -51,6 +52,7 @@ struct Launch {
   std::vector<Parameter> parameters;
   int64_t blocks = 0;
   int threads = 0;
+  int shared_bytes = 0;  ///< That it asks for, beside its `SHARED_ARRAY`s.
 };
 
 /// One launch, or a few where a long reduction or scan is shared among blocks.

@@ -47,7 +47,9 @@ codegen::Limits limits_of(CUdevice device) {
           .most_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
           .has_warp_shuffles = true,
-          .has_async_copies = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8};
+          .has_async_copies = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8,
+          .most_shared_bytes =
+              attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
 }
 
 Compiler compiler_for(CUdevice device) {
@@ -171,6 +173,13 @@ class CudaBackend final : public codegen::CompilingBackend {
     check("load a kernel", driver().cuModuleLoadData(&module, binary.data()));
     check("load a kernel", driver().cuModuleGetFunction(&function, module, codegen::entry_name));
     return function;
+  }
+
+  void allow_shared(void* function, int bytes) override {
+    const UseContext use(context_);
+    check("load a kernel",
+          driver().cuFuncSetAttribute(static_cast<CUfunction>(function),
+                                      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes));
   }
 
   Context context_;

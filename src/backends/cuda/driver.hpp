@@ -27,6 +27,7 @@ struct Driver {
   STRIDA_IMPORT(cuEventQuery);
   STRIDA_IMPORT(cuEventRecord);
   STRIDA_IMPORT(cuEventSynchronize);
+  STRIDA_IMPORT(cuFuncSetAttribute);
   STRIDA_IMPORT(cuGetErrorString);
   STRIDA_IMPORT(cuGraphRetainUserObject);
   STRIDA_IMPORT(cuInit);

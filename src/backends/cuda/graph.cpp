@@ -111,7 +111,9 @@ class Recorder final : public KernelQueue {
 
   void start_kernel(CUfunction function, const codegen::Launch& grid, void** values) override {
     if (is_capturing_) return stream_->start_kernel(function, grid, values);
-    on_kernel_(kernel_node(function, grid.blocks, grid.threads, values));
+    CUDA_KERNEL_NODE_PARAMS node = kernel_node(function, grid.blocks, grid.threads, values);
+    node.sharedMemBytes = grid.shared_bytes;
+    on_kernel_(node);
   }
   void* handle() override { return capturing().handle(); }
   void copy(void* to, const void* from, size_t bytes) override {

@@ -18,7 +18,11 @@ typedef uint4 words4;
 #define GLOBAL
 #define SHARED
 #define RESTRICT __restrict__
-#define SHARED_ARRAY(type, name, count) __shared__ __align__(16) type name[count]
+#define SHARED_ARRAY(type, name, count) __shared__ __align__(32) type name[count]
+// A part of the shared memory that the launch has asked for.
+#define SHARED_PART(type, name, offset) \
+  extern __shared__ __align__(32) unsigned char asked_for[]; \
+  type* const name = (type*)(asked_for + (offset))
 #define THREAD threadIdx.x
 #define BLOCK blockIdx.x
 #define BARRIER() __syncthreads()
@@ -113,11 +117,11 @@ DEVICE f32 normal_radius(f32 x) {
 // A copy to shared memory that holds no register. A thread closes a batch of them, and later waits
 // until at most so many of its batches are unfinished.
 #if __CUDA_ARCH__ >= 800
-template <int bytes>
+template <int bytes, bool bypasses_cache>
 DEVICE void start_copy(void* to, const void* from) {
   const u32 shared = (u32)__cvta_generic_to_shared(to);
   const u64 global = __cvta_generic_to_global(from);
-  if (bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared), "l"(global) : "memory");
+  if (bypasses_cache) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared), "l"(global) : "memory");
   else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" : : "r"(shared), "l"(global), "n"(bytes) : "memory");
 }
 #define CLOSE_COPIES() asm volatile("cp.async.commit_group;" : : : "memory")

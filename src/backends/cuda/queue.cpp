@@ -134,8 +134,8 @@ void CudaQueue::run_foreign(void (*launch)(const void*, void*), const void* cont
 
 void CudaQueue::start_kernel(CUfunction function, const codegen::Launch& grid, void** values) {
   const UseContext use(commons_.context);
-  check("launch", use.api().cuLaunchKernel(function, grid.blocks, 1, 1, grid.threads, 1, 1, 0,
-                                           stream(), values, nullptr));
+  check("launch", use.api().cuLaunchKernel(function, grid.blocks, 1, 1, grid.threads, 1, 1,
+                                           grid.shared_bytes, stream(), values, nullptr));
 }
 
 NativeQueue::Capture CudaQueue::capture() {

@@ -1,5 +1,6 @@
 // Source for a wide stencil whose inputs go through shared memory, as `Sheets` describes.
 #include <algorithm>
+#include <array>
 
 #include "backends/codegen/schedule/boxes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
@@ -21,17 +22,23 @@ class SheetCode {
         strides_(code.kernel.offset_of(sheet_.access).axes),
         number_(number) {}
 
-  void declare() {
+  void declare(bool asks_for_room) {
     const char* type = type_name(dtype());
     const size_t rank = strides_.size();
-    out_.line("SHARED_ARRAY(", type, ", ", own("sheet"), ", ", sheet_.slots * sheet_.size, ");");
+    const int elements = lead() + sheet_.slots * sheet_.size;
+    out_.line(asks_for_room ? "SHARED_PART(" : "SHARED_ARRAY(", type, ", ", own("room"), ", ",
+              asks_for_room ? sheet_.first_byte : elements, ");");
+    // It starts as far into a sector as its rows do in memory.
+    out_.line("SHARED ", type, "* const ", own("sheet"), " = ", own("room"), " + ", lead(), ";");
     if (all_.in_flight == 0) {
-      out_.line(words() == 0 ? type : "u32", " ", own("next"), "[", middle_count() + edge_count(),
-                "][", std::max(words(), 1), "];");
+      out_.line(words() == 0 ? type : "u32", " ", own("next"), "[",
+                count_of(parts()[0]) + count_of(parts()[1]), "][", std::max(words(), 1), "];");
     }
-    out_.line(type, " ", own("held"), "[", sheet_.reach.plane + 1, "][",
-              all_.patch.count + sheet_.reach.row, "][", all_.patch.width + sheet_.reach.column,
-              "] = {0};");
+    // The compiler would keep one array for all the planes of a long star in memory.
+    for (int plane = 0; plane <= sheet_.reach.plane; ++plane) {
+      out_.line(type, " ", held(plane), "[", all_.patch.count + sheet_.reach.row, "][",
+                all_.patch.width + sheet_.reach.column, "] = {0};");
+    }
     int64_t start = sheet_.corner - sheet_.offsets.low - all_.patch.head.constant;
     if (all_.warm_up > 0) start += (sheet_.reach.plane - all_.warm_up) * strides_[-3];
     std::string corner = out_.index(own("start"), start);
@@ -42,8 +49,7 @@ class SheetCode {
     out_.line("ix ", own("corner"), " = ", corner, ";");
     out_.line("int ", own("slot"), " = 0;");
     for (const auto& [value, tap] : sheet_.taps) {
-      code_.rename(value,
-                   text(own("held"), "[", tap.plane, "][u + ", tap.row, "][k + ", tap.column, "]"));
+      code_.rename(value, text(held(tap.plane), "[u + ", tap.row, "][k + ", tap.column, "]"));
     }
   }
 
@@ -52,7 +58,8 @@ class SheetCode {
     each_element([&](const std::string& element) {
       const std::string first = memory("across", "down");
       if (all_.in_flight > 0) {
-        out_.line("start_copy<", sheet_.width * size_of(dtype()), ">(",
+        out_.line("start_copy<", sheet_.width * size_of(dtype()),
+                  keeps_sectors() ? ", true" : ", false", ">(",
                   shared_vector((sheet_.slots - ahead) % sheet_.slots), ", &", first, ");");
       } else if (words() == 0) {
         out_.line(element, "[0] = ", first, ";");
@@ -126,8 +133,9 @@ class SheetCode {
     return text("(", own("sheet"), " + ", slot_of(age), " * ", sheet_.size, " + down * ",
                 sheet_.pitch, " + across)");
   }
+  std::string held(int plane) const { return text(own("held"), "_", plane); }
   std::string held(int plane, std::pair<int, int> place) const {
-    return text(own("held"), "[", plane, "][", place.first, "][", place.second, "]");
+    return text(held(plane), "[", place.first, "][", place.second, "]");
   }
   /// Where the plane is that came so many before the newest.
   std::string slot_of(int age) const {
@@ -136,36 +144,65 @@ class SheetCode {
                 -age, "))");
   }
 
+  int lead() const { return sheet_.lead.value_or(0); }
+  /// A copy that bypasses the first-level cache fetches a sector twice, unless its two vectors
+  /// fill one in shared memory too.
+  bool keeps_sectors() const {
+    return sheet_.lead && sheet_.pitch * size_of(dtype()) % sector_bytes == 0;
+  }
   DType dtype() const { return code_.kernel.dtype_of(sheet_.access); }
   /// In a vector that fills the sheet, or 0 if that goes by elements.
   int words() const { return sheet_.width == 1 ? 0 : sheet_.width * size_of(dtype()) / 4; }
-  int middle_vectors() const { return all_.columns() / sheet_.width; }
-  int edge_vectors() const { return static_cast<int>(ceil_div(sheet_.reach.column, sheet_.width)); }
-  int height() const { return all_.rows() + sheet_.reach.row; }
-  int count_for(int columns) const {
-    return static_cast<int>(ceil_div(int64_t{height()} * columns, all_.threads));
-  }
-  int middle_count() const { return count_for(middle_vectors()); }
-  int edge_count() const { return count_for(edge_vectors()); }
 
-  /// A thread's part of a sheet: first of as many columns as the tile has, then of the rest.
+  /// Some vectors from each of some rows.
+  struct Part {
+    int first_row;
+    int rows;
+    int vectors;
+    bool is_edge;
+  };
+
+  /// As many columns as the tile has, from the start of a sector, and then the rest of each row
+  /// that needs them.
+  std::array<Part, 2> parts() const {
+    int first = sheet_.reach.row;
+    int last = 0;
+    for (const auto& [value, tap] : sheet_.taps) {
+      if (tap.column == lead()) continue;
+      first = std::min(first, tap.row);
+      last = std::max(last, tap.row);
+    }
+    return {{{0, all_.rows() + sheet_.reach.row, all_.columns() / sheet_.width, false},
+             {first, all_.rows() + last - first,
+              static_cast<int>(ceil_div(sheet_.reach.column, sheet_.width)), true}}};
+  }
+  /// For each thread.
+  int count_of(const Part& part) const {
+    return static_cast<int>(ceil_div(int64_t{part.rows} * part.vectors, all_.threads));
+  }
+
+  /// A thread's share of a sheet.
   void each_element(const std::function<void(const std::string&)>& body) {
-    const auto part = [&](int first_column, int columns, int first_element) {
-      if (columns == 0) return;
-      out_.unrolled("i", count_for(columns), [&] {
+    int done = 0;
+    for (const Part& part : parts()) {
+      if (part.vectors == 0) continue;
+      out_.unrolled("i", count_of(part), [&] {
+        const bool repeats = all_.threads % part.vectors == 0;
         const std::string number = text("(THREAD + i * ", all_.threads, ")");
-        const bool repeats = all_.threads % columns == 0;
-        out_.line("const int across = ", first_column, " + ", repeats ? "THREAD" : number, " % ",
-                  columns, " * ", sheet_.width,
-                  ", down = ", repeats ? text("i * ", all_.threads / columns, " + THREAD") : number,
-                  " / ", columns, ";");
-        out_.block(
-            text("if (i < ", height() * columns / all_.threads, " || down < ", height(), ")"),
-            [&] { body(text(own("next"), "[", first_element, " + i]")); });
+        out_.line("const int place = ", repeats ? "THREAD" : number, " % ", part.vectors, " * ",
+                  sheet_.width, ", down = ", part.first_row, " + ",
+                  repeats ? text("i * ", all_.threads / part.vectors, " + THREAD") : number, " / ",
+                  part.vectors, ";");
+        out_.line(
+            "const int across = place + ",
+            part.is_edge ? text("(place < ", lead(), " ? 0 : ", all_.columns(), ")") : text(lead()),
+            ";");
+        out_.block(text("if (i < ", part.rows * part.vectors / all_.threads, " || down < ",
+                        part.first_row + part.rows, ")"),
+                   [&] { body(text(own("next"), "[", done, " + i]")); });
       });
-    };
-    part(0, middle_vectors(), 0);
-    part(all_.columns(), edge_vectors(), middle_count());
+      done += count_of(part);
+    }
   }
 
   ScalarCode& code_;
@@ -190,14 +227,16 @@ class SheetWriter {
     code_.share_indices();
   }
 
-  Launch write(const std::string& schedule) {
+  Launch write(const std::string& schedule, const Limits& limits) {
+    const bool asks_for_room = all_.shared_bytes > limits.shared_bytes;
     locate_box(out_, all_.counts, all_.box);
     for (size_t axis = 0; axis < outer_axes_; ++axis)
       out_.line("const ix a", axis, " = first", axis, ";");
     const int across = all_.columns() / all_.patch.width;
     out_.line("const int column = THREAD % ", across, " * ", all_.patch.width, ";");
     out_.line("int row = THREAD / ", across, " * ", all_.patch.count * all_.rounds, ";");
-    for (size_t i = 0; i < all_.sheets.size(); ++i) sheets_.emplace_back(code_, all_, i).declare();
+    for (size_t i = 0; i < all_.sheets.size(); ++i)
+      sheets_.emplace_back(code_, all_, i).declare(asks_for_room);
     for (int ahead = 0; ahead < planes_ahead(); ++ahead) load(ahead, "");
     compute_uniform_values();
     if (marches_) {
@@ -210,7 +249,9 @@ class SheetWriter {
                       "; ++round, row += ", all_.patch.count, ")"),
                  [&] { store_patch(); });
     }
-    return out_.finish(schedule, product(all_.counts), all_.threads);
+    Launch launch = out_.finish(schedule, product(all_.counts), all_.threads);
+    if (asks_for_room) launch.shared_bytes = all_.shared_bytes;
+    return launch;
   }
 
  private:
@@ -297,36 +338,47 @@ class SheetWriter {
   std::vector<int> varying_;  ///< The instructions that are neither taps nor uniform.
 };
 
+/// The part of a kernel that has plain strides, and its sheets.
+struct Interior {
+  static std::optional<Interior> of(const Kernel& whole, const Limits& limits) {
+    const std::optional<Region> region = interior_of(whole);
+    if (!region) return std::nullopt;
+    // The launch for a border takes about 3 us on an H200, which only so many loads make up for.
+    if (region->extents != whole.extents &&
+        product(whole.extents) < (int64_t{limits.compute_units} << 20) / cost_of(whole).loads)
+      return std::nullopt;
+    Kernel kernel = restricted(whole, *region);
+    std::optional<Sheets> sheets = Sheets::of(kernel, limits);
+    if (!sheets) return std::nullopt;
+    return Interior{*region, std::move(kernel), std::move(*sheets)};
+  }
+
+  Region region;
+  Kernel kernel;
+  Sheets sheets;
+};
+
 }  // namespace
 
 bool marches_in_sheets(const Kernel& kernel, const Limits& limits) {
-  const std::optional<Region> interior = interior_of(kernel);
-  const std::optional<Sheets> sheets =
-      interior ? Sheets::of(restricted(kernel, *interior), limits) : std::nullopt;
-  return sheets && sheets->warm_up > 0;
+  const std::optional<Interior> interior = Interior::of(kernel, limits);
+  return interior && interior->sheets.warm_up > 0;
 }
 
 std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& limits) {
-  const std::optional<Region> interior = interior_of(kernel);
+  const std::optional<Interior> interior = Interior::of(kernel, limits);
   if (!interior) return std::nullopt;
-  // The launch for a border takes about 3 us on an H200, which only so many loads make up for.
-  const bool has_border = interior->extents != kernel.extents;
-  if (has_border &&
-      product(kernel.extents) < (int64_t{limits.compute_units} << 20) / cost_of(kernel).loads)
-    return std::nullopt;
-  const Kernel regular = restricted(kernel, *interior);
-  const std::optional<Sheets> sheets = Sheets::of(regular, limits);
-  if (!sheets) return std::nullopt;
+  const Sheets& sheets = interior->sheets;
   Generated result = {
       {},
       {},
-      text(sheets->warm_up > 0 ? "marching " : "", "sheets of ", sheets->rows(), " x ",
-           sheets->columns(), ", with ", sheets->patch.count, " x ", sheets->patch.width,
-           " points a thread", sheets->rounds > 1 ? text(", in ", sheets->rounds, " rounds") : "")};
-  result.launches.push_back(SheetWriter(regular, *sheets).write(result.schedule));
-  if (has_border) {
+      text(sheets.warm_up > 0 ? "marching " : "", "sheets of ", sheets.rows(), " x ",
+           sheets.columns(), ", with ", sheets.patch.count, " x ", sheets.patch.width,
+           " points a thread", sheets.rounds > 1 ? text(", in ", sheets.rounds, " rounds") : "")};
+  result.launches.push_back(SheetWriter(interior->kernel, sheets).write(result.schedule, limits));
+  if (interior->region.extents != kernel.extents) {
     result.launches.push_back(
-        write_regions(kernel, border_around(*interior, kernel.extents), limits));
+        write_regions(kernel, border_around(interior->region, kernel.extents), limits));
     result.schedule += ", and a launch for the border";
   }
   return result;

@@ -11,6 +11,8 @@
 namespace strida::detail::codegen {
 namespace {
 
+constexpr int most_held_bytes = 512;  // In a thread's registers.
+
 /// Where a load lies from another, if it is that one shifted by a few points.
 std::optional<Sheet::Tap> tap_from(const Kernel& kernel, const Access& first, const Access& load) {
   constexpr int64_t furthest = 16;
@@ -89,10 +91,13 @@ void use_vectors(Sheet& sheet, const Kernel& kernel, int64_t head) {
   sheet.corner -= skew;
   sheet.reach.column += skew;
   for (auto& [value, tap] : sheet.taps) tap.column += skew;
+  const auto fills_sectors = [&](int64_t elements) { return elements * size % sector_bytes == 0; };
+  if (width * size == vector_bytes && sheet.reach.column > 0 &&
+      std::all_of(strides.begin(), strides.end() - 1, fills_sectors))
+    sheet.lead = fills_sectors(misalignment / size + sheet.corner - head) ? 0 : width;
 }
 
-/// Gives its bytes of shared memory.
-int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
+void find_needs(Sheet& sheet, const Sheets& all) {
   sheet.needs.clear();
   for (int point = 0; point < all.points(); ++point) {
     for (const auto& [value, tap] : sheet.taps) {
@@ -104,6 +109,10 @@ int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
       need.last_plane = std::max(need.last_plane, tap.plane);
     }
   }
+}
+
+/// Gives its bytes of shared memory.
+int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
   // More planes are being filled while some threads still read the others.
   sheet.slots = 1;
   for (const auto& [place, need] : sheet.needs) {
@@ -114,7 +123,17 @@ int lay_out(Sheet& sheet, const Sheets& all, const Kernel& kernel) {
   sheet.pitch = static_cast<int>(
       round_up(all.columns() + sheet.reach.column, std::max(all.patch.width, sheet.width)));
   sheet.size = sheet.pitch * (all.rows() + sheet.reach.row);
-  return sheet.slots * sheet.size * size_of(kernel.dtype_of(sheet.access));
+  const int64_t elements = sheet.lead.value_or(0) + sheet.slots * sheet.size;
+  return static_cast<int>(
+      round_up(elements * size_of(kernel.dtype_of(sheet.access)), sector_bytes));
+}
+
+void lay_out(Sheets& all, const Kernel& kernel) {
+  all.shared_bytes = 0;
+  for (Sheet& sheet : all.sheets) {
+    sheet.first_byte = all.shared_bytes;
+    all.shared_bytes += lay_out(sheet, all, kernel);
+  }
 }
 
 /// How many elements before a row's first the tiles start, so that they store whole sectors or at
@@ -188,7 +207,8 @@ Lanes choose_patch(const Kernel& kernel, const Sheets& all, int64_t taps, const 
 }
 
 /// Of the tiles that fit in shared memory, the one that wastes least, unless all waste much.
-std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Limits& limits) {
+std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Limits& limits,
+                                     int room) {
   const size_t last = kernel.rank() - 1;
   Shape extents = kernel.extents;
   extents[last] += all.patch.head.constant;
@@ -202,14 +222,12 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
       all.box[last] = columns;
       all.box[last - 1] = points / columns;
       all.counts = box_counts(extents, all.box, kernel.rank());
-      int bytes = 0;
-      for (Sheet& sheet : all.sheets) bytes += lay_out(sheet, all, kernel);
+      lay_out(all, kernel);
       // Idle threads count in full, and a sheet's edges in part. The ends of a row cost as much as
       // 16 points do.
       const double work = static_cast<double>(product(all.counts)) *
                           (0.75 * points + 0.25 * all.sheets[0].size + 16.0 * all.rows());
-      if (bytes > limits.shared_bytes || work >= least_work ||
-          (all.warm_up == 0 && all.rows() < 32))
+      if (all.shared_bytes > room || work >= least_work || (all.warm_up == 0 && all.rows() < 32))
         continue;
       least_work = work;
       best = all;
@@ -218,17 +236,61 @@ std::optional<Sheets> with_best_tile(Sheets all, const Kernel& kernel, const Lim
   return best;
 }
 
-/// The same tiles, filled by asynchronous copies if those can move the elements and have room.
-Sheets with_async_copies(const Sheets& all, const Kernel& kernel, const Limits& limits) {
-  Sheets async = all;
-  async.in_flight = all.warm_up > 0 ? 2 : 1;
-  int bytes = 0;
-  for (Sheet& sheet : async.sheets) {
-    const DType dtype = kernel.dtype_of(sheet.access);
-    if (sheet.width == 1 && (size_of(dtype) < 4 || is_complex(dtype))) return all;
-    bytes += lay_out(sheet, async, kernel);
+bool can_copy_async(const Sheets& all, const Kernel& kernel, const Limits& limits) {
+  return limits.has_async_copies && std::ranges::all_of(all.sheets, [&](const Sheet& sheet) {
+           const DType dtype = kernel.dtype_of(sheet.access);
+           return sheet.width > 1 || (size_of(dtype) >= 4 && !is_complex(dtype));
+         });
+}
+
+/// Tiles for taps in one plane. A block that has several rounds fills them by asynchronous copies.
+std::optional<Sheets> with_flat_tiles(const Sheets& all, const Kernel& kernel,
+                                      const Limits& limits) {
+  std::optional<Sheets> best = with_best_tile(all, kernel, limits, limits.shared_bytes);
+  if (best && best->rounds > 1 && can_copy_async(all, kernel, limits)) best->in_flight = 1;
+  return best;
+}
+
+/// Where registers leave room for few blocks on a unit, each needs more planes on their way. With
+/// more blocks, that was slower. They ask for more shared memory only as far as they must.
+std::optional<Sheets> with_planes_in_flight(Sheets all, const Kernel& kernel,
+                                            const Limits& limits) {
+  constexpr int reserved_bytes = 512;
+  if (kept_bytes(kernel, all) < most_held_bytes / 2 || !can_copy_async(all, kernel, limits))
+    return std::nullopt;
+  all.in_flight = 2;
+  for (const int room : {limits.shared_bytes, limits.most_shared_bytes / 2 - reserved_bytes,
+                         limits.most_shared_bytes}) {
+    std::optional<Sheets> best = with_best_tile(all, kernel, limits, room);
+    if (best && best->threads >= 128) return best;
   }
-  return limits.has_async_copies && bytes <= limits.shared_bytes ? async : all;
+  return std::nullopt;
+}
+
+std::optional<Sheets> with_marching_tiles(const Sheets& all, const Kernel& kernel,
+                                          const Limits& limits) {
+  std::optional<Sheets> best = with_planes_in_flight(all, kernel, limits);
+  if (!best) best = with_best_tile(all, kernel, limits, limits.shared_bytes);
+  if (!best) return std::nullopt;
+
+  const size_t along = kernel.rank() - 3;
+  const int64_t planes = kernel.extents[along];
+  // Asynchronous copies fill shared memory, which then says how many blocks fit on a unit. There
+  // are three whole waves of those.
+  const int64_t wave =
+      int64_t{limits.compute_units} *
+      (best->in_flight > 0 ? std::clamp(limits.most_shared_bytes / best->shared_bytes, 1, 4) : 4);
+  const int64_t tiles = product(best->counts) / planes;
+  const int64_t chunks =
+      best->in_flight > 0 ? std::max<int64_t>(3 * wave / tiles, 1) : ceil_div(4 * wave, tiles);
+  const int64_t depth = std::max(ceil_div(planes, chunks), int64_t{4} * best->warm_up);
+  best->depth = round_up(depth + best->warm_up, Sheets::unroll) - best->warm_up;
+  best->counts[along] = ceil_div(planes, best->depth);
+  best->prefetches = best->in_flight == 0 && limits.has_warp_shuffles &&
+                     size_of(kernel.dtype_of(best->sheets[0].access)) <= 4;
+  // A few blocks still beat patches whose loads would not fit in registers.
+  const bool holds_much = kept_bytes(kernel, all) > most_held_bytes / 2;
+  return product(best->counts) < (holds_much ? wave / 4 : wave) ? std::nullopt : best;
 }
 
 }  // namespace
@@ -236,7 +298,6 @@ Sheets with_async_copies(const Sheets& all, const Kernel& kernel, const Limits& 
 std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
   constexpr int64_t fewest_loads_a_unit = 1 << 17;
   constexpr int most_instructions = 2048;  // That a unit keeps in its cache.
-  constexpr int most_held_bytes = 512;     // In a thread's registers.
   if (kernel.offset_of(kernel.stores[0].access).axes.back() != 1) return std::nullopt;
   Sheets all = {find_sheets(kernel), {}};
   int64_t taps = 0;
@@ -256,29 +317,17 @@ std::optional<Sheets> Sheets::of(const Kernel& kernel, const Limits& limits) {
     all.patch.count /= 2;
   }
   for (Sheet& sheet : all.sheets) use_vectors(sheet, kernel, all.patch.head.constant);
-  std::optional<Sheets> best = with_best_tile(all, kernel, limits);
-  if (!best || kept_bytes(kernel, *best) + all.points() * *others > most_held_bytes)
-    return std::nullopt;
-  if (best->warm_up == 0) return best->rounds > 1 ? with_async_copies(*best, kernel, limits) : best;
-  // Where few blocks fit on a unit, each needs more planes on their way. That was slower with more
-  // blocks, and with rows of a sheet that start just before a line of the cache.
-  if (kept_bytes(kernel, *best) >= most_held_bytes / 2 && all.patch.head.constant == 0)
-    best = with_async_copies(*best, kernel, limits);
-
-  const size_t along = kernel.rank() - 3;
-  const int64_t planes = kernel.extents[along];
-  // Asynchronous copies fill shared memory, so four blocks fit on a unit: three whole waves of
-  // those.
-  const int64_t tiles = product(best->counts) / planes;
-  const int64_t chunks = best->in_flight > 0
-                             ? std::max<int64_t>(int64_t{12} * limits.compute_units / tiles, 1)
-                             : ceil_div(int64_t{16} * limits.compute_units, tiles);
-  const int64_t depth = std::max(ceil_div(planes, chunks), int64_t{4} * best->warm_up);
-  best->depth = round_up(depth + best->warm_up, unroll) - best->warm_up;
-  best->counts[along] = ceil_div(planes, best->depth);
-  best->prefetches = best->in_flight == 0 && limits.has_warp_shuffles &&
-                     size_of(kernel.dtype_of(best->sheets[0].access)) <= 4;
-  return product(best->counts) < int64_t{4} * limits.compute_units ? std::nullopt : best;
+  const auto held_bytes = [&] {
+    for (Sheet& sheet : all.sheets) find_needs(sheet, all);
+    return kept_bytes(kernel, all) + all.points() * *others;
+  };
+  if (held_bytes() > most_held_bytes) {
+    // A square of four points needs the fewest neighbours, and may take nearly all the registers.
+    all.patch.width = all.patch.count = 2;
+    all.patch.ragged = all.patch.head.constant % 2 != 0 || kernel.extents.back() % 2 != 0;
+    if (all.warm_up == 0 || held_bytes() > most_held_bytes * 5 / 4) return std::nullopt;
+  }
+  return (all.warm_up > 0 ? with_marching_tiles : with_flat_tiles)(all, kernel, limits);
 }
 
 }  // namespace strida::detail::codegen

@@ -32,11 +32,14 @@ struct Sheet {
   int64_t corner = 0;       ///< The constant that the offset of tap (0, 0, 0) has, or would have.
   Interval offsets = {};    ///< All that the loads read lies between these.
   int width = 1;            ///< Of the vectors that fill it.
+  /// Its columns before a sector starts. Nothing unless it has whole vectors, and its rows agree.
+  std::optional<int> lead = {};
 
   std::map<std::pair<int, int>, Need> needs = {};  ///< By row and column, from the patch's first.
   int slots = 1;  ///< How many planes are in shared memory at once.
   int pitch = 0;
-  int size = 0;  ///< Of one of them.
+  int size = 0;        ///< Of one of them.
+  int first_byte = 0;  ///< In the shared memory of all the sheets.
 };
 
 struct Sheets {
@@ -60,6 +63,7 @@ struct Sheets {
   /// How many patches a thread does, one below the other. A loop keeps long code in the cache.
   int rounds = 1;
   int threads = 0;
+  int shared_bytes = 0;
   Shape box = {};     ///< A block's points in one plane.
   int64_t depth = 1;  ///< How many planes it has.
   Shape counts = {};  ///< Of blocks.
