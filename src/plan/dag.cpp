@@ -54,7 +54,6 @@ std::vector<int64_t> identity_of(const Vertex& vertex, const LoweredGraph& graph
 Dag::Dag(const LoweredGraph& graph) {
   const std::vector<const Node*> values = graph.roots();
   std::unordered_map<std::vector<int64_t>, int, WordsHash> known;
-  std::unordered_map<const Node*, int> numbers;
   for (const Node* node : post_order(values)) {
     Vertex vertex;
     vertex.node = node;

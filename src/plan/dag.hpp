@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "ir/cost.hpp"
@@ -36,6 +37,7 @@ struct Dag {
 
   std::vector<Vertex> vertices;
   std::vector<int> roots;
+  std::unordered_map<const Node*, int> numbers;  ///< Each node's vertex.
 };
 
 /// Concatenations of more inputs than this are written slice by slice, not selected per element.

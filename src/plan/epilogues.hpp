@@ -1,13 +1,12 @@
 #pragma once
 
-#include "graph/key.hpp"
-#include "graph/op_def.hpp"
+#include "plan/lower.hpp"
 
 namespace strida::detail {
 
-/// Joins a matrix product and the element-wise work after it, such as a scale, a bias, an
-/// activation and a residual, into one call, where the device gains from that and only the last
-/// value is of use.
-void absorb_epilogues(Values& roots, std::span<const Output> outputs, const DeviceInfo& device);
+/// A graph's roots, with each matrix product and the element-wise work after it as one call, where
+/// the device gains from that and only the last value is of use. Nothing if there is no such call.
+Values with_epilogues(const LoweredGraph& graph, std::span<const Output> outputs,
+                      const DeviceInfo& device);
 
 }  // namespace strida::detail

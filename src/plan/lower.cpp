@@ -69,7 +69,8 @@ LoweredGraph::LoweredGraph(const GraphKey& key, std::span<const Output> outputs,
   });
   for (const Output& output : outputs) roots_.push_back(rewriter.rewrite(*output.value));
   unroll_short_reductions(roots_);
-  absorb_epilogues(roots_, outputs, device);
+  if (Values joined = with_epilogues(*this, outputs, device); !joined.empty())
+    roots_ = std::move(joined);
 }
 
 std::vector<const Node*> LoweredGraph::roots() const {

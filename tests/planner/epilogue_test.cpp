@@ -44,6 +44,12 @@ TEST_P(Epilogues, ComeBeforeTheRoundingToSixteenBits) {
     EXPECT_EQ(has_epilogue(all), has_sixteen_bits);
     EXPECT_TRUE(same(Tensor(biased * 0.375), st::astype((product + bias) * 0.375, dtype)));
 
+    for (const Expr& addend : {st::astype(Tensor(exact(bias)), dtype), Expr(bias(7))}) {
+      EXPECT_TRUE(
+          same(Tensor(st::matmul(x, weights) + addend), st::astype(product + addend, dtype)));
+      EXPECT_EQ(has_epilogue(st::matmul(x, weights) + addend), has_sixteen_bits);
+    }
+
     const Tensor expected = st::astype(product + residual, dtype);
     EXPECT_TRUE(same(Tensor(residual + st::matmul(x, weights)), expected));
     residual += st::matmul(x, weights);
@@ -112,7 +118,7 @@ TEST_P(Epilogues, FollowEachProductOfAStack) {
         const Expr joined = steps(st::matmul(queries, keys));
         EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << st::explain(joined);
         EXPECT_EQ(has_epilogue(joined), device.kind() == "cuda"
-                                            ? on_cuda && batch == 3 && has_cublas_lt(device)
+                                            ? on_cuda && has_cublas_lt(device)
                                             : is_in_tiles(st::matmul(queries, keys)) &&
                                                   (!on_cpu() || dtype == DType::Float32));
       };
@@ -147,6 +153,45 @@ TEST_P(Epilogues, ReadOtherProductsAndEarlierLayers) {
   const Tensor next = st::abs(Tensor(st::matmul(x, gates))) - x;
   x.assign(st::abs(st::matmul(x, gates)) - x);
   EXPECT_TRUE(same(x, next));
+}
+
+TEST_P(Epilogues, TakeHeadsWhereTheyLie) {
+  for (const DType dtype : {DType::Float16, DType::Float32}) {
+    const Tensor queries = whole({2, 136, 3, 40}, -5, 5, 1, dtype).transpose(1, 2);
+    const Tensor keys = whole({2, 128, 3, 40}, -5, 5, 2, dtype).transpose(1, 2).transpose(2, 3);
+    const Expr scores = st::matmul(queries, keys) * 0.125;
+    EXPECT_TRUE(same(Tensor(scores), Tensor(st::matmul(queries, keys)) * 0.125));
+    if (has_cublas_lt(device)) {
+      const std::string plan = st::explain(scores);
+      EXPECT_NE(plan.find("cuBLASLt"), std::string::npos) << plan;
+      EXPECT_NE(plan.find("0 temporaries"), std::string::npos) << plan;
+    }
+  }
+}
+
+TEST_P(Epilogues, NeverAddAProductOrACopy) {
+  const Tensor x = whole({512, 128}, -2, 2, 1, DType::Float32);
+  const Tensor weights = whole({128, 128}, -2, 2, 2, DType::Float32);
+  const Tensor columns = whole({128, 3}, -2, 2, 3, DType::Float32);
+  const Tensor stored = st::matmul(x, weights);
+  const auto expect = [&](const auto& steps, int64_t most_launches) {
+    const Expr value = steps([&] { return st::matmul(x, weights); });
+    const Meter meter;
+    const Tensor result = value;
+    EXPECT_LE(meter.launches(), most_launches) << st::explain(value);
+    EXPECT_TRUE(same(result, steps([&] { return Expr(stored); })));
+  };
+  // Each call of `y` gives a node of its own.
+  expect([](const auto& y) { return y() * st::abs(y()); },
+         device.kind() == "cuda" || !is_in_tiles(st::matmul(x, weights)) ? 2 : 1);
+  expect([](const auto& y) { return Expr(st::abs(y())) + y()(0); }, 2);
+  expect([&](const auto& y) { return y() * columns(st::ellipsis, 0) + columns(st::ellipsis, 1); },
+         2);
+
+  // Only tensor cores need rows of whole vectors.
+  const Tensor odd = whole({256, 100}, -2, 2, 4, DType::Float16);
+  const Expr layer = st::matmul(odd(range(0, 40)), odd.transpose()) + odd.reshape({100, 256})(0);
+  EXPECT_FALSE(has_epilogue(layer)) << st::explain(layer);
 }
 
 TEST_P(Epilogues, KeepANaNThroughAScaleOfZeroAndARelu) {

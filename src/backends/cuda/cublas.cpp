@@ -56,17 +56,12 @@ class Libraries::CublasProduct final : public Thunk {
   CublasProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm)
       : owner_(owner),
         gemm_(gemm),
-        calls_(Product(call).stack),
+        batches_(Product(call).stack),
         in_(call.operands[0].dtype),
         out_(call.result().dtype),
         compute_(compute_type_of(call)),
         // Room to split long sums among blocks, up to what NVIDIA advises for an H100.
         workspace_bytes_(std::clamp<int64_t>(64 * call.result().layout.size(), 4 << 20, 32 << 20)) {
-    // One call takes the longest of the stacking axes, and there is a call for each of the rest.
-    if (calls_.extents.empty()) return;
-    const auto longest = std::ranges::max_element(calls_.extents) - calls_.extents.begin();
-    batch_ = std::exchange(calls_.extents[longest], 1);
-    for (size_t i = 0; i < steps_.size(); ++i) steps_[i] = calls_.strides[i][longest];
   }
 
   std::vector<size_t> workspace_bytes() const override { return {workspace_bytes_}; }
@@ -83,25 +78,25 @@ class Libraries::CublasProduct final : public Thunk {
 
     const size_t first = gemm_.swaps ? 1 : 0;
     const size_t second = 1 - first;
-    for (int64_t point = 0; point < product(calls_.extents); ++point) {
-      for (int64_t done = 0; done < batch_; done += largest_batch) {
+    for (int64_t point = 0; point < product(batches_.calls.extents); ++point) {
+      for (int64_t done = 0; done < batches_.length; done += largest_batch) {
         const auto matrix = [&](size_t i) {
-          return buffers[i] +
-                 (calls_.offset(i, point) + done * steps_[i]) * size_of(i == 2 ? out_ : in_);
+          return buffers[i] + (batches_.calls.offset(i, point) + done * batches_.steps[i]) *
+                                  size_of(i == 2 ? out_ : in_);
         };
-        require(api.multiply(handle, form_of(gemm_.transposes_first),
-                             form_of(gemm_.transposes_second), gemm_.m, gemm_.n, gemm_.k,
-                             blas_factor(in_, true), matrix(first), data_type_of(in_),
-                             gemm_.first_leading, steps_[first], matrix(second), data_type_of(in_),
-                             gemm_.second_leading, steps_[second], blas_factor(in_, false),
-                             matrix(2), data_type_of(out_), gemm_.result_leading, steps_[2],
-                             static_cast<int>(std::min(largest_batch, batch_ - done)), compute_,
-                             CUBLAS_GEMM_DEFAULT));
+        require(api.multiply(
+            handle, form_of(gemm_.transposes_first), form_of(gemm_.transposes_second), gemm_.m,
+            gemm_.n, gemm_.k, blas_factor(in_, true), matrix(first), data_type_of(in_),
+            gemm_.first_leading, batches_.steps[first], matrix(second), data_type_of(in_),
+            gemm_.second_leading, batches_.steps[second], blas_factor(in_, false), matrix(2),
+            data_type_of(out_), gemm_.result_leading, batches_.steps[2],
+            static_cast<int>(std::min(largest_batch, batches_.length - done)), compute_,
+            CUBLAS_GEMM_DEFAULT));
       }
     }
   }
 
-  size_t bytes() const override { return sizeof(*this) + heap_bytes(calls_.strides); }
+  size_t bytes() const override { return sizeof(*this) + heap_bytes(batches_.calls.strides); }
 
  private:
   cublasHandle_t open(const Cublas& api) {
@@ -117,13 +112,11 @@ class Libraries::CublasProduct final : public Thunk {
 
   Libraries& owner_;
   Gemm gemm_;
-  LoopNest calls_;
+  Batches batches_;
   DType in_;
   DType out_;
   cublasComputeType_t compute_;
   size_t workspace_bytes_;
-  int64_t batch_ = 1;
-  std::array<int64_t, 3> steps_ = {};
 };
 
 std::unique_ptr<Thunk> Libraries::prepare_matmul(const LibraryCall& call) {

@@ -102,8 +102,9 @@ struct LinearEpilogue {
 class Libraries::CublasLtProduct final : public Thunk {
  public:
   CublasLtProduct(Libraries& owner, const LibraryCall& call, const Gemm& gemm,
-                  const LoopNest& stack, const LinearEpilogue& terms)
+                  const Batches& batches, const LinearEpilogue& terms)
       : owner_(owner),
+        batches_(batches),
         terms_(terms),
         dtype_(call.result().dtype),
         result_buffer_(call.operands.size()) {
@@ -111,6 +112,10 @@ class Libraries::CublasLtProduct final : public Thunk {
         &how_, sizeof(how_), compute_type_of(call), data_type_of(compute_type(dtype_))));
     for (const std::vector<Operand>* buffers : {&call.operands, &call.results}) {
       for (const Operand& buffer : *buffers) alignment_ = std::gcd(alignment_, buffer.misalignment);
+    }
+    for (const Strides& strides : batches.calls.strides) {
+      for (const int64_t stride : strides)
+        alignment_ = std::gcd(alignment_, static_cast<int>(stride * size_of(dtype_) % alignment_));
     }
     set(CUBLASLT_MATMUL_DESC_TRANSA, gemm.transposes_first ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transposes_second ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -120,13 +125,13 @@ class Libraries::CublasLtProduct final : public Thunk {
       if (transposes) std::swap(rows, columns);
       require_lt(cublas_lt()->cublasLtMatrixLayoutInit_internal(
           &layout, sizeof(layout), data_type_of(dtype_), rows, columns, leading));
-      if (stack.extents.empty()) return;
+      if (batches.length == 1) return;
       const auto describe = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
         require_lt(
             cublas_lt()->cublasLtMatrixLayoutSetAttribute(&layout, name, &value, sizeof(value)));
       };
-      describe(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(stack.extents[0]));
-      describe(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, stack.strides[buffer][0]);
+      describe(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(batches.length));
+      describe(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, batches.steps[buffer]);
     };
     lay_out(first_, gemm.m, gemm.k, gemm.first_leading, gemm.transposes_first, 1);
     lay_out(second_, gemm.k, gemm.n, gemm.second_leading, gemm.transposes_second, 0);
@@ -172,12 +177,18 @@ class Libraries::CublasLtProduct final : public Thunk {
   void run(Queue& queue, std::byte* const* buffers, const uint64_t* arguments) override {
     const UseContext use(owner_.context_);
     if (terms_.bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[*terms_.bias]);
-    require_lt(cublas_lt()->cublasLtMatmul(
-        handle(), &how_, terms_.scale ? &arguments[*terms_.scale] : blas_factor(dtype_, true),
-        buffers[1], &first_, buffers[0], &second_, blas_factor(dtype_, terms_.residual.has_value()),
-        buffers[terms_.residual.value_or(result_buffer_)], &result_, buffers[result_buffer_],
-        &result_, &choice_.algo, buffers[result_buffer_ + 1], choice_.workspaceSize,
-        static_cast<cudaStream_t>(queue.native().handle())));
+    for (int64_t call = 0; call < product(batches_.calls.extents); ++call) {
+      const auto start = [&](size_t buffer, size_t role) {
+        return buffers[buffer] + batches_.calls.offset(role, call) * size_of(dtype_);
+      };
+      require_lt(cublas_lt()->cublasLtMatmul(
+          handle(), &how_, terms_.scale ? &arguments[*terms_.scale] : blas_factor(dtype_, true),
+          start(1, 1), &first_, start(0, 0), &second_,
+          blas_factor(dtype_, terms_.residual.has_value()),
+          start(terms_.residual.value_or(result_buffer_), 2), &result_, start(result_buffer_, 2),
+          &result_, &choice_.algo, buffers[result_buffer_ + 1], choice_.workspaceSize,
+          static_cast<cudaStream_t>(queue.native().handle())));
+    }
   }
 
   size_t bytes() const override { return sizeof(*this); }
@@ -194,6 +205,7 @@ class Libraries::CublasLtProduct final : public Thunk {
   }
 
   Libraries& owner_;
+  Batches batches_;  ///< Of the two factors and the result.
   LinearEpilogue terms_;
   DType dtype_;
   size_t result_buffer_;
@@ -246,13 +258,13 @@ std::unique_ptr<Thunk> Libraries::prepare_gemm_epilogue(const LibraryCall& call)
   const std::optional<LinearEpilogue> terms = LinearEpilogue::of(call);
   const Product product(epilogue.product);
   const std::optional<Gemm> gemm = Gemm::of(product);
-  if (!terms || !gemm || !gemm->swaps || product.stack.extents.size() > 1 ||
-      product.count() > most_matrices || cublas_lt() == nullptr)
+  const Batches batches(product.stack);
+  if (!terms || !gemm || !gemm->swaps || batches.length > most_matrices || cublas_lt() == nullptr)
     return nullptr;
   const int unit = is_half(call.result().dtype) ? tensor_core_bytes / 2 : 1;
   if (gemm->m % unit != 0 || gemm->k % unit != 0) return nullptr;
   const auto thunk_for = [&](const LinearEpilogue& own) {
-    auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm, product.stack, own);
+    auto thunk = std::make_unique<CublasLtProduct>(*this, call, *gemm, batches, own);
     return thunk->choose() ? std::move(thunk) : nullptr;
   };
   std::unique_ptr<Thunk> whole = thunk_for(*terms);

@@ -1,5 +1,8 @@
 #include "ir/library/product.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace strida::detail {
 namespace {
 
@@ -28,6 +31,13 @@ Product::Product(const LibraryCall& call)
       b(matrix_of(call.operands[1].layout)),
       c(matrix_of(call.result().layout)),
       stack(stack_of(call)) {}
+
+Batches::Batches(LoopNest stack) : calls(std::move(stack)), steps(filled(calls.strides.size(), 0)) {
+  if (calls.extents.empty()) return;
+  const auto longest = std::ranges::max_element(calls.extents) - calls.extents.begin();
+  length = std::exchange(calls.extents[longest], 1);
+  for (size_t i = 0; i < steps.size(); ++i) steps[i] = calls.strides[i][longest];
+}
 
 std::optional<Gemm> Gemm::of(const Product& product) {
   const bool swaps = !product.c.leading();

@@ -44,6 +44,16 @@ struct Product {
   LoopNest stack;  ///< With the strides of each of the call's buffers.
 };
 
+/// A stack as calls of a library that takes one axis of it: each takes the longest, and there is
+/// one for each point of the rest.
+struct Batches {
+  explicit Batches(LoopNest stack);
+
+  LoopNest calls;
+  int64_t length = 1;
+  IntList steps;  ///< Along that axis, for each buffer.
+};
+
 /// The arguments of a column-major `gemm`.
 struct Gemm {
   /// Nothing if one of them does not fit in an `int`.

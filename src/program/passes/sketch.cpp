@@ -4,6 +4,7 @@
 
 #include "ir/analysis.hpp"
 #include "ir/cost.hpp"
+#include "ir/library/epilogue.hpp"
 #include "ops/convert.hpp"
 
 namespace strida::detail::passes {
@@ -22,6 +23,19 @@ struct Pace {
 constexpr Pace host_pace = {.launch = 150, .bytes = 20, .work = 20, .cached = 0.25, .exposed = 1};
 constexpr Pace device_pace = {
     .launch = 1200, .bytes = 2000, .work = 8000, .cached = 0.1, .exposed = 0.3};
+
+double work_of(const Kernel& kernel, const Analysis& analysis) {
+  double work = 0;
+  for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
+    const Instruction& instruction = kernel.instructions[value];
+    if (instruction.type != Instruction::Type::Apply && !instruction.has_reducer()) continue;
+    const bool is_rare =
+        kernel.has_reduced_axes() && analysis.is_per_row(value) && !instruction.has_reducer();
+    work += (instruction.has_reducer() ? 1 : info(instruction.op).cost) *
+            static_cast<double>(is_rare ? kernel.row_count() : product(kernel.extents));
+  }
+  return work;
+}
 
 double estimate(const Kernel& kernel, const Step& step, const Item& item, const Pace& pace) {
   const Analysis analysis(kernel);
@@ -42,16 +56,8 @@ double estimate(const Kernel& kernel, const Step& step, const Item& item, const 
     bytes += std::max(own - most, 0.0) + std::min(own, most) * pace.cached;
     most = std::max(most, own);
   }
-  double work = 0;
-  for (int value = 0; value < std::ssize(kernel.instructions); ++value) {
-    const Instruction& instruction = kernel.instructions[value];
-    if (instruction.type != Instruction::Type::Apply && !instruction.has_reducer()) continue;
-    const bool is_rare =
-        kernel.has_reduced_axes() && analysis.is_per_row(value) && !instruction.has_reducer();
-    work += (instruction.has_reducer() ? 1 : info(instruction.op).cost) *
-            static_cast<double>(is_rare ? kernel.row_count() : product(kernel.extents));
-  }
-  const auto [lesser, greater] = std::minmax({bytes / pace.bytes, work / pace.work});
+  const auto [lesser, greater] =
+      std::minmax({bytes / pace.bytes, work_of(kernel, analysis) / pace.work});
   return pace.launch + greater + lesser * pace.exposed;
 }
 
@@ -61,7 +67,10 @@ double estimate(const LibraryCall& call, const Pace& pace) {
     for (const Operand& operand : *operands)
       bytes += static_cast<double>(operand.layout.size()) * size_of(operand.dtype);
   }
-  return 3 * pace.launch + bytes / pace.bytes;
+  const double time = 3 * pace.launch + bytes / pace.bytes;
+  if (call.op != &gemm_epilogue_op) return time;
+  const Kernel steps = Epilogue(call).kernel;
+  return time + work_of(steps, Analysis(steps)) / pace.work;
 }
 
 }  // namespace
