@@ -167,7 +167,7 @@ TEST_P(Plans, ExplainSaysWhyEachTemporaryExists) {
   const std::pair<Expr, const char*> cases[] = {
       {x * st::exp(st::sin(x(0))), "a broadcast would repeat it"},
       {x / st::sum(x), "too long to sweep twice"},
-      {st::matmul(x, x) + 1, "a library call writes its result to memory"},
+      {st::sum(st::matmul(x, x), 0), "a library call writes its result to memory"},
       {st::matmul(x + 1, x), "a library call reads its operands from memory"},
       {st::matmul(x.flip(), x), "a library call cannot take its layout"},
       {st::take(x, st::arange(5) * 2), "looks indices up in memory"},
