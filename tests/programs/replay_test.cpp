@@ -57,9 +57,11 @@ TEST_P(Replays, GiveUpTheirIdleMemoryWhenItIsWanted) {
 
 TEST_P(Replays, WriteNothingIfThereIsNoRoom) {
   const WithoutPasses as_traced;
-  const auto f = st::compile([](const Tensor& x) {
+  // Some systems promise the CPU any memory that fits in the address space.
+  const int64_t rows = int64_t{1} << (on_cpu() ? 45 : 38);
+  const auto f = st::compile([=](const Tensor& x) {
     x += 1;
-    x += st::ones({int64_t{1} << 38, 2}, {.device = x.device()})(5);
+    x += st::ones({rows, 2}, {.device = x.device()})(5);
   });
   const Tensor x = counting({2});
   EXPECT_ERROR(f(x), OutOfMemory, "no room");
