@@ -121,13 +121,6 @@ std::optional<Layout> reshaped(const Layout& layout, const Shape& shape) {
   return Layout(shape, strides, layout.offset());
 }
 
-Layout stretched(const Layout& layout, const Shape& shape) {
-  Strides strides = filled(shape.size() - layout.shape().size(), 0);
-  for (size_t axis = 0; axis < layout.shape().size(); ++axis)
-    strides.push_back(layout.shape()[axis] == 1 ? 0 : layout.strides()[axis]);
-  return {shape, strides, layout.offset()};
-}
-
 Order order_of(const Layout& layout) {
   const bool by_column = layout.is_contiguous(Order::ColMajor) && !layout.is_contiguous();
   return by_column ? Order::ColMajor : Order::RowMajor;

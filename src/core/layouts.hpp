@@ -22,9 +22,6 @@ Interval reach(const Layout& layout);
 /// The same elements under a checked shape of the same size, if strides can express that.
 std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
 
-/// A layout broadcast to a shape that it fits.
-Layout stretched(const Layout& layout, const Shape& shape);
-
 /// Column-major for a layout that is dense in that order alone, else row-major.
 Order order_of(const Layout& layout);
 

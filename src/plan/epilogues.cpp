@@ -30,7 +30,7 @@ class TailChoice {
       if (target.dtype != dag.node(dag.roots[i]).dtype) {
         need_exact_[dag.roots[i]] = true;
       } else if (target.layout.is_contiguous(Order::RowMajor)) {
-        assigned_[beneath_moves(dag.roots[i])] = true;
+        assigned_[beneath_reshapes(dag.roots[i])] = true;
       }
     }
     for (auto vertex = static_cast<int>(dag.vertices.size()); vertex-- > 0;) note_reader(vertex);
@@ -55,7 +55,7 @@ class TailChoice {
   }
 
  private:
-  int beneath_moves(int vertex) const {
+  int beneath_reshapes(int vertex) const {
     while (dag_.node(vertex).type == Node::Type::Reshape) vertex = dag_.vertices[vertex].inputs[0];
     return vertex;
   }
@@ -69,7 +69,7 @@ class TailChoice {
         !only_rounds(node) && (!commutes_with_rounding(node) || need_exact_[vertex]);
     for (const int input : dag_.vertices[vertex].inputs) {
       if (is_exact) need_exact_[input] = true;
-      const int source = beneath_moves(input);
+      const int source = beneath_reshapes(input);
       if (node.type == Node::Type::Call && dag_.node(source).type == Node::Type::Apply)
         stored_[source] = true;
     }

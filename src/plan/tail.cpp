@@ -143,7 +143,8 @@ int Tail::value_of_step(int step) {
 int Tail::load(int vertex, const Shape& shape) {
   const Node& own = node(vertex);
   Shape lengths = node(product_).shape;
-  const std::optional<Layout> layout = reshaped(stretched(Layout(own.shape), shape), lengths);
+  const std::optional<Layout> layout =
+      reshaped(apply(broadcast_map("matmul", own.shape, shape), Layout(own.shape)), lengths);
   fits_ &= layout.has_value();
   // For cuBLASLt, one 16-bit element becomes a row.
   const size_t kept = product(own.shape) == 1 && is_half(stored_type(own)) ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/affine_map.hpp"
 #include "ir/library/layers.hpp"
 #include "ir/strided.hpp"
 
@@ -55,8 +56,9 @@ Epilogue::Epilogue(const LibraryCall& call)
   kernel.buffers.resize(2, {result.dtype});
   std::vector<Access> places(2);
   const auto add_buffer = [&](const Operand& own) {
-    places.push_back(add_strided_buffer(kernel, {own.dtype, own.misalignment},
-                                        stretched(own.layout, result.layout.shape())));
+    const AffineMap map = broadcast_map("matmul", own.layout.shape(), result.layout.shape());
+    places.push_back(
+        add_strided_buffer(kernel, {own.dtype, own.misalignment}, apply(map, own.layout)));
   };
   std::for_each(call.operands.begin() + 2, call.operands.end(), add_buffer);
   add_buffer(result);

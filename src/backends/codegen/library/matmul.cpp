@@ -21,7 +21,11 @@ std::string multiply_add(DType sum) {
 
 /// 0 along an axis of length 1.
 Strides strides_of(const Operand& operand) {
-  return stretched(operand.layout, operand.layout.shape()).strides();
+  Strides strides = operand.layout.strides();
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (operand.layout.shape()[axis] == 1) strides[axis] = 0;
+  }
+  return strides;
 }
 
 /// A stride of 1 is compiled in, since it decides which way the threads go.

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "ir/analysis.hpp"
-#include "ir/weights.hpp"
 
 namespace strida::detail::cpu {
 namespace {
