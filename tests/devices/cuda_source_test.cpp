@@ -15,9 +15,15 @@ namespace detail = st::detail;
 
 /// Compiles every kernel that an H100 would run for the expression, and gives their schedules.
 std::string compile_for_hopper(const Expr& expr) {
-  const detail::DeviceInfo device = {
-      .kind = "cuda", .id = "cuda:0", .name = "", .argument_bytes = 4096};
-  const detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
+  detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
+  limits.has_warpgroups = true;
+  const detail::DeviceInfo device = {.kind = "cuda",
+                                     .id = "cuda:0",
+                                     .name = "",
+                                     .argument_bytes = 4096,
+                                     .gains_from_epilogue = [=](const auto& call) {
+                                       return gains_from_own_product(call, limits);
+                                     }};
   static const detail::cuda::Compiler compiler(90, INT_MAX);
   std::string schedules;
   for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
@@ -115,6 +121,30 @@ TEST(CudaSource, ChoosesTheScheduleThatSuitsTheLayout) {
     const std::string schedule = compile_for_hopper(expr);
     EXPECT_NE(schedule.find(words), std::string::npos) << schedule;
   }
+}
+
+TEST(CudaSource, HasAnEpilogueOnTheTensorCoresWhereItsTilesFillTheGpu) {
+  const auto layer = [](const Shape& x, int64_t outputs, DType dtype = DType::BFloat16) {
+    const Tensor weights = phantom({outputs, x[-1]}, dtype).transpose();
+    return compile_for_hopper(
+        st::tanh(st::matmul(phantom(x, dtype), weights) + phantom({outputs}, dtype)));
+  };
+  const auto npos = std::string::npos;
+  EXPECT_NE(layer({8192, 4096}, 4096).find("128 x 256 on the tensor cores"), npos);
+  EXPECT_NE(layer({8, 1024, 512}, 2048, DType::Float16).find("128 x 128 on the tensor"), npos);
+  EXPECT_EQ(layer({128, 4096}, 4096).find("tensor cores"), npos);
+  EXPECT_EQ(layer({8192, 516}, 2048).find("tensor cores"), npos);
+  EXPECT_EQ(layer({8192, 512}, 2048, DType::Float32).find("tensor cores"), npos);
+}
+
+TEST(CudaSource, HasAnEpilogueInFloat32AfterFewTerms) {
+  const auto has_epilogue = [](int64_t terms, int64_t outputs) {
+    const Expr layer = st::tanh(st::matmul(phantom({8192, terms}), phantom({terms, outputs})));
+    return compile_for_hopper(layer).find("epilogue") != std::string::npos;
+  };
+  EXPECT_TRUE(has_epilogue(48, 512));
+  EXPECT_FALSE(has_epilogue(128, 512));
+  EXPECT_FALSE(has_epilogue(48, 70));
 }
 
 TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {

@@ -1,5 +1,6 @@
 // The steps after a matrix product that are part of its call.
 #include <cmath>
+#include <regex>
 
 #include <strida/strida.hpp>
 
@@ -22,9 +23,14 @@ bool has_cublas_lt(const st::Device& device) {
   return device.kind() == "cuda" && std::getenv("STRIDA_CUBLASLT") == nullptr;
 }
 
+bool is_hopper(const st::Device& device) {
+  return device.kind() == "cuda" && std::regex_search(device.name(), std::regex("H(100|200|800)"));
+}
+
 TEST_P(Epilogues, ComeBeforeTheRoundingToSixteenBits) {
   const auto exact = [](const Expr& x) { return st::astype(x, DType::Float32); };
-  const bool has_sixteen_bits = has_cublas_lt(device) || device.kind() == "sycl";
+  const bool has_sixteen_bits =
+      has_cublas_lt(device) || is_hopper(device) || device.kind() == "sycl";
   for (const DType dtype : {DType::BFloat16, DType::Float16}) {
     // The products need more bits than either dtype has.
     const Tensor x = whole({3, 40, 72}, -40, 40, 1, dtype);
@@ -118,7 +124,8 @@ TEST_P(Epilogues, FollowEachProductOfAStack) {
         const Expr joined = steps(st::matmul(queries, keys));
         EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << st::explain(joined);
         EXPECT_EQ(has_epilogue(joined), device.kind() == "cuda"
-                                            ? on_cuda && has_cublas_lt(device)
+                                            ? (on_cuda && has_cublas_lt(device)) ||
+                                                  (is_hopper(device) && dtype == DType::BFloat16)
                                             : is_in_tiles(st::matmul(queries, keys)) &&
                                                   (!on_cpu() || dtype == DType::Float32));
       };
@@ -128,6 +135,62 @@ TEST_P(Epilogues, FollowEachProductOfAStack) {
       expect([&](const Expr& y) { return y * 0.125; }, true);
       expect([&](const Expr& y) { return y + residual; }, true);
     }
+  }
+}
+
+TEST_P(Epilogues, TakeAnyActivationInSixteenBits) {
+  struct Case {
+    Shape a;
+    Shape b;
+    std::string tiles;
+  };
+  // No side fills its last tile. In the larger ones a block has several, and laps its ring.
+  const std::vector<Case> cases = {{{136, 72}, {72, 264}, "128 x 128"},
+                                   {{2, 3, 200, 8}, {3, 8, 120}, "128 x 128"},
+                                   {{3000, 456}, {456, 2808}, "128 x 128"},
+                                   {{2, 2296, 2056}, {2, 2056, 1784}, "128 x 256"}};
+  for (const Case& own : std::span(cases).first(device.kind() == "cuda" ? 4 : 1)) {
+    for (const int layouts : {0, 1, 2, 3}) {
+      const DType dtype = layouts % 3 == 0 ? DType::BFloat16 : DType::Float16;
+      const auto factor = [&](const Shape& shape, int bit) {
+        const Tensor rows = whole(shape, -3, 4, bit, dtype);
+        return (layouts & bit) == 0 ? rows : rows.transpose(-1, -2).copy().transpose(-1, -2);
+      };
+      const Tensor a = factor(own.a, 1);
+      const Tensor b = factor(own.b, 2);
+      const Tensor product = st::matmul(a, b, DType::Float32);
+      const Tensor row = noise({own.b[-1]}, 3, dtype);
+      const Tensor column = noise({own.a[-2], 1}, 4, dtype);
+      const Tensor residual = st::astype(product / 7, dtype);
+      const Tensor mask = residual > 1;
+      const auto steps = [&](const Expr& y) {
+        const Expr z = y / 64 + row;
+        return layouts < 2 ? 0.5 * z * (1 + st::erf(z)) + residual
+                           : st::where(mask, st::maximum(z, 0) * column, z);
+      };
+      const Expr joined = steps(st::matmul(a, b));
+      const std::string plan = st::explain(joined);
+      EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << plan;
+      EXPECT_EQ(plan.find(own.tiles + " on the tensor cores") != std::string::npos,
+                is_hopper(device))
+          << plan;
+      if (compiles_slowly()) return;
+    }
+  }
+}
+
+TEST_P(Epilogues, FollowTheirFactorsToOtherAddresses) {
+  const Tensor weights = whole({64, 136}, -2, 3, 9, DType::BFloat16);
+  const auto layer = [&](const Tensor& x) {
+    return Tensor(st::maximum(st::matmul(x, weights), 1));
+  };
+  const auto compiled = st::compile(layer);
+  const Tensor inputs = whole({7, 200, 80}, -2, 3, 1, DType::BFloat16)(st::ellipsis, range(8, 72));
+  for (int i = 0; i < 14; ++i) {
+    const Tensor x = inputs(i % 7);
+    const Tensor expected = st::maximum(Tensor(st::matmul(x, weights)), 1);
+    EXPECT_TRUE(same(layer(x), expected));
+    EXPECT_TRUE(same(compiled(x), expected));
   }
 }
 

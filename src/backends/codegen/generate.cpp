@@ -52,6 +52,7 @@ Generated generate(const LibraryCall& call, const Limits& limits) {
   if (call.op == &attention_op) return generate_attention(call, limits);
   if (call.op == &fft_op) return generate_transform(call, limits);
   if (call.op == &routine_op) return generate_routine(call, limits);
+  if (auto product = generate_warpgroups(call, limits)) return std::move(*product);
   if (call.op == &gemm_op || call.op == &gemm_epilogue_op) return generate_matmul(call, limits);
   return generate_scatter(call, limits);
 }
@@ -76,6 +77,10 @@ bool is_bound_by_numbers(const Kernel& kernel, const Limits& limits) {
     return cost_of(*stencil).loads >= many_weights && !marches_in_sheets(*stencil, limits);
   }
   return jam_weights(jam_parts(kernel, JamFor::Gpu).value_or(kernel), JamFor::Gpu).has_value();
+}
+
+bool gains_from_own_product(const LibraryCall& call, const Limits& limits) {
+  return gains_from_warpgroups(call, limits) || is_shallow_product(call);
 }
 
 std::string_view shared_prelude() { return shared_prelude_text; }

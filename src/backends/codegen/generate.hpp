@@ -28,6 +28,8 @@ struct Limits {
   bool is_cpu = false;
   bool has_async_copies = false;  ///< Of 4, 8 or 16 bytes, to shared memory.
   int most_shared_bytes = 0;      ///< For a block that asks for them at its launch.
+  bool has_copy_engine = false;   ///< For a `TileMap`.
+  bool has_warpgroups = false;    ///< Hopper's tensor cores.
 };
 
 struct Parameter {
@@ -43,6 +45,21 @@ struct Parameter {
   uint64_t value;
 };
 
+/// A view of a buffer, from which the copy engine takes boxes. Its first element and all strides
+/// but the first are multiples of 16 bytes.
+struct TileMap {
+  static constexpr size_t most_axes = 5;
+
+  int element_bytes = 0;
+  int rows = 0;  ///< Of a box.
+  int columns = 0;
+  bool is_swizzled = false;  ///< As the tensor cores read it.
+  int64_t offset = 0;
+  Shape lengths = {};  ///< The dense axis is first.
+  Strides strides = {};
+  size_t parameter = 0;  ///< Its place in the launch. The plug-in finds the buffer's address there.
+};
+
 /// The name of the function in every source.
 inline constexpr const char* entry_name = "strida_kernel";
 
@@ -53,6 +70,7 @@ struct Launch {
   int64_t blocks = 0;
   int threads = 0;
   int shared_bytes = 0;  ///< That it asks for, beside its `SHARED_ARRAY`s.
+  std::vector<TileMap> maps = {};
 };
 
 /// One launch, or a few where a long reduction or scan is shared among blocks.
@@ -71,6 +89,9 @@ bool has_schedule_for(const KernelLoop& loop, const Limits& limits);
 
 /// As `Backend::gains_from_literals`.
 bool is_bound_by_numbers(const Kernel& kernel, const Limits& limits);
+
+/// Whether generated code for a call of `gemm_epilogue_op` beats cuBLAS and a kernel after it.
+bool gains_from_own_product(const LibraryCall& call, const Limits& limits);
 
 /// The device code that all dialects share.
 std::string_view shared_prelude();

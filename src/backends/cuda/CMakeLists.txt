@@ -24,7 +24,7 @@ target_compile_definitions(strida_nvrtc PRIVATE
 
 add_library(strida_cuda MODULE backend.cpp cublas.cpp cublas_lt.cpp cudnn.cpp cudnn_attention.cpp
   cudnn_graph.cpp cufft.cpp cusolver.cpp driver.cpp graph.cpp libraries.cpp queue.cpp
-  repeats.cpp)
+  repeats.cpp tile_maps.cpp)
 strida_configure(strida_cuda)
 strida_unify(strida_cuda)
 target_link_libraries(strida_cuda PRIVATE strida_nvrtc)

@@ -7,6 +7,7 @@
 #include "backends/cuda/libraries.hpp"
 #include "backends/cuda/queue.hpp"
 #include "backends/cuda/repeats.hpp"
+#include "backends/cuda/tile_maps.hpp"
 #include "build_id.hpp"
 #include "ir/library/epilogue.hpp"
 
@@ -19,6 +20,23 @@ int attribute(CUdevice device, CUdevice_attribute which) {
   return value;
 }
 
+int architecture_of(CUdevice device) {
+  return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+codegen::Limits limits_of(CUdevice device) {
+  return {
+      .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .most_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+      .has_warp_shuffles = true,
+      .has_async_copies = architecture_of(device) >= 80,
+      .most_shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .has_copy_engine = architecture_of(device) == 90,
+      .has_warpgroups = architecture_of(device) == 90};
+}
+
 DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
   std::array<char, 256> name{};
   size_t bytes = 0;
@@ -26,6 +44,9 @@ DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
   check("ask about the GPU", driver().cuDeviceTotalMem(&bytes, device));
   const auto has_kernel = [=](const LibraryCall& call) {
     return libraries->prepare(call) != nullptr;
+  };
+  const auto gains_from_epilogue = [=, limits = limits_of(device)](const LibraryCall& call) {
+    return codegen::gains_from_own_product(call, limits) || has_kernel(call);
   };
   return {.kind = "cuda",
           .id = text("cuda:", number),
@@ -39,25 +60,13 @@ DeviceInfo info_of(CUdevice device, int number, Libraries* libraries) {
           .transforms = cufft_takes,
           .has_lapack = has_cusolver,
           .takes_layer = has_kernel,
-          .gains_from_epilogue = has_kernel};
-}
-
-codegen::Limits limits_of(CUdevice device) {
-  return {.compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-          .most_threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-          .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
-          .has_warp_shuffles = true,
-          .has_async_copies = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 8,
-          .most_shared_bytes =
-              attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+          .gains_from_epilogue = gains_from_epilogue};
 }
 
 Compiler compiler_for(CUdevice device) {
   int version = 0;
   check("ask about the driver", driver().cuDriverGetVersion(&version));
-  return {10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-          version / 1000};
+  return {architecture_of(device), version / 1000};
 }
 
 class CudaBackend final : public codegen::CompilingBackend {
@@ -148,8 +157,10 @@ class CudaBackend final : public codegen::CompilingBackend {
 
   void launch(NativeQueue& queue, void* function, const codegen::Launch& launch,
               void** values) override {
-    static_cast<KernelQueue&>(queue).start_kernel(static_cast<CUfunction>(function), launch,
-                                                  values);
+    auto& own = static_cast<KernelQueue&>(queue);
+    auto* const kernel = static_cast<CUfunction>(function);
+    if (launch.maps.empty()) return own.start_kernel(kernel, launch, values);
+    start_with_tile_maps(context_, own, kernel, launch, values);
   }
 
   std::unique_ptr<CommandGraph> make_graph(Queue& queue, bool has_loops) override {

@@ -105,7 +105,9 @@ Compiler::Compiler(int architecture, int driver_major)
     : api_(find_nvrtc(architecture, driver_major)) {
   api_->load_builtins();
   const int nearest = api_->nearest_to(architecture);
-  options_ = {text("--gpu-architecture=", nearest == architecture ? "sm_" : "compute_", nearest),
+  const char* own_instructions = architecture == 90 ? "a" : "";
+  options_ = {text("--gpu-architecture=", nearest == architecture ? "sm_" : "compute_", nearest,
+                   own_instructions),
               "--fmad=false", "--std=c++17", "--disable-warnings"};
   name_ = text("NVRTC ", api_->major, ".", api_->minor);
   for (const std::string& option : options_) name_ += " " + option;

@@ -50,8 +50,7 @@ void require_lt(cublasStatus_t status) {
 /// can do within Strida's accuracy: its ReLU need not keep a NaN.
 struct LinearEpilogue {
   /// Nothing if the epilogue has another form.
-  static std::optional<LinearEpilogue> of(const LibraryCall& call) {
-    const Epilogue epilogue(call);
+  static std::optional<LinearEpilogue> of(const LibraryCall& call, const Epilogue& epilogue) {
     const std::vector<Instruction>& steps = epilogue.kernel.instructions;
     const DType dtype = call.result().dtype;
     LinearEpilogue terms;
@@ -252,10 +251,10 @@ class ScaledProduct final : public Thunk {
 }  // namespace
 
 std::unique_ptr<Thunk> Libraries::prepare_gemm_epilogue(const LibraryCall& call) {
-  constexpr int64_t most_matrices =
-      65535;  // Some of its kernels have a grid's third axis for them.
+  // Some of its kernels have a grid's third axis for them.
+  constexpr int64_t most_matrices = 65535;
   const Epilogue epilogue(call);
-  const std::optional<LinearEpilogue> terms = LinearEpilogue::of(call);
+  const std::optional<LinearEpilogue> terms = LinearEpilogue::of(call, epilogue);
   const Product product(epilogue.product);
   const std::optional<Gemm> gemm = Gemm::of(product);
   const Batches batches(product.stack);

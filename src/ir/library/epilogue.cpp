@@ -24,10 +24,12 @@ bool suits_an_epilogue(size_t buffer, const Operand& operand) {
   const int unit = is_half(operand.dtype) ? tensor_core_bytes : size;
   if (operand.misalignment % unit != 0) return false;
   if (operand.layout.is_contiguous(Order::RowMajor)) return true;
-  return buffer < 2 && is_blas_matrix(operand) &&
-         std::ranges::all_of(operand.layout.strides(), [&](int64_t stride) {
-           return stride == 1 || stride * size % unit == 0;
-         });
+  if (buffer >= 2 || !is_blas_matrix(operand)) return false;
+  // Tensor cores take lines that start at whole vectors, and go forwards.
+  const Strides& strides = operand.layout.strides();
+  const auto suits = [&](int64_t stride) { return stride >= 0 && stride * size % unit == 0; };
+  return !is_half(operand.dtype) || (std::all_of(strides.begin(), strides.end() - 2, suits) &&
+                                     suits(std::max(strides[-1], strides[-2])));
 }
 
 }  // namespace

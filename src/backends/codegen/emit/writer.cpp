@@ -47,6 +47,12 @@ std::string Writer::pointer(const std::string& name, int buffer, DType dtype) {
                  {Parameter::Type::Buffer, 8, static_cast<uint64_t>(buffer)});
 }
 
+std::string Writer::tile_map(const std::string& name, int buffer, const TileMap& map) {
+  maps_[name] = map;
+  return declare("const __grid_constant__ TileMap", name,
+                 {Parameter::Type::Buffer, 128, static_cast<uint64_t>(buffer)});
+}
+
 size_t Writer::position_of(const std::string& name) const {
   const int bytes = parameters_.at(name).second.bytes;
   return std::ranges::count_if(parameters_, [&](const auto& other) {
@@ -114,6 +120,7 @@ Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
   launch.source += parameters_.contains("fault") ? text(") {\n  BadIndex bad = {0, 0, 0};\n", body_,
                                                         "  report(fault, bad);\n}\n")
                                                  : text(") {\n", body_, "}\n");
+  for (const auto& [name, map] : maps_) launch.maps.emplace_back(map).parameter = position_of(name);
   return launch;
 }
 

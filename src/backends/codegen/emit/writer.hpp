@@ -60,6 +60,7 @@ class Writer {
   std::string argument(int number, DType dtype);
   std::string wide_number(const std::string& name, int64_t value);
   std::string pointer(const std::string& name, int buffer, DType dtype);
+  std::string tile_map(const std::string& name, int buffer, const TileMap& map);
 
   /// The position that an index of a dtype names on an axis, or `length` if it is out of range,
   /// which the function then reports as it ends.
@@ -98,6 +99,7 @@ class Writer {
   std::string definitions_;
   std::string body_;
   std::map<std::string, std::pair<std::string, Parameter>> parameters_;
+  std::map<std::string, TileMap> maps_;
 };
 
 /// A launch that fills the start of a buffer with zeros.

@@ -15,6 +15,11 @@ Generated generate_sort(const LibraryCall& call, const Limits& limits);
 Generated generate_compact(const LibraryCall& call, const Limits& limits);
 Generated generate_scatter(const LibraryCall& call, const Limits& limits);
 Generated generate_matmul(const LibraryCall& call, const Limits& limits);
+/// Nothing unless it is a 16-bit product with an epilogue that the device's tensor cores take.
+std::optional<Generated> generate_warpgroups(const LibraryCall& call, const Limits& limits);
+bool gains_from_warpgroups(const LibraryCall& call, const Limits& limits);
+/// Whether `generate_matmul` beats cuBLAS and a kernel after it.
+bool is_shallow_product(const LibraryCall& call);
 Generated generate_transform(const LibraryCall& call, const Limits& limits);
 Generated generate_routine(const LibraryCall& call, const Limits& limits);
 Generated generate_search(const LibraryCall& call, const Limits& limits);

@@ -74,6 +74,18 @@ void define_tiles(Writer& out, DType in, DType sum, DType result, int side) {
              "\n#define MULTIPLY_ADD(a, b, c) ", multiply_add(sum), "\n", matmul_text);
 }
 
+bool is_shallow_product(const LibraryCall& call) {
+  // Up to here the result's way through memory outweighs the multiplications, on an H200.
+  constexpr int64_t most_terms = 64;
+  constexpr int64_t edge = 64;
+  const Product product(call);
+  const int64_t covered = round_up(product.c.rows, edge) * round_up(product.c.columns, edge);
+  const bool has_tensor_cores = unpack<GemmOptions>(call.attributes).allows_tf32;
+  return call.result().dtype == DType::Float32 &&
+         product.a.columns <= (has_tensor_cores ? most_terms / 2 : most_terms) &&
+         4 * product.c.rows * product.c.columns >= 3 * covered;
+}
+
 Generated generate_matmul(const LibraryCall& call, const Limits& limits) {
   const Product product(call);
   const DType in = call.operands[0].dtype;
