@@ -215,7 +215,7 @@ def vectors(device: str) -> Iterator[Case]:
         layer,
         *(noise(device, *own, is_half=True) for own in shapes),
     )
-    # With fewer rows, these would be timed against a copy within the CPU's cache.
+    # Each has 256 MiB. With less, it would be timed against a copy within the CPU's cache.
     shape = 32768, shape[1]
     yield floored(
         "matrix times vector, 8 bits",
@@ -228,8 +228,8 @@ def vectors(device: str) -> Iterator[Case]:
         "matrix times vector, 4 bits",
         partial(unpacked, st),
         partial(unpacked, torch),
-        torch.randint(256, (shape[0], shape[1] // 2), dtype=torch.uint8, device=device),
-        noise(device, shape[0], shape[1] // 64),
+        torch.randint(256, (2 * shape[0], shape[1] // 2), dtype=torch.uint8, device=device),
+        noise(device, 2 * shape[0], shape[1] // 64),
         noise(device, shape[1]),
     )
 

@@ -56,7 +56,7 @@ Expr nibbles_of(const Tensor& packed, const Tensor& scales) {
 TEST_P(Weights, OfFourBitsHaveAScaleForEachGroup) {
   const Tensor scales = whole({weight_rows, 3, 1}, -3, 3, 2, DType::Float32);
   const auto unpack = [](const Tensor& p, const Tensor& s) { return (nibbles_of(p, s) - 8.0) * s; };
-  for (const int64_t bytes : {32, 24, 12, 11}) {
+  for (const int64_t bytes : {32, 16, 64, 263, 24, 12, 11}) {
     SCOPED_TRACE(bytes);
     const Tensor packed = whole({weight_rows, 3 * bytes + 1}, 0, 256, 1, DType::UInt8);
     const Tensor x = whole({6 * bytes}, -3, 3, 3, DType::Float32);

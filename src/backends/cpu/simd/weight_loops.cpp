@@ -29,6 +29,9 @@ constexpr int rows_at_once = 4;
 /// The commonest kinds have loops of their own.
 enum class Fields : std::uint8_t { Whole, Nibbles, Any };
 
+constexpr float no_zero = 0;
+constexpr float no_scale = 1;
+
 using Totals = std::array<float, rows_at_once>;
 
 /// Goes through some rows of a table, group by group.
@@ -53,7 +56,10 @@ class Walker {
 template <class Stored>
 class Weigher {
  public:
-  explicit Weigher(const WeightRows& work) : work_(work) {
+  explicit Weigher(const WeightRows& work)
+      : work_(work),
+        zeros_(work.zeros.first ? work.zeros : WeightRows::Table{&no_zero}),
+        scales_(work.scales.first ? work.scales : WeightRows::Table{&no_scale}) {
     constexpr int bits = 8 * sizeof(Stored);
     for (size_t i = 0; i < work.fields.size(); ++i) {
       const auto [shift, mask, vector] = work.fields[i];
@@ -93,7 +99,13 @@ class Weigher {
   Totals weigh_as(D d, int64_t top) const {
     const int64_t whole = work_.group_length / hn::MaxLanes(d) * hn::MaxLanes(d);
     Totals totals = {};
-    add_totals<kind>(d, top, 0, whole, totals);
+    if constexpr (HWY_ARCH_X86 != 0 && kind == Fields::Nibbles && hn::MaxLanes(D()) == 16) {
+      totals = whole == 16   ? look_up<16>(d, top, whole)
+               : whole == 32 ? look_up<32>(d, top, whole)
+                             : look_up<0>(d, top, whole);
+    } else {
+      add_totals<kind>(d, top, 0, whole, totals);
+    }
     if (whole < work_.group_length)
       add_totals<kind>(hn::CappedTag<float, 1>(), top, whole, work_.group_length, totals);
     return totals;
@@ -116,27 +128,17 @@ class Weigher {
                                 : words >> hn::Set(d, by);
   }
 
-  /// With AVX-512 the sixteen values of a nibble are one vector, and one instruction looks them up.
-  template <Fields kind, class D>
-  static constexpr bool looks_up = kind == Fields::Nibbles&& HWY_ARCH_X86&& hn::MaxLanes(D()) == 16;
-
-  /// `addend` is that vector, or else the zero.
   template <Fields kind, class D, class Words>
-  HWY_INLINE hn::Vec<D> weights_of(D d, Words packed, size_t field, hn::Vec<D> addend) const {
+  HWY_INLINE hn::Vec<D> weights_of(D d, Words packed, size_t field, hn::Vec<D> zero) const {
     const hn::DFromV<Words> words;
     if constexpr (kind == Fields::Whole) {
       return hn::ConvertTo(d, packed);
-    } else if constexpr (looks_up<kind, D>) {
-      // It takes no notice of an index's higher bits.
-      using Indices = decltype(hn::IndicesFromVec(d, packed));
-      return hn::TableLookupLanes(addend,
-                                  Indices{(field == 0 ? packed : hn::ShiftRight<4>(packed)).raw});
     } else {
       const Words bits = kind == Fields::Any ? hn::And(shifted(words, packed, shifts_[field]),
                                                        hn::Set(words, masks_[field]))
                          : field == 0        ? hn::And(packed, hn::Set(words, 15))
                                              : hn::ShiftRight<4>(packed);
-      return hn::Add(hn::ConvertTo(d, bits), addend);
+      return hn::Add(hn::ConvertTo(d, bits), zero);
     }
   }
 
@@ -144,13 +146,11 @@ class Weigher {
   template <Fields kind, class D>
   HWY_NOINLINE void add_totals(D d, int64_t top, int64_t first, int64_t end,
                                Totals& results) const {
-    static constexpr float no_zero = 0;
-    static constexpr float no_scale = 1;
     constexpr size_t most = kind == Fields::Whole ? 1 : kind == Fields::Nibbles ? 2 : most_fields;
     const size_t fields = kind == Fields::Any ? work_.fields.size() : most;
     Walker<Stored> matrix(work_.matrix, top);
-    Walker<float> zeros(work_.zeros.first ? work_.zeros : WeightRows::Table{&no_zero}, top);
-    Walker<float> scales(work_.scales.first ? work_.scales : WeightRows::Table{&no_scale}, top);
+    Walker<float> zeros(zeros_, top);
+    Walker<float> scales(scales_, top);
     Walker<float> vectors[most];
     for (size_t field = 0; field < fields; ++field) vectors[field] = {vectors_[field], 0};
     hn::Vec<D> totals[rows_at_once];
@@ -160,8 +160,7 @@ class Weigher {
       hn::Vec<D> addends[rows_at_once];
       STRIDA_UNROLLED(i, rows_at_once) {
         sums[i] = hn::Zero(d);
-        addends[i] = hn::MulAdd(hn::Set(d, *zeros.row(i)), hn::Set(d, work_.zero_sign),
-                                looks_up<kind, D> ? hn::Iota(d, 0) : hn::Zero(d));
+        addends[i] = hn::Mul(hn::Set(d, *zeros.row(i)), hn::Set(d, work_.zero_sign));
       }
       for (int64_t k = first; k < end; k += hn::MaxLanes(d)) {
         if (k * sizeof(Stored) % line_bytes == 0) {
@@ -185,7 +184,66 @@ class Weigher {
     STRIDA_UNROLLED(i, rows_at_once) results[i] += hn::GetLane(hn::SumOfLanes(d, totals[i]));
   }
 
+  /// With AVX-512 a group's sixteen weights are one vector, in which one instruction looks up a
+  /// vector of nibbles. It takes the first `end` bytes of each group. Short groups have that as
+  /// `fixed`, since a loop over so few would cost a fifth of the time.
+  template <int fixed, class D>
+  Totals look_up(D d, int64_t top, int64_t end) const {
+    return zeros_.group_stride == 0 ? look_up<fixed, false>(d, top, end)
+                                    : look_up<fixed, true>(d, top, end);
+  }
+
+  template <int fixed, bool zeros_vary, class D>
+  HWY_NOINLINE Totals look_up(D d, int64_t top, int64_t end) const {
+    Walker<Stored> matrix(work_.matrix, top);
+    Walker<float> zeros(zeros_, top);
+    Walker<float> scales(scales_, top);
+    Walker<float> vectors[2] = {{vectors_[0], 0}, {vectors_[1], 0}};
+    hn::Vec<D> levels[rows_at_once];
+    hn::Vec<D> sums[rows_at_once][2];
+    const auto find_levels = [&](int i) HWY_ATTR {
+      levels[i] =
+          hn::MulAdd(hn::Set(d, *zeros.row(i)), hn::Set(d, work_.zero_sign), hn::Iota(d, 0));
+    };
+    STRIDA_UNROLLED(i, rows_at_once) {
+      find_levels(i);
+      sums[i][0] = sums[i][1] = hn::Zero(d);
+    }
+    for (int64_t left = work_.groups; left > 0; --left) {
+      hn::Vec<D> weights[rows_at_once];
+      STRIDA_UNROLLED(i, rows_at_once) {
+        if (zeros_vary) find_levels(i);
+        weights[i] = hn::Mul(levels[i], hn::Set(d, *scales.row(i)));
+      }
+      _Pragma("GCC unroll 2") for (int64_t k = 0; k < (fixed != 0 ? fixed : end); k += 16) {
+        if (k % line_bytes == 0) {
+          STRIDA_UNROLLED(i, rows_at_once) hwy::Prefetch(matrix.row(rows_at_once + i) + k);
+        }
+        STRIDA_UNROLLED(i, rows_at_once) {
+          const auto packed = load_words(d, matrix.row(i) + k);
+          STRIDA_UNROLLED(field, 2) {
+            // The lookup takes no notice of an index's higher bits.
+            const decltype(hn::IndicesFromVec(d, packed)) nibbles = {
+                (field == 0 ? packed : hn::ShiftRight<4>(packed)).raw};
+            sums[i][field] = hn::MulAdd(hn::TableLookupLanes(weights[i], nibbles),
+                                        hn::LoadU(d, vectors[field].row(0) + k), sums[i][field]);
+          }
+        }
+      }
+      matrix.advance();
+      zeros.advance();
+      scales.advance();
+      STRIDA_UNROLLED(field, 2) vectors[field].advance();
+    }
+    Totals totals;
+    STRIDA_UNROLLED(i, rows_at_once)
+    totals[i] = hn::GetLane(hn::SumOfLanes(d, hn::Add(sums[i][0], sums[i][1])));
+    return totals;
+  }
+
   const WeightRows& work_;
+  WeightRows::Table zeros_;
+  WeightRows::Table scales_;
   Fields kind_ = Fields::Any;
   WeightRows::Table vectors_[most_fields] = {};  ///< The low nibble's is first.
   Word shifts_[most_fields] = {};
