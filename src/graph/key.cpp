@@ -39,7 +39,7 @@ constexpr Node::Type reference_type = Node::Type::Number;
 constexpr int64_t fewest_shifts = 9;
 
 bool is_small_shift(const View& a, const View& b) {
-  constexpr int64_t farthest = 8;
+  constexpr int64_t farthest = 16;
   if (a.storage.get() != b.storage.get() || a.shift != b.shift || !are_one_input(a, b))
     return false;
   int64_t step = 0;
