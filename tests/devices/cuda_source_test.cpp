@@ -13,22 +13,33 @@ namespace {
 
 namespace detail = st::detail;
 
+constexpr detail::codegen::Limits hopper = {.compute_units = 132,
+                                            .most_threads = 1024,
+                                            .shared_bytes = 48 << 10,
+                                            .has_warp_shuffles = true,
+                                            .has_async_copies = true,
+                                            .most_shared_bytes = 227 << 10,
+                                            .has_copy_engine = true,
+                                            .has_warpgroups = true};
+
+std::vector<detail::codegen::Generated> generate_for_hopper(const Expr& expr) {
+  const detail::DeviceInfo device = {
+      .kind = "cuda",
+      .id = "cuda:0",
+      .name = "",
+      .argument_bytes = 4096,
+      .gains_from_epilogue = [](const auto& call) { return gains_from_own_product(call, hopper); }};
+  std::vector<detail::codegen::Generated> all;
+  for (const detail::Step& step : detail::plan_for(expr.node(), device).steps)
+    all.push_back(std::visit([](const auto& work) { return generate(work, hopper); }, step.work));
+  return all;
+}
+
 /// Compiles every kernel that an H100 would run for the expression, and gives their schedules.
 std::string compile_for_hopper(const Expr& expr) {
-  detail::codegen::Limits limits = {132, 1024, 48 << 10, true};
-  limits.has_warpgroups = true;
-  const detail::DeviceInfo device = {.kind = "cuda",
-                                     .id = "cuda:0",
-                                     .name = "",
-                                     .argument_bytes = 4096,
-                                     .gains_from_epilogue = [=](const auto& call) {
-                                       return gains_from_own_product(call, limits);
-                                     }};
   static const detail::cuda::Compiler compiler(90, INT_MAX);
   std::string schedules;
-  for (const detail::Step& step : detail::plan_for(expr.node(), device).steps) {
-    const detail::codegen::Generated generated =
-        std::visit([&](const auto& work) { return generate(work, limits); }, step.work);
+  for (const detail::codegen::Generated& generated : generate_for_hopper(expr)) {
     for (const detail::codegen::Launch& launch : generated.launches) {
       const std::string source =
           std::string(detail::cuda::prelude()).append(detail::codegen::shared_prelude());
@@ -145,6 +156,35 @@ TEST(CudaSource, HasAnEpilogueInFloat32AfterFewTerms) {
   EXPECT_TRUE(has_epilogue(48, 512));
   EXPECT_FALSE(has_epilogue(128, 512));
   EXPECT_FALSE(has_epilogue(48, 70));
+}
+
+TEST(CudaSource, KeepsTheCopyEngineFromTheCornersThatAStarDoesNotRead) {
+  constexpr int64_t side = 512;
+  constexpr int64_t reach = 8;
+  const Tensor x = phantom({side, side, side});
+  const auto part = [&](int64_t shift) { return range(reach + shift, side - reach + shift); };
+  Expr star = x(part(0), part(0), part(0));
+  for (int64_t k = -reach; k <= reach; ++k)
+    star = star + x(part(k), part(0), part(0)) + x(part(0), part(k), part(0)) +
+           x(part(0), part(0), part(k));
+  EXPECT_NE(compile_for_hopper(star).find("copy engine"), std::string::npos);
+
+  const std::vector<detail::codegen::TileMap> maps = generate_for_hopper(star)[0].launches[0].maps;
+  ASSERT_EQ(maps.size(), 2);
+  EXPECT_EQ(maps[0].lengths, Shape({side, side, side - 2}));
+  EXPECT_EQ(maps[1].lengths, Shape({side - 2 * reach, side - 2 * reach, side}));
+  EXPECT_EQ(maps[0].offset - maps[1].offset, side * side - reach * side - reach);
+}
+
+TEST(CudaSource, HasNoPatchWhoseLoadsWouldNotFitInRegisters) {
+  const Tensor x = phantom({64, 260, 260}, DType::Float64);
+  Expr box = x(range(0, 60), range(0, 256), range(0, 256));
+  for_each_index_of({5, 5, 5}, [&](const st::IntList& tap) {
+    box = box +
+          x(range(tap[0], tap[0] + 60), range(tap[1], tap[1] + 256), range(tap[2], tap[2] + 256));
+  });
+  const std::string schedule = generate_for_hopper(box)[0].schedule;
+  EXPECT_TRUE(schedule.starts_with("rows")) << schedule;
 }
 
 TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {

@@ -1,6 +1,5 @@
 // The steps after a matrix product that are part of its call.
 #include <cmath>
-#include <regex>
 
 #include <strida/strida.hpp>
 
@@ -23,14 +22,9 @@ bool has_cublas_lt(const st::Device& device) {
   return device.kind() == "cuda" && std::getenv("STRIDA_CUBLASLT") == nullptr;
 }
 
-bool is_hopper(const st::Device& device) {
-  return device.kind() == "cuda" && std::regex_search(device.name(), std::regex("H(100|200|800)"));
-}
-
 TEST_P(Epilogues, ComeBeforeTheRoundingToSixteenBits) {
   const auto exact = [](const Expr& x) { return st::astype(x, DType::Float32); };
-  const bool has_sixteen_bits =
-      has_cublas_lt(device) || is_hopper(device) || device.kind() == "sycl";
+  const bool has_sixteen_bits = has_cublas_lt(device) || on_hopper() || device.kind() == "sycl";
   for (const DType dtype : {DType::BFloat16, DType::Float16}) {
     // The products need more bits than either dtype has.
     const Tensor x = whole({3, 40, 72}, -40, 40, 1, dtype);
@@ -123,11 +117,11 @@ TEST_P(Epilogues, FollowEachProductOfAStack) {
       const auto expect = [&](const auto& steps, bool on_cuda) {
         const Expr joined = steps(st::matmul(queries, keys));
         EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << st::explain(joined);
-        EXPECT_EQ(has_epilogue(joined), device.kind() == "cuda"
-                                            ? (on_cuda && has_cublas_lt(device)) ||
-                                                  (is_hopper(device) && dtype == DType::BFloat16)
-                                            : is_in_tiles(st::matmul(queries, keys)) &&
-                                                  (!on_cpu() || dtype == DType::Float32));
+        EXPECT_EQ(
+            has_epilogue(joined),
+            device.kind() == "cuda"
+                ? (on_cuda && has_cublas_lt(device)) || (on_hopper() && dtype == DType::BFloat16)
+                : is_in_tiles(st::matmul(queries, keys)) && (!on_cpu() || dtype == DType::Float32));
       };
       expect([&](const Expr& y) { return st::abs(y + residual(0, 0)) * slopes; }, false);
       expect([&](const Expr& y) { return y + row; }, true);
@@ -171,12 +165,20 @@ TEST_P(Epilogues, TakeAnyActivationInSixteenBits) {
       const Expr joined = steps(st::matmul(a, b));
       const std::string plan = st::explain(joined);
       EXPECT_TRUE(same(Tensor(joined), st::astype(steps(product), dtype))) << plan;
-      EXPECT_EQ(plan.find(own.tiles + " on the tensor cores") != std::string::npos,
-                is_hopper(device))
+      EXPECT_EQ(plan.find(own.tiles + " on the tensor cores") != std::string::npos, on_hopper())
           << plan;
       if (compiles_slowly()) return;
     }
   }
+}
+
+TEST_P(Epilogues, TakeAnActivationAfterFewTermsInFloat32) {
+  const Tensor x = whole({2, 500, 40}, -9, 9, 1, DType::Float32);
+  const Tensor weights = whole({250, 40}, -9, 9, 2, DType::Float32).transpose();
+  const Tensor row = noise({250}, 3, DType::Float32);
+  const Expr joined = st::tanh(st::matmul(x, weights) / 64 + row);
+  EXPECT_TRUE(same(Tensor(joined), st::tanh(Tensor(st::matmul(x, weights)) / 64 + row)));
+  EXPECT_EQ(has_epilogue(joined), !on_cpu() || is_in_tiles(st::matmul(x, weights)));
 }
 
 TEST_P(Epilogues, FollowTheirFactorsToOtherAddresses) {

@@ -108,6 +108,32 @@ TEST_P(Stencils, MayReachThroughManyPlanes) {
   expect_in_sheets(x.to(DType::Float64), star_of(3, 4), 4, "marching sheets");
 }
 
+TEST_P(Stencils, ThatAreLongReadStacksOfVolumesAndSeveralInputs) {
+  const bool is_cuda = device.kind() == "cuda";
+  const char* words = on_hopper() ? "copy engine" : "";
+  const Tensor stack =
+      whole({2, 3, is_cuda ? 61 : 18, is_cuda ? 127 : 19, 256}, -3, 3, 1, DType::Float32);
+  expect_in_sheets(stack, star_of(3, 8), 8, words);
+  if (compiles_slowly()) return;
+  expect_in_sheets(stack, box_of(2, 3), 3, words);
+
+  // Its first and last planes have taps in different corners.
+  const Tensor x = whole({is_cuda ? 150 : 18, is_cuda ? 134 : 19, 264}, -3, 3, 2, DType::Float32);
+  Taps leaning = star_of(3, 6);
+  leaning.insert(leaning.end(), {{-6, -1, 0}, {6, 0, 1}});
+  expect_in_sheets(x, leaning, 6, "");
+  expect_in_sheets(x.to(DType::Int16), star_of(3, 8), 8, words);
+
+  const Tensor y = whole(x.shape(), -3, 3, 3, DType::Float32);
+  const auto both = [](const auto& add_up, const Tensor& far, const Tensor& near) {
+    return add_up(star_of(3, 6), slices_of(far, 6)) - add_up(star_of(3, 1), slices_of(near, 6));
+  };
+  const Expr value = both([](const auto&... all) { return weighed(all...); }, x, y);
+  EXPECT_TRUE(same(value, both([](const auto&... all) { return tap_by_tap(all...); },
+                               x.to(st::Device()), y.to(st::Device()))));
+  expect_schedule(value, words);
+}
+
 TEST_P(Stencils, WriteInteriorsThatStartAnywhereInASector) {
   const Shape shape = {device.kind() == "cuda" ? 201 : 21, on_cpu() ? 22 : 134, 520};
   const Tensor x = whole(shape, -3, 3, 1, DType::Float32);

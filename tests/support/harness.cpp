@@ -60,6 +60,13 @@ Tensor OnDevice::any_noise(const Shape& shape, unsigned seed, DType dtype) const
   return st::eval(part(seed) + part(seed + 1000) * std::complex<double>(0, 1), on(dtype));
 }
 
+bool OnDevice::on_hopper() const {
+  return device.kind() == "cuda" &&
+         std::ranges::any_of(std::array{"H100", "H20", "H800"}, [&](const char* model) {
+           return device.name().find(model) != std::string::npos;
+         });
+}
+
 Tensor OnDevice::whole(const Shape& shape, int64_t low, int64_t high, unsigned seed,
                        DType dtype) const {
   std::mt19937_64 random(seed);

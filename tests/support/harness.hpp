@@ -34,6 +34,8 @@ class OnDevice : public testing::TestWithParam<std::string> {
 
   st::Options on(DType dtype = DType::Float32) const { return {.dtype = dtype, .device = device}; }
   bool on_cpu() const { return device == st::Device(); }
+  /// Whether it is a GPU with a copy engine and warpgroups.
+  bool on_hopper() const;
   /// For the rest of a test whose kernels are all composed of ops that other tests try.
   bool compiles_slowly() const { return device.kind() == "sycl"; }
 

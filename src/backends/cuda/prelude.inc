@@ -21,7 +21,7 @@ typedef uint4 words4;
 #define SHARED_ARRAY(type, name, count) __shared__ __align__(32) type name[count]
 // A part of the shared memory that the launch has asked for.
 #define SHARED_PART(type, name, offset) \
-  extern __shared__ __align__(32) unsigned char asked_for[]; \
+  extern __shared__ __align__(128) unsigned char asked_for[]; \
   type* const name = (type*)(asked_for + (offset))
 #define THREAD threadIdx.x
 #define BLOCK blockIdx.x

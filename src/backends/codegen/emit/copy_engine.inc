@@ -5,6 +5,14 @@ struct __align__(64) TileMap {
 
 DEVICE u32 address_of(const void* shared) { return (u32)__cvta_generic_to_shared(shared); }
 
+// Whether this is the one thread of a warp that makes its requests. Chosen so, it is known to be
+// alone, and the compiler writes no loop over the lanes. All of the warp must call it.
+DEVICE bool is_elected() {
+  u32 result;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(result));
+  return result;
+}
+
 // A barrier ends a lap once it has had so many arrivals, and all the bytes that it expects.
 DEVICE void start_barriers(u64* barriers, int count, u32 arrivals) {
   UNROLL for (int i = 0; i < count; ++i)

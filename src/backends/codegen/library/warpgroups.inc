@@ -139,13 +139,16 @@ DEVICE void multiply_tiles(const TileMap& a, const TileMap& b, u32 tiles, u32 st
   if (WIDE) meet_cluster();
   else BARRIER();
   // The shuffle shows the compiler that a warp agrees on it.
-  const u32 group = __shfl_sync(~0u, THREAD / 128, 0), first = BLOCK / cluster, hop = gridDim.x / cluster;
+  const u32 warp = __shfl_sync(~0u, THREAD / 32, 0), group = warp / 4;
+  const u32 first = BLOCK / cluster, hop = gridDim.x / cluster;
   if (group == 2) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    Cursor at(0);
-    ROLLED for (u32 number = first; THREAD == 256 && number < tiles; number += hop) {
-      const Tile tile = locate(number);
-      ROLLED for (u32 step = 0; step < steps; ++step, at.advance()) fill(shared, at, a, b, tile, 64 * step);
+    if (warp == 8 && is_elected()) {
+      Cursor at(0);
+      ROLLED for (u32 number = first; number < tiles; number += hop) {
+        const Tile tile = locate(number);
+        ROLLED for (u32 step = 0; step < steps; ++step, at.advance()) fill(shared, at, a, b, tile, 64 * step);
+      }
     }
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");

@@ -1,217 +1,15 @@
 // Source for a wide stencil whose inputs go through shared memory, as `Sheets` describes.
 #include <algorithm>
-#include <array>
 
 #include "backends/codegen/schedule/boxes.hpp"
 #include "backends/codegen/schedule/schedules.hpp"
-#include "backends/codegen/schedule/sheets.hpp"
+#include "backends/codegen/schedule/sheet_code.hpp"
+#include "embedded/copy_engine_text.hpp"
 #include "ir/cost.hpp"
 #include "ir/interior.hpp"
 
 namespace strida::detail::codegen {
 namespace {
-
-/// Source for one sheet: its way from memory to shared memory, and from there to a patch.
-class SheetCode {
- public:
-  SheetCode(ScalarCode& code, const Sheets& all, size_t number)
-      : code_(code),
-        out_(code.out),
-        all_(all),
-        sheet_(all.sheets[number]),
-        strides_(code.kernel.offset_of(sheet_.access).axes),
-        number_(number) {}
-
-  void declare(bool asks_for_room) {
-    const char* type = type_name(dtype());
-    const size_t rank = strides_.size();
-    const int elements = lead() + sheet_.slots * sheet_.size;
-    out_.line(asks_for_room ? "SHARED_PART(" : "SHARED_ARRAY(", type, ", ", own("room"), ", ",
-              asks_for_room ? sheet_.first_byte : elements, ");");
-    // It starts as far into a sector as its rows do in memory.
-    out_.line("SHARED ", type, "* const ", own("sheet"), " = ", own("room"), " + ", lead(), ";");
-    if (all_.in_flight == 0) {
-      out_.line(words() == 0 ? type : "u32", " ", own("next"), "[",
-                count_of(parts()[0]) + count_of(parts()[1]), "][", std::max(words(), 1), "];");
-    }
-    // The compiler would keep one array for all the planes of a long star in memory.
-    for (int plane = 0; plane <= sheet_.reach.plane; ++plane) {
-      out_.line(type, " ", held(plane), "[", all_.patch.count + sheet_.reach.row, "][",
-                all_.patch.width + sheet_.reach.column, "] = {0};");
-    }
-    int64_t start = sheet_.corner - sheet_.offsets.low - all_.patch.head.constant;
-    if (all_.warm_up > 0) start += (sheet_.reach.plane - all_.warm_up) * strides_[-3];
-    std::string corner = out_.index(own("start"), start);
-    for (size_t axis = 0; axis < rank; ++axis) {
-      const bool is_marched = all_.warm_up > 0 && axis + 3 == rank;
-      corner += text(" + first", axis, is_marched ? " * depth * " : " * ", stride(axis));
-    }
-    out_.line("ix ", own("corner"), " = ", corner, ";");
-    out_.line("int ", own("slot"), " = 0;");
-    for (const auto& [value, tap] : sheet_.taps) {
-      code_.rename(value, text(held(tap.plane), "[u + ", tap.row, "][k + ", tap.column, "]"));
-    }
-  }
-
-  /// Starts to read the next plane, which is so many after the newest.
-  void load(int ahead) {
-    each_element([&](const std::string& element) {
-      const std::string first = memory("across", "down");
-      if (all_.in_flight > 0) {
-        out_.line("start_copy<", sheet_.width * size_of(dtype()),
-                  keeps_sectors() ? ", true" : ", false", ">(",
-                  shared_vector((sheet_.slots - ahead) % sheet_.slots), ", &", first, ");");
-      } else if (words() == 0) {
-        out_.line(element, "[0] = ", first, ";");
-      } else {
-        out_.line("load_words", words(), "(", element, ", &", first, ");");
-      }
-    });
-    if (all_.warm_up == 0) return;
-    out_.line(own("corner"), " += ", stride(strides_.size() - 3), ";");
-    if (!all_.prefetches) return;
-    const int line = std::min(128 / size_of(dtype()), all_.columns());
-    const int lines = all_.columns() / line;
-    out_.block(text("if (THREAD < ", lines * all_.rows(), ")"), [&] {
-      const std::string first = memory(text("THREAD % ", lines, " * ", line),
-                                       text("(THREAD / ", lines, " + ", sheet_.reach.row / 2, ")"));
-      out_.line("PREFETCH(&", first, ");");
-    });
-  }
-
-  void share() {
-    each_element([&](const std::string& element) {
-      out_.unrolled("j", sheet_.width, [&] {
-        out_.line(
-            shared_vector(0), "[j] = ",
-            words() == 0 ? element + "[0]" : text("get_", type_name(dtype()), "(", element, ", j)"),
-            ";");
-      });
-    });
-  }
-
-  /// Reads what the present point is the first to need. Read any sooner, a wide stencil's values
-  /// would not fit in registers.
-  void read() {
-    for (int point = 0; point < all_.points(); ++point) {
-      out_.block(text("if (u * ", all_.patch.width, " + k == ", point, ")"), [&] {
-        for (const auto& [place, need] : sheet_.needs) {
-          if (need.first_point != point) continue;
-          out_.line(held(need.last_plane, place), " = ", "(", own("sheet"), " + ",
-                    slot_of(sheet_.reach.plane - need.last_plane), " * ", sheet_.size, " + row * ",
-                    sheet_.pitch, " + column)[", place.first * sheet_.pitch + place.second, "];");
-        }
-      });
-    }
-  }
-
-  void advance() {
-    for (const auto& [place, need] : sheet_.needs) {
-      for (int plane = need.first_plane; plane < need.last_plane; ++plane)
-        out_.line(held(plane, place), " = ", held(plane + 1, place), ";");
-    }
-    out_.line(own("slot"), " = ", slot_of(sheet_.slots - 1), ";");
-  }
-
- private:
-  std::string own(const char* name) const { return text(name, number_); }
-  std::string stride(size_t axis) {
-    if (axis + 1 == strides_.size()) return "1";
-    return out_.index(text(own("sheet"), "_a", axis), strides_[axis]);
-  }
-  /// An element of the next plane. One that no point needs may lie outside the tensor, and any
-  /// other then stands for it.
-  std::string memory(const std::string& across, const std::string& down) {
-    const Interval offsets = sheet_.offsets;
-    const std::string span = out_.index(own("span"), offsets.high + 1 - sheet_.width - offsets.low);
-    out_.line("const ix at = ", own("corner"), " + ", across, " + ", down, " * ",
-              stride(strides_.size() - 2), ";");
-    return text(code_.buffer(sheet_.access), "[(sx)(", out_.index(own("low"), offsets.low),
-                " + (at < ", span, " ? at : ", span, "))]");
-  }
-  std::string shared_vector(int age) const {
-    return text("(", own("sheet"), " + ", slot_of(age), " * ", sheet_.size, " + down * ",
-                sheet_.pitch, " + across)");
-  }
-  std::string held(int plane) const { return text(own("held"), "_", plane); }
-  std::string held(int plane, std::pair<int, int> place) const {
-    return text(held(plane), "[", place.first, "][", place.second, "]");
-  }
-  /// Where the plane is that came so many before the newest.
-  std::string slot_of(int age) const {
-    if (age == 0) return own("slot");
-    return text("(", own("slot"), " + (", own("slot"), " < ", age, " ? ", sheet_.slots - age, " : ",
-                -age, "))");
-  }
-
-  int lead() const { return sheet_.lead.value_or(0); }
-  /// A copy that bypasses the first-level cache fetches a sector twice, unless its two vectors
-  /// fill one in shared memory too.
-  bool keeps_sectors() const {
-    return sheet_.lead && sheet_.pitch * size_of(dtype()) % sector_bytes == 0;
-  }
-  DType dtype() const { return code_.kernel.dtype_of(sheet_.access); }
-  /// In a vector that fills the sheet, or 0 if that goes by elements.
-  int words() const { return sheet_.width == 1 ? 0 : sheet_.width * size_of(dtype()) / 4; }
-
-  /// Some vectors from each of some rows.
-  struct Part {
-    int first_row;
-    int rows;
-    int vectors;
-    bool is_edge;
-  };
-
-  /// As many columns as the tile has, from the start of a sector, and then the rest of each row
-  /// that needs them.
-  std::array<Part, 2> parts() const {
-    int first = sheet_.reach.row;
-    int last = 0;
-    for (const auto& [value, tap] : sheet_.taps) {
-      if (tap.column == lead()) continue;
-      first = std::min(first, tap.row);
-      last = std::max(last, tap.row);
-    }
-    return {{{0, all_.rows() + sheet_.reach.row, all_.columns() / sheet_.width, false},
-             {first, all_.rows() + last - first,
-              static_cast<int>(ceil_div(sheet_.reach.column, sheet_.width)), true}}};
-  }
-  /// For each thread.
-  int count_of(const Part& part) const {
-    return static_cast<int>(ceil_div(int64_t{part.rows} * part.vectors, all_.threads));
-  }
-
-  /// A thread's share of a sheet.
-  void each_element(const std::function<void(const std::string&)>& body) {
-    int done = 0;
-    for (const Part& part : parts()) {
-      if (part.vectors == 0) continue;
-      out_.unrolled("i", count_of(part), [&] {
-        const bool repeats = all_.threads % part.vectors == 0;
-        const std::string number = text("(THREAD + i * ", all_.threads, ")");
-        out_.line("const int place = ", repeats ? "THREAD" : number, " % ", part.vectors, " * ",
-                  sheet_.width, ", down = ", part.first_row, " + ",
-                  repeats ? text("i * ", all_.threads / part.vectors, " + THREAD") : number, " / ",
-                  part.vectors, ";");
-        out_.line(
-            "const int across = place + ",
-            part.is_edge ? text("(place < ", lead(), " ? 0 : ", all_.columns(), ")") : text(lead()),
-            ";");
-        out_.block(text("if (i < ", part.rows * part.vectors / all_.threads, " || down < ",
-                        part.first_row + part.rows, ")"),
-                   [&] { body(text(own("next"), "[", done, " + i]")); });
-      });
-      done += count_of(part);
-    }
-  }
-
-  ScalarCode& code_;
-  Writer& out_;
-  const Sheets& all_;
-  const Sheet& sheet_;
-  const IntList& strides_;
-  size_t number_;
-};
 
 class SheetWriter {
  public:
@@ -228,7 +26,7 @@ class SheetWriter {
   }
 
   Launch write(const std::string& schedule, const Limits& limits) {
-    const bool asks_for_room = all_.shared_bytes > limits.shared_bytes;
+    const bool asks_for_room = all_.shared_bytes > limits.shared_bytes || all_.uses_copy_engine();
     locate_box(out_, all_.counts, all_.box);
     for (size_t axis = 0; axis < outer_axes_; ++axis)
       out_.line("const ix a", axis, " = first", axis, ";");
@@ -237,14 +35,21 @@ class SheetWriter {
     out_.line("int row = THREAD / ", across, " * ", all_.patch.count * all_.rounds, ";");
     for (size_t i = 0; i < all_.sheets.size(); ++i)
       sheets_.emplace_back(code_, all_, i).declare(asks_for_room);
-    for (int ahead = 0; ahead < planes_ahead(); ++ahead) load(ahead, "");
+    if (all_.uses_copy_engine()) {
+      out_.define(copy_engine_text);
+      out_.line("SHARED_ARRAY(u64, arrived, ", Sheets::unroll, ");");
+      out_.line("if (THREAD == 0) start_barriers(arrived, ", Sheets::unroll, ", 1);");
+      out_.line("const bool is_first_warp = __shfl_sync(~0u, THREAD, 0) == 0;");
+      out_.line("BARRIER();");
+    }
+    for (int ahead = 0; ahead < planes_ahead(); ++ahead) load(ahead, "0", "true");
     compute_uniform_values();
     if (marches_) {
       march();
     } else {
       patch_.fetch(varying_);
       receive();
-      out_.line("BARRIER();");
+      if (!all_.uses_copy_engine()) out_.line("BARRIER();");
       out_.block(text("ROLLED for (int round = 0; round < ", all_.rounds,
                       "; ++round, row += ", all_.patch.count, ")"),
                  [&] { store_patch(); });
@@ -284,8 +89,19 @@ class SheetWriter {
 
   int planes_ahead() const { return std::max(all_.in_flight, 1); }
 
-  void load(int ahead, const std::string& condition) {
-    out_.block(condition, [&] {
+  /// Each step of an iteration has a barrier, at which the copy engine's planes arrive.
+  void load(int ahead, const char* step, const std::string& condition) {
+    if (all_.uses_copy_engine()) {
+      return out_.block(text("if (is_first_warp && ", condition, " && is_elected())"), [&] {
+        const std::string barrier =
+            text("arrived[(", step, " + ", ahead, ") % ", Sheets::unroll, "]");
+        int bytes = 0;
+        for (const SheetCode& sheet : sheets_) bytes += sheet.requested_bytes();
+        out_.line("expect_bytes(", barrier, ", ", bytes, ");");
+        for (SheetCode& sheet : sheets_) sheet.request(ahead, barrier);
+      });
+    }
+    out_.block(text("if (", condition, ")"), [&] {
       for (SheetCode& sheet : sheets_) sheet.load(ahead);
     });
     if (all_.in_flight > 0) out_.line("CLOSE_COPIES();");
@@ -293,6 +109,8 @@ class SheetWriter {
 
   /// After this, the thread's part of the newest plane is in shared memory.
   void receive() {
+    if (all_.uses_copy_engine())
+      return out_.line(marches_ ? "await(arrived[v], lap);" : "await(arrived[0], 0);");
     if (all_.in_flight > 0) return out_.line("AWAIT_COPIES(", all_.in_flight - 1, ");");
     for (SheetCode& sheet : sheets_) sheet.share();
   }
@@ -309,21 +127,24 @@ class SheetWriter {
     const std::string first = text("first", outer_axes_, " * ", depth);
     const std::string left = text(out_.extent(outer_axes_, kernel_.extents), " - ", first);
     out_.line("const ix planes = ", left, " < ", depth, " ? ", left, " : ", depth,
-              ", steps = planes + ", all_.warm_up, ";");
-    out_.block(text("ROLLED for (ix step = 0; step < steps; step += ", Sheets::unroll, ")"), [&] {
-      out_.unrolled("v", Sheets::unroll, [&] {
-        out_.line("const ix plane = step + v - ", all_.warm_up, ", a", outer_axes_, " = ", first,
-                  " + plane;");
-        receive();
-        patch_.fetch(varying_);
-        // A copy may start only once no thread reads the plane that it replaces.
-        if (all_.in_flight > 0) out_.line("BARRIER();");
-        load(planes_ahead(), text("if (step + v + ", planes_ahead(), " < steps)"));
-        if (all_.in_flight == 0) out_.line("BARRIER();");
-        store_patch();
-        for (SheetCode& sheet : sheets_) sheet.advance();
-      });
-    });
+              ", steps = (planes + ", all_.warm_up + Sheets::unroll - 1, ") / ", Sheets::unroll,
+              " * ", Sheets::unroll, ";");
+    out_.block(text("ROLLED for (ix step = 0, lap = 0; step < steps; lap ^= 1, step += ",
+                    Sheets::unroll, ")"),
+               [&] {
+                 out_.unrolled("v", Sheets::unroll, [&] {
+                   out_.line("const ix plane = step + v - ", all_.warm_up, ", a", outer_axes_,
+                             " = ", first, " + plane;");
+                   receive();
+                   patch_.fetch(varying_);
+                   // A copy may start only once no thread reads the plane that it replaces.
+                   if (all_.in_flight > 0) out_.line("BARRIER();");
+                   load(planes_ahead(), "v", text("step + v + ", planes_ahead(), " < steps"));
+                   if (all_.in_flight == 0) out_.line("BARRIER();");
+                   store_patch();
+                   for (SheetCode& sheet : sheets_) sheet.advance();
+                 });
+               });
   }
 
   const Kernel& kernel_;
@@ -374,7 +195,8 @@ std::optional<Generated> generate_sheets(const Kernel& kernel, const Limits& lim
       {},
       text(sheets.warm_up > 0 ? "marching " : "", "sheets of ", sheets.rows(), " x ",
            sheets.columns(), ", with ", sheets.patch.count, " x ", sheets.patch.width,
-           " points a thread", sheets.rounds > 1 ? text(", in ", sheets.rounds, " rounds") : "")};
+           " points a thread", sheets.rounds > 1 ? text(", in ", sheets.rounds, " rounds") : "",
+           sheets.uses_copy_engine() ? ", from the copy engine" : "")};
   result.launches.push_back(SheetWriter(interior->kernel, sheets).write(result.schedule, limits));
   if (interior->region.extents != kernel.extents) {
     result.launches.push_back(

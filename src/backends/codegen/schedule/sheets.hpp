@@ -26,6 +26,12 @@ struct Sheet {
     int first_point;  ///< Of the patch's points that use it.
   };
 
+  /// A part of the input for the copy engine, whose map starts at some place in the first sheet.
+  struct Window {
+    Tap origin;
+    TileMap map;
+  };
+
   Access access;            ///< Of any of them.
   std::map<int, Tap> taps;  ///< By instruction. They count from the sheet's corner.
   Tap reach = {};           ///< The greatest.
@@ -34,6 +40,8 @@ struct Sheet {
   int width = 1;            ///< Of the vectors that fill it.
   /// Its columns before a sector starts. Nothing unless it has whole vectors, and its rows agree.
   std::optional<int> lead = {};
+  /// Empty unless the copy engine fills it. If there are two, the second is for the end planes.
+  std::vector<Window> windows = {};
 
   std::map<std::pair<int, int>, Need> needs = {};  ///< By row and column, from the patch's first.
   int slots = 1;  ///< How many planes are in shared memory at once.
@@ -45,6 +53,7 @@ struct Sheet {
 struct Sheets {
   /// How many planes an iteration has. The values that a thread keeps are moved once in each.
   static constexpr int unroll = 3;
+  static constexpr int most_held_bytes = 512;  ///< In a thread's registers.
 
   /// Nothing unless it is such a stencil, with rows and columns enough to fill the tiles. The
   /// kernel is element-wise and has two axes or more, and all its indices are linear.
@@ -54,6 +63,7 @@ struct Sheets {
     return std::ranges::any_of(sheets,
                                [=](const Sheet& sheet) { return sheet.taps.contains(value); });
   }
+  bool uses_copy_engine() const { return !sheets[0].windows.empty(); }
   int points() const { return patch.count * patch.width; }  ///< A thread's, in one plane.
   int columns() const { return static_cast<int>(box.back()); }
   int rows() const { return static_cast<int>(box[box.size() - 2]); }
@@ -62,6 +72,8 @@ struct Sheets {
   Lanes patch;  ///< A vector for each row.
   /// How many patches a thread does, one below the other. A loop keeps long code in the cache.
   int rounds = 1;
+  /// What a thread would carry from plane to plane with the usual patch, even if it has a smaller.
+  int kept_bytes = 0;
   int threads = 0;
   int shared_bytes = 0;
   Shape box = {};     ///< A block's points in one plane.
@@ -72,5 +84,17 @@ struct Sheets {
   int in_flight = 0;
   bool prefetches = false;  ///< It asks for the plane after the one that it reads.
 };
+
+// The steps of `Sheets::of`.
+
+/// For a point's arithmetic, of which a `Term` and its addition are one.
+int instructions_of(const Kernel& kernel);
+/// Moves the corner back to the start of a vector, if all that the loads read is in whole ones.
+void use_vectors(Sheet& sheet, const Kernel& kernel, int64_t head);
+void find_needs(Sheet& sheet, const Sheets& all);
+/// With windows for each sheet. Nothing unless the copy engine can fill them all.
+std::optional<Sheets> with_copy_engine(Sheets all, const Kernel& kernel, const Limits& limits);
+/// Given the patch, chooses the rest. Nothing if no tile suits.
+std::optional<Sheets> with_tiles(const Sheets& all, const Kernel& kernel, const Limits& limits);
 
 }  // namespace strida::detail::codegen
