@@ -172,6 +172,27 @@ TEST_P(Epilogues, TakeAnyActivationInSixteenBits) {
   }
 }
 
+TEST_P(Epilogues, RoundEachQuotientCorrectly) {
+  const Tensor x = whole({512, 16}, -3, 4, 1, DType::BFloat16);
+  const Tensor weights = whole({16, 256}, -3, 4, 2, DType::BFloat16);
+  const Tensor product = st::matmul(x, weights, DType::Float32);
+  const Tensor factors = noise({512, 1}, 3, DType::Float32);
+  const Tensor divisors = noise({256}, 4, DType::Float32);
+  factors(range(0, 4), 0) = make<float>({4}, {1e-41F, 1e36F, NAN, 1e-30F});
+  divisors(range(0, 5)) = make<float>({5}, {0, -1e-40F, INFINITY, 3e38F, 1e15F});
+  const Tensor quotients = product * factors / divisors;
+  // Sixteen bits would hide a wrong last bit, so the epilogue compares.
+  const Expr y = st::matmul(x, weights) * factors / divisors;
+  const Expr agrees = (y == quotients) | ((y != y) & (quotients != quotients));
+  const Expr joined = st::astype(st::where(agrees, y, 77), DType::BFloat16);
+  const Tensor result = joined;
+  EXPECT_TRUE(same(result, st::astype(quotients, DType::BFloat16)));
+  EXPECT_HOLDS(st::any((st::signbit(result) != st::signbit(quotients)) & (result == 0)), {0});
+  if (on_hopper()) {
+    EXPECT_TRUE(has_epilogue(joined)) << st::explain(joined);
+  }
+}
+
 TEST_P(Epilogues, TakeAnActivationAfterFewTermsInFloat32) {
   const Tensor x = whole({2, 500, 40}, -9, 9, 1, DType::Float32);
   const Tensor weights = whole({250, 40}, -9, 9, 2, DType::Float32).transpose();

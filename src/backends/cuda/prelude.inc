@@ -14,6 +14,8 @@ typedef uint4 words4;
 
 #define HAS_FLOAT64 1
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+// Where values overflow a thread's registers, the compiler would otherwise keep nearly all in memory.
+#define GREEDY_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 #define DEVICE static __device__ __forceinline__
 #define GLOBAL
 #define SHARED

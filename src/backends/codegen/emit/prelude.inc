@@ -1,6 +1,10 @@
 // Device code that every generated kernel may use, in the C subset that all dialects share.
 // A dialect's own prelude comes first, and gives the types and the few things that differ.
 
+#ifndef GREEDY_KERNEL
+#define GREEDY_KERNEL KERNEL
+#endif
+
 typedef u16 f16;
 typedef u16 bf16;
 #define as_i16(x) ((i16)(x))

@@ -112,7 +112,7 @@ Launch Writer::finish(const std::string& comment, int64_t blocks, int threads) {
       .source = text("// ", comment, "\n"), .parameters = {}, .blocks = blocks, .threads = threads};
   launch.source +=
       wide_ ? "typedef u64 ix;\ntypedef i64 sx;\n" : "typedef u32 ix;\ntypedef i32 sx;\n";
-  launch.source += text(definitions_, "KERNEL(", threads, ") ", entry_name, "(");
+  launch.source += text(definitions_, heading, "(", threads, ") ", entry_name, "(");
   for (const auto& [declaration, parameter] : declared) {
     launch.source += text(launch.parameters.empty() ? "\n    " : ",\n    ", declaration);
     launch.parameters.push_back(parameter);

@@ -28,6 +28,8 @@ class Writer {
   };
 
   Scope scope;
+  /// The macro that heads the function, given its threads.
+  const char* heading = "KERNEL";
 
   template <class... Parts>
   void line(const Parts&... parts) {

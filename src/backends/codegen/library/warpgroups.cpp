@@ -86,6 +86,7 @@ class WarpgroupWriter {
     const std::string b = define_factor(1);
     define_multiplication();
     out_.define(copy_engine_text, warpgroups_text);
+    out_.heading = "CLUSTER_KERNEL";
     write_locate();
     write_epilogue();
     out_.line("multiply_tiles(", a, ", ", b, ", ", out_.index("tiles", tiles_.count()), ", ",
@@ -124,8 +125,7 @@ class WarpgroupWriter {
     return out_.tile_map(text("map", buffer), buffer, map);
   }
 
-  /// Adds sixteen terms to each of a strip's sums, or starts them. The instruction names each
-  /// register.
+  /// Adds sixteen terms to each of a strip's sums. The instruction names each register.
   void define_multiplication() {
     const int count = tiles_.width() / 2;
     std::string registers;
@@ -135,13 +135,12 @@ class WarpgroupWriter {
       operands += text(i == 0 ? "" : ", ", "\"+f\"(sums[", i, "])");
     }
     const char* type = type_name(call_.result().dtype);
-    out_.define("DEVICE void multiply_strip(f32* sums, u64 a, u64 b, u32 adds) {\n",
-                "  asm volatile(\"{ .reg .pred p; setp.ne.b32 p, %", count + 2,
-                ", 0; wgmma.mma_async.sync.aligned.m64n", tiles_.width(), "k16.f32.", type, ".",
-                type, " {", registers, "}, %", count, ", %", count + 1, ", p, 1, 1, %", count + 3,
-                ", %", count + 4, "; }\"\n      : ", operands,
+    out_.define("DEVICE void multiply_strip(f32* sums, u64 a, u64 b) {\n",
+                "  asm volatile(\"wgmma.mma_async.sync.aligned.m64n", tiles_.width(), "k16.f32.",
+                type, ".", type, " {", registers, "}, %", count, ", %", count + 1, ", 1, 1, 1, %",
+                count + 2, ", %", count + 3, ";\"\n      : ", operands,
                 R"(
-      : "l"(a), "l"(b), "r"(adds), "n"(1 - A_IS_DENSE_IN_DEPTH), "n"(1 - B_IS_DENSE_IN_DEPTH));
+      : "l"(a), "l"(b), "n"(1 - A_IS_DENSE_IN_DEPTH), "n"(1 - B_IS_DENSE_IN_DEPTH));
 }
 )");
   }

@@ -11,9 +11,7 @@ constexpr int stages = RING_BYTES / stage_bytes;
 constexpr int cluster = WIDE ? 2 : 1;
 constexpr int strips = WIDE ? 1 : 2;  // Of 64 rows, in a warpgroup's sums.
 
-#undef KERNEL
-#define KERNEL(threads) \
-  extern "C" __global__ void __launch_bounds__(threads, 1) __cluster_dims__(cluster, 1, 1)
+#define CLUSTER_KERNEL(threads) GREEDY_KERNEL(threads) __cluster_dims__(cluster, 1, 1)
 
 struct Tile {
   u32 top, left;
@@ -90,6 +88,11 @@ DEVICE u64 descriptor(const u8* stage, u32 square, int part) {
 
 typedef f32 Sums[strips][32 * squares_across];
 
+// Keeps the compiler from moving its own uses of the sums among the multiplications.
+DEVICE void pin(Sums& sums) {
+  UNROLL for (auto& strip : sums) UNROLL for (f32& sum : strip) asm volatile("" : "+f"(sum) : : "memory");
+}
+
 // `pass_on` is called once the last multiplication has started.
 template <class PassOn>
 DEVICE void multiply(Sums& sums, Shared& shared, Cursor at, u32 steps, u32 first_strip, PassOn pass_on) {
@@ -100,7 +103,7 @@ DEVICE void multiply(Sums& sums, Shared& shared, Cursor at, u32 steps, u32 first
     UNROLL for (int part = 0; part < 4; ++part) {
       UNROLL for (int i = 0; i < strips; ++i)
         multiply_strip(sums[i], descriptor<A_IS_DENSE_IN_DEPTH>(shared.ring[at.stage], first_strip + i, part),
-                       descriptor<B_IS_DENSE_IN_DEPTH>(shared.ring[at.stage], squares_down, part), step | part);
+                       descriptor<B_IS_DENSE_IN_DEPTH>(shared.ring[at.stage], squares_down, part));
     }
     asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" : : : "memory");
     if (step > 0) release(shared.emptied[before]);
@@ -108,8 +111,7 @@ DEVICE void multiply(Sums& sums, Shared& shared, Cursor at, u32 steps, u32 first
   pass_on();
   asm volatile("wgmma.wait_group.sync.aligned 0;" : : : "memory");
   release(shared.emptied[before]);
-  // The compiler must not read them before that wait.
-  UNROLL for (auto& strip : sums) UNROLL for (f32& sum : strip) asm volatile("" : "+f"(sum) : : "memory");
+  pin(sums);
 }
 
 // Passes a warp's four patches to `finish`, with the place of the thread's first element in each. The
@@ -154,9 +156,10 @@ DEVICE void multiply_tiles(const TileMap& a, const TileMap& b, u32 tiles, u32 st
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     ROLLED for (u32 turn = WIDE ? 0 : group; first + turn * hop < tiles; turn += WIDE ? 1 : 2) {
       const u32 number = first + turn * hop;
+      Sums sums = {};
+      pin(sums);
       // A parity tells only two laps apart, so one warpgroup waits for the other's last step.
       if (!WIDE && turn > 0) asm volatile("bar.sync %0, 256;" : : "r"(1 + group) : "memory");
-      Sums sums;
       multiply(sums, shared, Cursor(turn * steps), steps, WIDE ? group : 0, [&] {
         if (!WIDE && number + hop < tiles) asm volatile("bar.arrive %0, 256;" : : "r"(2 - group) : "memory");
       });
