@@ -82,6 +82,9 @@ TEST_P(Stencils, TakeRowsOfAnyPitchAndOffset) {
   if (compiles_slowly()) return;
   expect_in_sheets(odd, box_of(2, 3), 3, "rounds");
   expect_in_sheets(odd.copy(), box_of(2, 3), 3, "rounds");
+  // Its tiles are as tall as the copy engine's boxes may be.
+  expect_in_sheets(whole({on_cpu() ? 99 : 20000, 40}, -3, 3, 2, DType::Float32), box_of(2, 4), 4,
+                   "rounds");
   expect_in_sheets(odd.to(DType::Int16), box_of(2, 4), 4, "rounds");
   for (const DType dtype : {DType::Float64, DType::BFloat16, DType::Int8, DType::Complex64})
     expect_in_sheets(x.to(dtype), star_of(2, 8), 8, "sheets");

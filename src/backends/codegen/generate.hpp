@@ -49,6 +49,7 @@ struct Parameter {
 /// but the first are multiples of 16 bytes.
 struct TileMap {
   static constexpr size_t most_axes = 5;
+  static constexpr int longest_side = 256;  ///< Of a box.
 
   int element_bytes = 0;
   int rows = 0;  ///< Of a box.

@@ -33,6 +33,12 @@ void lay_out(Sheets& all, const Kernel& kernel) {
   }
 }
 
+bool fits_boxes(const Sheets& all) {
+  return !all.uses_copy_engine() || std::ranges::all_of(all.sheets, [&](const Sheet& sheet) {
+    return std::max(sheet.pitch, all.rows() + sheet.reach.row) <= TileMap::longest_side;
+  });
+}
+
 class SheetTiles {
  public:
   /// A tile may cost so many times the work of its points.
@@ -96,9 +102,7 @@ class SheetTiles {
     for (all.threads = std::min(threads, limits_.most_threads); all.threads >= 64 && !best;
          all.threads /= 2) {
       const int points = all.threads * all.points() * all.rounds;
-      // The copy engine's boxes have sides of up to 256.
-      const int widest = all.uses_copy_engine() ? std::min(all.threads, 128) : all.threads;
-      for (int columns = widest; columns >= 32; columns /= 2) {
+      for (int columns = all.threads; columns >= 32; columns /= 2) {
         all.box = filled(kernel_.rank(), 1);
         all.box[last] = columns;
         all.box[last - 1] = points / columns;
@@ -108,7 +112,8 @@ class SheetTiles {
         // as 16 points do.
         const double work = static_cast<double>(product(all.counts)) *
                             (0.75 * points + 0.25 * all.sheets[0].size + 16.0 * all.rows());
-        if (all.shared_bytes > room || work >= least_work || (all.warm_up == 0 && all.rows() < 32))
+        if (all.shared_bytes > room || !fits_boxes(all) || work >= least_work ||
+            (all.warm_up == 0 && all.rows() < 32))
           continue;
         least_work = work;
         best = all;
