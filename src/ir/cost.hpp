@@ -1,6 +1,8 @@
 // The one estimate of work, which the planner and every schedule weigh their choices by.
 #pragma once
 
+#include <algorithm>
+
 #include "ir/kernel.hpp"
 
 namespace strida::detail {
@@ -21,6 +23,8 @@ struct Cost {
   }
 
   /// With the loads.
+  /// That its loads take on a GPU, where none has less than a word.
+  int register_bytes() const { return std::max(bytes, 4 * loads); }
   int work() const { return arithmetic + load * loads; }
 
   int arithmetic = 0;

@@ -159,15 +159,11 @@ std::optional<Kernel> jam_stencil(const Kernel& flat) {
     Kernel wide = unrolled(tall, tall.rank() - 1, columns, Spacing::Adjacent);
     if (cost_of(wide).bytes <= most_held_bytes) return wide;
   }
-  // With more than twice that, the compiler keeps all of them in memory, at a hundredth of the
-  // speed.
-  const auto held_bytes = [&] {
-    return std::max(cost_of(jammed).bytes, 4 * cost_of(jammed).loads);
-  };
-  for (int64_t height = rows / 2; held_bytes() > 2 * most_held_bytes; height /= 2) {
-    if (height == 1) return std::nullopt;
+  // Past this, what the compiler must keep in memory costs more than the rows share.
+  constexpr int most_bytes = 2 * most_held_bytes;
+  for (int64_t height = rows / 2; height > 1 && cost_of(jammed).register_bytes() > most_bytes;
+       height /= 2)
     jammed = unrolled(flat, down, height, Spacing::Adjacent);
-  }
   return jammed;
 }
 

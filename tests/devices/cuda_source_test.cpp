@@ -176,15 +176,16 @@ TEST(CudaSource, KeepsTheCopyEngineFromTheCornersThatAStarDoesNotRead) {
   EXPECT_EQ(maps[0].offset - maps[1].offset, side * side - reach * side - reach);
 }
 
-TEST(CudaSource, HasNoPatchWhoseLoadsWouldNotFitInRegisters) {
+TEST(CudaSource, ShrinksAPatchWhoseLoadsWouldNotFitInRegisters) {
   const Tensor x = phantom({64, 260, 260}, DType::Float64);
   Expr box = x(range(0, 60), range(0, 256), range(0, 256));
   for_each_index_of({5, 5, 5}, [&](const st::IntList& tap) {
     box = box +
           x(range(tap[0], tap[0] + 60), range(tap[1], tap[1] + 256), range(tap[2], tap[2] + 256));
   });
-  const std::string schedule = generate_for_hopper(box)[0].schedule;
-  EXPECT_TRUE(schedule.starts_with("rows")) << schedule;
+  const detail::codegen::Generated generated = generate_for_hopper(box)[0];
+  EXPECT_NE(generated.schedule.find("for 2 results"), std::string::npos) << generated.schedule;
+  EXPECT_NE(generated.launches[0].source.find("GREEDY_KERNEL"), std::string::npos);
 }
 
 TEST(CudaSource, AddsAtomicallyWhereTheGpuHasNoFloatingAtomics) {

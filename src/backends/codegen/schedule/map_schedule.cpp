@@ -123,6 +123,8 @@ Generated write_map(ScalarCode& code, Lanes lanes, const std::string& schedule, 
   }
   total *= vectors;
   if (total > INT32_MAX - per_block) out = Writer(true);
+  constexpr int nearly_all_registers = 900;  // In bytes.
+  if (cost_of(kernel).register_bytes() > nearly_all_registers) out.heading = "GREEDY_KERNEL";
 
   LaneCode lane_code(code, lanes, [&] {
     out.line("const ix vector = (ix)BLOCK * ", per_block, " + THREAD",
