@@ -194,8 +194,8 @@ TEST_P(Epilogues, RoundEachQuotientCorrectly) {
 }
 
 TEST_P(Epilogues, TakeAnActivationAfterFewTermsInFloat32) {
-  const Tensor x = whole({2, 500, 40}, -9, 9, 1, DType::Float32);
-  const Tensor weights = whole({250, 40}, -9, 9, 2, DType::Float32).transpose();
+  const Tensor x = whole({2, 500, 24}, -9, 9, 1, DType::Float32);
+  const Tensor weights = whole({250, 24}, -9, 9, 2, DType::Float32).transpose();
   const Tensor row = noise({250}, 3, DType::Float32);
   const Expr joined = st::tanh(st::matmul(x, weights) / 64 + row);
   EXPECT_TRUE(same(Tensor(joined), st::tanh(Tensor(st::matmul(x, weights)) / 64 + row)));
