@@ -23,9 +23,9 @@ struct Cost {
   }
 
   /// With the loads.
-  /// That its loads take on a GPU, where none has less than a word.
-  int register_bytes() const { return std::max(bytes, 4 * loads); }
   int work() const { return arithmetic + load * loads; }
+  /// What its loads take on a GPU, where none has less than a word.
+  int register_bytes() const { return std::max(bytes, 4 * loads); }
 
   int arithmetic = 0;
   int loads = 0;

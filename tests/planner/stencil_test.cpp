@@ -82,7 +82,7 @@ TEST_P(Stencils, TakeRowsOfAnyPitchAndOffset) {
   if (compiles_slowly()) return;
   expect_in_sheets(odd, box_of(2, 3), 3, "rounds");
   expect_in_sheets(odd.copy(), box_of(2, 3), 3, "rounds");
-  // Its tiles are as tall as the copy engine's boxes may be.
+  // Its tallest tiles would not fit in the copy engine's boxes.
   expect_in_sheets(whole({on_cpu() ? 99 : 20000, 40}, -3, 3, 2, DType::Float32), box_of(2, 4), 4,
                    "rounds");
   expect_in_sheets(odd.to(DType::Int16), box_of(2, 4), 4, "rounds");

@@ -186,7 +186,7 @@ class Weigher {
 
   /// With AVX-512 a group's sixteen weights are one vector, in which one instruction looks up a
   /// vector of nibbles. It takes the first `end` bytes of each group. Short groups have that as
-  /// `fixed`, since a loop over so few would cost a fifth of the time.
+  /// `fixed`, which spares them an inner loop.
   template <int fixed, class D>
   Totals look_up(D d, int64_t top, int64_t end) const {
     return zeros_.group_stride == 0 ? look_up<fixed, false>(d, top, end)
